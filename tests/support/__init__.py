@@ -1,0 +1,1 @@
+"""Writers for inputs that TensorFlow will not produce, and ways to run the programs under test."""
