@@ -1,0 +1,1 @@
+executable('minimal-fuse', 'minimal_fuse.c', dependencies: fuse)

@@ -1,0 +1,88 @@
+"""The models that the jobs read: written on first use, kept, and brought into the page cache."""
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from support.bundle import Bundle
+from support.tensor import Sparse, tensor
+
+from .measure import files_below, read_files
+from .peer import TensorFlow
+
+SHARD_NAME = "model.data-00000-of-00001"
+GIB_TENSOR = "layer07/kernel"
+GIB_TENSOR_ELEMENTS = 4096 * 2048
+
+SPARSE_SHARDS = 1024
+ROW_ELEMENTS = 1024
+ROW = np.arange(ROW_ELEMENTS, dtype="<f4").tobytes()
+ROWS_PER_GIB = (1 << 30) // len(ROW)
+
+
+def sparse_key(shard: int) -> str:
+    return f"shard{shard:04d}"
+
+
+def _write_many_tensors(prefix: Path, count: int, directories: int) -> None:
+    bundle = Bundle(prefix)
+    value = tensor(np.ones(4, np.float32))
+    for i in range(count):
+        bundle.add(f"block{i % directories:03d}/w{i:07d}", value)
+    bundle.write()
+
+
+def _write_terabyte(prefix: Path) -> None:
+    """A tensor to a shard, of 8 GiB in the first and 1 GiB in the rest; each starts and ends with ROW."""
+    bundle = Bundle(prefix, shards=SPARSE_SHARDS)
+    for shard in range(SPARSE_SHARDS):
+        rows = ROWS_PER_GIB * (1 if shard else 8)
+        value = Sparse("float32", (rows, ROW_ELEMENTS), {0: ROW, (rows - 1) * len(ROW): ROW})
+        bundle.add(sparse_key(shard), value, shard)
+    bundle.write()
+
+
+def _write_terabyte_keys(prefix: Path) -> None:
+    bundle = Bundle(prefix)
+    for shard in range(SPARSE_SHARDS):
+        bundle.add(sparse_key(shard), np.ones((1, 4), np.float32))
+    bundle.write()
+
+
+@dataclass
+class Workloads:
+    """Methods return a model's folder; a checkpoint's prefix in it is `model`."""
+    folder: Path
+    tensorflow: TensorFlow
+
+    def large(self, name: str) -> Path:
+        """One of the models of make_large_models.py."""
+        if not (self.folder / "graph/saved_model.pb").exists():
+            print(f"writing the large models in {self.folder}", file=sys.stderr)
+            self.tensorflow.make_large_models(self.folder)
+        read_files(files_below(self.folder / name))
+        return self.folder / name
+
+    def many_tensors(self, count: int, directories: int) -> Path:
+        return self._crafted(f"tensors-{count}-in-{directories}",
+                             lambda prefix: _write_many_tensors(prefix, count, directories))
+
+    def terabyte(self) -> Path:
+        return self._crafted("terabyte", _write_terabyte)
+
+    def terabyte_keys(self) -> Path:
+        """The keys of terabyte(), with tiny tensors in one shard."""
+        return self._crafted("terabyte-keys", _write_terabyte_keys)
+
+    def _crafted(self, name: str, write: Callable[[Path], None]) -> Path:
+        model, draft = self.folder / name, self.folder / f"{name}.draft"
+        if not model.exists():
+            print(f"writing {model}", file=sys.stderr)
+            shutil.rmtree(draft, ignore_errors=True)
+            write(draft / "model")
+            draft.rename(model)
+        read_files([model / "model.index"])
+        return model
