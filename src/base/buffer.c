@@ -1,0 +1,82 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
+bool buffer_grow(struct buffer *buffer, size_t extra)
+{
+    uint64_t needed;
+    if (!buffer->failed && add_fits(buffer->size, extra, &needed)) {
+        size_t capacity = MAX(MAX(needed, 256), buffer->capacity + buffer->capacity / 2);
+        char *data = realloc(buffer->data, capacity);
+        if (data) {
+            buffer->data = data;
+            buffer->capacity = capacity;
+            return true;
+        }
+    }
+    buffer->failed = true;
+    return false;
+}
+
+void buffer_add_repeated(struct buffer *buffer, char byte, size_t count)
+{
+    char *room = buffer_room(buffer, count);
+    if (room) {
+        memset(room, byte, count);
+        buffer->size += count;
+    }
+}
+
+/* Tables of a million rows spend most of their time in printf otherwise. */
+void buffer_add_decimal(struct buffer *buffer, uint64_t value)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    do {
+        digits[--start] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    buffer_add(buffer, digits + start, sizeof digits - start);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    for (size_t wanted = 128; buffer_room(buffer, wanted);) {
+        size_t room = buffer->capacity - buffer->size;
+        va_list values;
+        va_start(values, format);
+        size_t size = (size_t)vsnprintf(buffer->data + buffer->size, room, format, values);
+        va_end(values);
+        if (size < room) {
+            buffer->size += size;
+            return;
+        }
+        wanted = MIN(size, SIZE_MAX - 1) + 1;
+    }
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+    char *end = buffer_room(buffer, 1);
+    if (!end || buffer->failed)
+        return "";
+    *end = '\0';
+    return buffer->data;
+}
+
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    const char *item = items;
+    for (size_t i = 1; i < count; i++, item += size) {
+        if (compare(item, item + size) > 0) {
+            qsort(items, count, size, compare);
+            return;
+        }
+    }
+}

@@ -1,0 +1,29 @@
+/* Keeps names from a model as plain text wherever they are shown. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Every style escapes control characters and bytes that are not UTF-8. */
+enum escape_style {
+    ESCAPE_TERMINAL, /* nothing more */
+    ESCAPE_FIELD,    /* a TSV field: also backslashes */
+    ESCAPE_NAME,     /* a name in a TSV field: also a start that a spreadsheet would evaluate */
+    ESCAPE_QUOTED,   /* between double quotes: also backslashes and quotes */
+    ESCAPE_XML,      /* as a field, and markup characters become references */
+    ESCAPE_PATH,     /* one component of a path, with %XX */
+};
+
+void escape(struct buffer *out, struct span text, enum escape_style style);
+
+/* Into a C string of `size` bytes. What does not fit is cut between characters and ends in "...".
+ */
+void escape_into(char *out, size_t size, struct span text, enum escape_style style);
+
+/* A name for a message: printf("%s", show(name).text). */
+struct shown {
+    char text[400];
+};
+struct shown show(struct span name);
+
+/* The length of the longest start of the text, up to `limit`, that ends between characters. */
+size_t cut_between_characters(struct span text, size_t limit);

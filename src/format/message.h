@@ -1,0 +1,32 @@
+/* Decodes small messages whole with protobuf-c, within bounds that it does not keep itself. */
+#pragma once
+
+#include "format/shape.h"
+#include "format/wire.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+/* Walks a message to its leaves. Fails the reader if it is malformed or nests past the limit. */
+bool message_check(struct wire message, const ProtobufCMessageDescriptor *type);
+
+/* The message, allocated in the arena; or NULL, with the reader failed. */
+void *message_unpack(struct wire message, const ProtobufCMessageDescriptor *type,
+                     struct arena *arena);
+
+/* The same without the walk, for a type that cannot contain itself. */
+void *message_unpack_flat(struct wire message, const ProtobufCMessageDescriptor *type,
+                          struct arena *arena);
+
+/* Decodes a TensorShapeProto. Only its dimensions stay in the arena. */
+bool message_shape(struct wire message, struct shape *shape, struct arena *arena);
+
+/* How one value of the field is stored when it is not packed. */
+enum wire_type wire_type_of(const ProtobufCFieldDescriptor *field);
+
+/* The type that an Any's URL names, among those that collections hold; or NULL. */
+const ProtobufCMessageDescriptor *message_type_for_url(struct span url);
+
+static inline struct span span_of_bytes(ProtobufCBinaryData bytes)
+{
+    return bytes.len ? (struct span){(const char *)bytes.data, bytes.len} : SPAN("");
+}
