@@ -1,0 +1,299 @@
+#include "model/bundle.h"
+
+#include "base/crc32c.h"
+#include "base/limits.h"
+#include "checkpoint.pb-c.h"
+#include "format/message.h"
+#include "format/sniff.h"
+#include "model/bundle_data.h"
+#include "model/tensor_list.h"
+
+#include <inttypes.h>
+
+#define BIG_ENDIAN_BUNDLE 1
+#define LONGEST_LFS_POINTER 1024
+
+/* Where an entry's data lies. */
+struct stored {
+    struct span key;
+    uint64_t offset;
+    uint64_t size;
+    uint32_t shard;
+    uint32_t masked_crc;
+    uint32_t dtype;
+};
+
+struct loader {
+    struct tensor_list list;
+    struct shard *shards;
+    struct buffer slices; /* of struct stored; their keys sort before those of tensors */
+    struct arena slice_keys;
+    struct arena scratch;
+    struct buffer key;
+};
+
+static void loader_free(struct loader *loader)
+{
+    tensor_list_free(&loader->list);
+    buffer_free(&loader->slices);
+    arena_free(&loader->slice_keys);
+    arena_free(&loader->scratch);
+    buffer_free(&loader->key);
+}
+
+static bool read_header(struct loader *loader, struct wire value)
+{
+    struct tensor_set *set = loader->list.set;
+    struct reader *reader = value.reader;
+    const Tf__BundleHeader *header =
+        message_unpack_flat(value, &tf__bundle_header__descriptor, &loader->scratch);
+    if (!header || !reader_require(
+                       reader, check_checkpoint_version(header->version, set->path, reader->error)))
+        return false;
+    if (header->num_shards < 0 || header->endianness < 0 || header->endianness > BIG_ENDIAN_BUNDLE)
+        return reader_damaged(reader, value.at, "the header makes no sense");
+    if (header->num_shards > LIMIT_SHARDS)
+        return reader_over_limit(reader, LIMIT_SHARDS, "shards");
+    set->big_endian = header->endianness == BIG_ENDIAN_BUNDLE;
+    set->shard_count = (size_t)header->num_shards;
+    set->shards = loader->shards =
+        ARENA_NEW(loader->list.arena, struct shard, set->shard_count, reader->error);
+    return reader_require(reader, loader->shards);
+}
+
+static struct stored stored_of(struct span key, const Tf__BundleEntry *entry)
+{
+    return (struct stored){key,
+                           (uint64_t)entry->offset,
+                           (uint64_t)entry->size,
+                           (uint32_t)entry->shard_id,
+                           entry->crc32c,
+                           dtype_base((uint32_t)entry->dtype)};
+}
+
+/* An unknown type can still be served as bytes, if the size shows how wide an element is. */
+static void guess_element_size(struct tensor *tensor, const struct piece *piece, uint64_t size)
+{
+    uint64_t guess = piece->elements ? size / piece->elements : 1;
+    if (!tensor->element_size && guess <= LARGEST_ELEMENT && powerof2(guess) &&
+        !tensor->set->big_endian)
+        tensor->element_size = (uint32_t)guess;
+}
+
+static const char *find_flaw(const struct tensor *tensor, const struct piece *piece,
+                             const struct stored *stored)
+{
+    const struct dtype *dtype = tensor_dtype(tensor);
+    if (stored->dtype != tensor->dtype)
+        return "has partitions of different types; " COPY_AGAIN;
+    if (stored->shard >= tensor->set->shard_count)
+        return "lies in a shard that the index does not count; " COPY_AGAIN;
+    if (!range_fits(stored->offset, stored->size, INT64_MAX))
+        return "has an impossible offset or size; " COPY_AGAIN;
+    if (dtype->kind == KIND_UNKNOWN && !tensor->element_size)
+        return "has a type from a later TensorFlow; update smfs";
+    if (dtype->kind == KIND_OPAQUE && tensor->set->big_endian)
+        return "is a variant from a big-endian machine; save it again on a little-endian one";
+    if (tensor->element_size ? stored->size != piece->elements * tensor->element_size
+                             : stored->size < piece->elements)
+        return "has a size that does not fit its shape; " COPY_AGAIN;
+    return NULL;
+}
+
+static bool attach(struct loader *loader, struct tensor *tensor, struct piece *piece,
+                   const struct stored *stored, struct error *error)
+{
+    if (tensor->fault)
+        return true;
+    if (tensor_dtype(tensor)->kind == KIND_UNKNOWN)
+        guess_element_size(tensor, piece, stored->size);
+    const char *flaw = find_flaw(tensor, piece, stored);
+    if (flaw)
+        return tensor_list_condemn(&loader->list, tensor, ERROR_DAMAGED, flaw, error);
+    struct shard *shard = &loader->shards[stored->shard];
+    shard->is_used = true;
+    shard->needed = MAX(shard->needed, stored->offset + stored->size);
+    piece->shard = shard;
+    piece->offset = stored->offset;
+    piece->size = stored->size;
+    piece->crc = crc32c_unmask(stored->masked_crc);
+    return true;
+}
+
+static bool attach_slice(struct loader *loader, struct tensor *tensor, struct piece *piece,
+                         const Tf__Slice *slice, struct error *error)
+{
+    if (!tensor_list_place(&loader->list, tensor, piece, slice, error))
+        return false;
+    if (tensor->fault)
+        return true;
+    loader->key.size = 0;
+    slice_key(&loader->key, tensor->key, slice);
+    if (!buffer_ok(&loader->key, error))
+        return false;
+    const struct stored *stored =
+        span_search(buffer_span(&loader->key), loader->slices.data,
+                    BUFFER_COUNT(&loader->slices, struct stored), sizeof *stored);
+    if (!stored)
+        return tensor_list_condemn(
+            &loader->list, tensor, ERROR_PARTITIONS,
+            "has a gap: one of its partitions is not in the index; " COPY_AGAIN, error);
+    return attach(loader, tensor, piece, stored, error);
+}
+
+static bool add_tensor(struct loader *loader, struct span key, const Tf__BundleEntry *entry,
+                       struct reader *reader)
+{
+    struct tensor_list *list = &loader->list;
+    struct error *error = reader->error;
+    struct shape shape = {0};
+    if (entry->n_slices > LIMIT_SLICES)
+        return reader_over_limit(reader, LIMIT_SLICES, "partitions of one tensor");
+    if (entry->shape &&
+        !shape_from_message(&shape, entry->shape, list->set->path, list->arena, error))
+        return false;
+    struct tensor *tensor = tensor_list_add(list, key, (uint32_t)entry->dtype, shape, reader);
+    if (!tensor)
+        return false;
+    tensor->piece_count = (uint32_t)MAX(entry->n_slices, 1);
+    tensor->pieces = ARENA_NEW(list->arena, struct piece, tensor->piece_count, error);
+    if (!tensor->pieces)
+        return false;
+    if (!entry->n_slices) {
+        struct stored stored = stored_of(key, entry);
+        tensor->pieces->elements = tensor->elements;
+        return attach(loader, tensor, tensor->pieces, &stored, error);
+    }
+    for (size_t i = 0; i < entry->n_slices; i++)
+        if (!attach_slice(loader, tensor, &tensor->pieces[i], entry->slices[i], error))
+            return false;
+    return true;
+}
+
+static bool add_slice(struct loader *loader, struct span key, const Tf__BundleEntry *entry,
+                      struct reader *reader)
+{
+    struct stored stored = stored_of(key, entry);
+    if ((loader->list.names.bytes += key.size) > LIMIT_ALL_NAME_BYTES)
+        return reader_over_limit(reader, LIMIT_ALL_NAME_BYTES, "bytes of names");
+    if (++loader->list.names.count > LIMIT_ENTRIES)
+        return reader_over_limit(reader, LIMIT_ENTRIES, "entries");
+    if (!arena_keep(&loader->slice_keys, &stored.key, reader->error))
+        return false;
+    BUFFER_PUSH(&loader->slices, stored);
+    return buffer_ok(&loader->slices, reader->error);
+}
+
+static bool visit_entry(void *context, struct span key, struct wire value)
+{
+    struct loader *loader = context;
+    struct reader *reader = value.reader;
+    arena_reset(&loader->scratch);
+    if (!loader->shards)
+        return key.size ? reader_damaged(reader, 0, "the header is missing")
+                        : read_header(loader, value);
+
+    /* The table orders keys within a block; this holds the blocks to the same order. */
+    size_t count = BUFFER_COUNT(&loader->list.tensors, struct tensor);
+    struct span last =
+        count ? BUFFER_ITEMS(&loader->list.tensors, struct tensor)[count - 1].key : SPAN("");
+    if (span_compare(last, key) >= 0)
+        return reader_damaged(reader, value.at, "keys are out of order");
+
+    const Tf__BundleEntry *entry =
+        message_unpack_flat(value, &tf__bundle_entry__descriptor, &loader->scratch);
+    return entry && reader_require(reader, key.data[0] ? add_tensor(loader, key, entry, reader)
+                                                       : add_slice(loader, key, entry, reader));
+}
+
+static bool read_index(struct loader *loader, const struct source *index, struct error *error)
+{
+    AUTO(arena_free) struct arena block_list = {0};
+    struct table table;
+    if (!table_open(&table, index, loader->list.set->verification != VERIFY_NEVER, &block_list,
+                    error))
+        return false;
+    for (size_t i = 0; i < table.block_count; i++) {
+        AUTO(arena_free) struct arena block = {0};
+        if (!table_visit_block(&table, i, visit_entry, loader, &block, error))
+            return false;
+    }
+    if (!loader->shards)
+        return fail(error, ERROR_DAMAGED, "%s is a table with nothing in it; " COPY_AGAIN,
+                    index->path);
+    return tensor_list_finish(&loader->list, error);
+}
+
+static bool open_shard(struct shard *shard, const char *path, struct arena *arena,
+                       struct error *error)
+{
+    shard->source = source_open(path, arena, error);
+    if (!shard->source && error->code == ERROR_NOT_FOUND)
+        return fail(error, ERROR_MISSING_SHARD,
+                    "%s is missing (0 of %" PRIu64
+                    " bytes); copy it from where the index came from",
+                    path, shard->needed);
+    if (!shard->source)
+        return false;
+    /* A pointer can be longer than the few bytes of a tiny model. */
+    if (shard->source->size == shard->needed || shard->source->size > LONGEST_LFS_POINTER)
+        return true;
+    struct content content;
+    return sniff(shard->source, &content, error) &&
+           (content.foreign.code != ERROR_LFS_POINTER ||
+            refuse_content(shard->source, &content, "a shard", error));
+}
+
+static bool open_shards(struct loader *loader, const struct checkpoint_files *files,
+                        struct problems *problems, struct error *error)
+{
+    struct arena *arena = loader->list.arena;
+    unsigned count = (unsigned)loader->list.set->shard_count;
+    for (unsigned i = 0; i < count; i++) {
+        struct shard *shard = &loader->shards[i];
+        if (!shard->is_used)
+            continue;
+        arena_reset(&loader->scratch);
+        const char *path = checkpoint_shard_path(files, i, count, &loader->scratch, error);
+        if (!path)
+            return false;
+        if (!open_shard(shard, path, arena, error) &&
+            !(problems_absorb(problems, path, error) && (shard->fault = arena_fault(arena, error))))
+            return false;
+    }
+    return true;
+}
+
+static bool report_short_shards(struct loader *loader, struct problems *problems,
+                                struct error *error)
+{
+    const struct tensor_set *set = loader->list.set;
+    size_t *cut_off = ARENA_NEW(&loader->scratch, size_t, set->shard_count, error);
+    if (!cut_off)
+        return false;
+    for (const struct tensor *tensor = set->tensors; tensor < set->tensors + set->count; tensor++)
+        for (size_t i = 0; i < tensor->piece_count; i++)
+            if (!tensor->pieces[i].shard->fault && !bundle_piece_is_present(&tensor->pieces[i]))
+                cut_off[tensor->pieces[i].shard - set->shards]++;
+    for (size_t i = 0; i < set->shard_count; i++) {
+        const struct source *source = set->shards[i].source;
+        if (cut_off[i])
+            problems_report(
+                problems, SEVERITY_ERROR, error_code_name(ERROR_SHORT_SHARD), source->path,
+                "%s is short: it holds %" PRIu64 " of %" PRIu64
+                " bytes, which cuts off %zu tensor%s; wait if it is being copied, or " COPY_AGAIN,
+                source->path, source->size, set->shards[i].needed, cut_off[i],
+                cut_off[i] == 1 ? "" : "s");
+    }
+    return true;
+}
+
+bool bundle_load(struct tensor_set *set, const struct source *index,
+                 const struct checkpoint_files *files, struct problems *problems,
+                 struct arena *arena, struct error *error)
+{
+    AUTO(loader_free) struct loader loader = {.list = {.set = set, .arena = arena}};
+    set->origin = ORIGIN_BUNDLE;
+    return read_index(&loader, index, error) && open_shards(&loader, files, problems, error) &&
+           report_short_shards(&loader, problems, error);
+}

@@ -1,0 +1,39 @@
+#include "model/numbers.h"
+
+#include "format/widen.h"
+
+#define SHORTEST_SECTION ((uint64_t)1 << 18)
+
+struct sections sections_of(const struct tensor *tensor)
+{
+    uint64_t units = MAX(divide_up(tensor->elements, SHORTEST_SECTION * MOST_SECTIONS), 1);
+    uint64_t length = units * SHORTEST_SECTION;
+    return (struct sections){tensor->elements, length, divide_up(tensor->elements, length)};
+}
+
+struct scan {
+    const struct dtype *dtype;
+    block_visitor *visit;
+    void *context;
+};
+
+static void visit_chunk(void *context, uint64_t offset, const char *chunk, size_t size)
+{
+    const struct scan *scan = context;
+    size_t element_size = scan->dtype->size;
+    _Alignas(64) double numbers[NUMBERS_PER_BLOCK];
+    for (size_t done = 0, total = size / element_size; done < total; done += NUMBERS_PER_BLOCK) {
+        size_t count = MIN(total - done, NUMBERS_PER_BLOCK);
+        widen_to_doubles(scan->dtype, chunk + done * element_size, count, numbers);
+        scan->visit(scan->context, offset / element_size + done, numbers, count);
+    }
+}
+
+bool numbers_scan(const struct tensor *tensor, const struct sections *sections, size_t section,
+                  block_visitor *visit, void *context, struct error *error)
+{
+    struct scan scan = {tensor_dtype(tensor), visit, context};
+    return tensor_scan(tensor, section * sections->length * tensor->element_size,
+                       section_length(sections, section) * tensor->element_size, visit_chunk, &scan,
+                       error);
+}

@@ -1,0 +1,29 @@
+/* Goes through a tensor's elements as doubles, on all cores and in bounded memory. */
+#pragma once
+
+#include "model/tensor.h"
+
+#define NUMBERS_PER_BLOCK 2048 /* what a core's first cache holds with ease */
+#define MOST_SECTIONS 4096
+
+/* A tensor is cut into sections by its number of elements alone, so a result that is put together
+ * from those of the sections depends neither on threads nor on how the tensor is stored. */
+struct sections {
+    uint64_t elements;
+    uint64_t length; /* of each but the last */
+    size_t count;
+};
+
+struct sections sections_of(const struct tensor *tensor);
+
+static inline uint64_t section_length(const struct sections *sections, size_t section)
+{
+    return MIN(sections->length, sections->elements - section * sections->length);
+}
+
+/* `first` is the number of the block's first element in the tensor. */
+typedef void block_visitor(void *context, uint64_t first, const double *numbers, size_t count);
+
+/* Visits one section of a tensor of real numbers, in order. */
+bool numbers_scan(const struct tensor *tensor, const struct sections *sections, size_t section,
+                  block_visitor *visit, void *context, struct error *error);
