@@ -1,0 +1,99 @@
+#include "tree/layout.h"
+
+#include "view/views.h"
+
+#include <assert.h>
+
+/* clang-format off */
+#define FILE_(name, view)            {name, NODE_FILE, &(view)}
+#define LINK(name, view)             {name, NODE_LINK, &(view)}
+#define LIST(...)                    (const struct rule[]){__VA_ARGS__, {0}}
+#define FOLDER(name, ...)            {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__)}
+#define EACH(name, whose, ...)       {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__), .family = &(whose)}
+#define FLAT(name, whose, when, ...) {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__), .family = &(whose), \
+                                      .exists = (when), .is_flat = true}
+#define ALWAYS NULL
+
+#define TENSOR_FILES                                                \
+    FILE_("key", key_view),                                         \
+    FILE_("dtype", dtype_view),                                     \
+    FILE_("shape", shape_view),                                     \
+    FILE_("stats", stats_view),                                     \
+    FILE_("value.raw", raw_view),                                   \
+    FILE_("value.npy", npy_view)
+
+#define SIGNATURE_TENSOR_FILES                                      \
+    FILE_("name", signature_name_view),                             \
+    FILE_("dtype", signature_dtype_view),                           \
+    FILE_("shape", signature_shape_view),                           \
+    FILE_("components", components_view)
+
+#define SIGNATURES                                                  \
+    EACH("signatures", signatures,                                  \
+        FILE_("method_name", method_name_view),                     \
+        FILE_("signature.json", signature_json_view),               \
+        FILE_("request.json", request_view),                        \
+        EACH("inputs", signature_inputs, SIGNATURE_TENSOR_FILES),   \
+        EACH("outputs", signature_outputs, SIGNATURE_TENSOR_FILES))
+
+static const struct rule root = FOLDER("",
+    FILE_("summary.txt", summary_text_view),
+    FILE_("summary.json", summary_json_view),
+    FILE_("problems.txt", problems_view),
+    FILE_("variables.tsv", variables_table_view),
+    FILE_("stats.tsv", stats_table_view),
+    EACH("variables", tensors_by_path, TENSOR_FILES),
+    EACH("by-name", tensors_by_name, TENSOR_FILES),
+    FLAT("npy", tensors_by_path, ALWAYS, FILE_(".npy", npy_view)),
+    FLAT("text", tensors_by_path, ALWAYS, FILE_(".txt", text_view)),
+    FLAT("plots", tensors_by_path, ALWAYS, FILE_(".svg", plot_view)),
+    FOLDER("export",
+        FILE_("variables.safetensors", variables_safetensors_view),
+        FILE_("variables.npz", variables_npz_view),
+        FILE_("weights.safetensors", weights_safetensors_view),
+        FILE_("weights.npz", weights_npz_view)),
+    SIGNATURES,
+    EACH("meta_graphs", meta_graphs,
+        FILE_("tags", tags_view),
+        FILE_("tensorflow_version", version_view),
+        SIGNATURES,
+        FILE_("ops.tsv", ops_table_view),
+        FILE_("nodes.tsv", nodes_table_view),
+        FILE_("endpoints.tsv", endpoints_view),
+        FLAT("nodes", main_nodes, ALWAYS, FILE_(".pbtxt", node_view)),
+        EACH("functions", functions,
+            FILE_("arguments.tsv", arguments_view),
+            FLAT("nodes", function_nodes, ALWAYS, FILE_(".pbtxt", node_view))),
+        EACH("constants", constants, TENSOR_FILES),
+        FLAT("collections", collections, ALWAYS, FILE_("", collection_view)),
+        FILE_("graph.pb", graph_bytes_view),
+        FILE_("meta_graph.pb", meta_graph_bytes_view)),
+    LINK("graph", default_graph_link),
+    FLAT("assets", assets, has_assets, FILE_("", asset_view), LINK("", asset_link)),
+    LINK("assets", assets_link),
+    FLAT("assets.extra", extra_assets, has_extra_assets, FILE_("", asset_view), LINK("", asset_link)),
+    LINK("assets.extra", extra_assets_link));
+/* clang-format on */
+
+static struct row rows[1 << ROW_BITS];
+
+/* Breadth first, so that the children of a row are neighbours. */
+__attribute__((constructor)) static void number_rows(void)
+{
+    size_t count = 1;
+    rows[0].rule = &root;
+    for (struct row *row = rows; row < rows + count; row++) {
+        const struct family *owner = row->rule->family ? row->rule->family : row->owner;
+        row->first_child = (uint8_t)count;
+        for (const struct rule *child = row->rule->children; child && child->name; child++) {
+            assert(count < COUNT_OF(rows));
+            rows[count++] = (struct row){child, owner};
+            row->child_count++;
+        }
+    }
+}
+
+const struct row *layout_row(unsigned number)
+{
+    return &rows[number];
+}

@@ -1,0 +1,14 @@
+#include "tree/options.h"
+
+bool tree_option_apply(struct tree_options *options, const char *option)
+{
+    if (span_starts_with(span_of(option), "tags="))
+        options->model.tags = option + strlen("tags=");
+    else if (strcmp(option, "noverify") == 0)
+        options->model.verification = VERIFY_NEVER;
+    else if (strcmp(option, "all") == 0)
+        options->all = true;
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,341 @@
+#include "tree/tree.h"
+
+#include "base/thread.h"
+#include "tree/collection.h"
+#include "tree/place.h"
+
+#include <sys/queue.h>
+
+_Static_assert(SERIAL_BITS + PLACE_BITS < 64, "a node's id holds a member and a place in it");
+
+/* A node, and the member that it lies in, which is kept meanwhile. */
+struct visit {
+    struct tree *tree;
+    struct member *member;
+    struct place place;
+    const struct model *model;
+    bool is_first_opening;
+};
+
+struct tree_directory {
+    LIST_ENTRY(tree_directory) others;
+    struct visit visit;
+    struct place_directory in_model;
+    struct buffer children; /* of a folder: its members as they were when it was opened */
+};
+
+struct tree_file {
+    LIST_ENTRY(tree_file) others;
+    struct visit visit;
+    struct view_file content;
+};
+
+struct tree {
+    struct collection *collection;
+    bool follows_source;
+    pthread_mutex_t lock; /* for the lists. An unmount need not close what is open. */
+    LIST_HEAD(, tree_directory) directories;
+    LIST_HEAD(, tree_file) files;
+};
+
+struct tree *tree_open(const char *const *paths, size_t count, const struct tree_options *options,
+                       struct error *error)
+{
+    struct collection *collection = collection_open(paths, count, options, error);
+    struct tree *tree = collection ? malloc(sizeof *tree) : NULL;
+    if (tree) {
+        *tree = (struct tree){collection, options->all, PTHREAD_MUTEX_INITIALIZER};
+    } else if (collection) {
+        collection_close(collection);
+        (void)fail_memory(error);
+    }
+    return tree;
+}
+
+void tree_close(struct tree *tree)
+{
+    if (!tree)
+        return;
+    for (struct tree_file *file = LIST_FIRST(&tree->files), *next; file; file = next) {
+        next = LIST_NEXT(file, others);
+        tree_file_close(file);
+    }
+    for (struct tree_directory *directory = LIST_FIRST(&tree->directories), *next; directory;
+         directory = next) {
+        next = LIST_NEXT(directory, others);
+        tree_directory_close(directory);
+    }
+    collection_close(tree->collection);
+    pthread_mutex_destroy(&tree->lock);
+    free(tree);
+}
+
+bool tree_watch(struct tree *tree, struct error *error)
+{
+    return collection_watch(tree->collection, error);
+}
+
+const struct model *tree_open_model(const struct tree *tree, size_t n)
+{
+    return collection_open_model(tree->collection, n);
+}
+
+static void visit_end(struct visit *visit)
+{
+    if (visit->member)
+        member_release(visit->tree->collection, visit->member);
+}
+
+static bool visit_begin(struct visit *visit, struct tree *tree, node_id id, struct error *error)
+{
+    uint32_t serial = (uint32_t)((id - ROOT_NODE) >> PLACE_BITS);
+    *visit = (struct visit){tree, member_acquire(tree->collection, serial, error),
+                            place_unpack(id - ROOT_NODE)};
+    return visit->member;
+}
+
+static bool visit_model(struct visit *visit, struct error *error)
+{
+    visit->model =
+        member_model(visit->tree->collection, visit->member, &visit->is_first_opening, error);
+    return visit->model;
+}
+
+/* Opens no model, so a run can be listed without reading its indexes. */
+static struct node describe(const struct tree *tree, const struct member *member,
+                            struct place place)
+{
+    const struct rule *rule = place_rule(place);
+    bool is_link = member->entry.kind == MEMBER_LINK;
+    return (struct node){
+        .id = ((uint64_t)member->serial << PLACE_BITS | place_pack(place)) + ROOT_NODE,
+        .kind = is_link ? NODE_LINK : rule->kind,
+        .mtime = member->entry.version.mtime,
+        .size = is_link ? strlen(member->entry.target) : 0,
+        .is_measured = rule->kind == NODE_DIRECTORY,
+        .is_costly = rule->view && rule->view->is_costly,
+        .may_change = tree->follows_source && place.row == 0,
+    };
+}
+
+/* Close the file whether or not this succeeds. */
+static bool open_view(struct view_file *file, const struct model *model, struct place place,
+                      struct error *error)
+{
+    struct subject subject;
+    *file = (struct view_file){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return place_subject(model, place, &subject, error) &&
+           view_open(file, place_rule(place)->view, &subject, error);
+}
+
+static bool measure(const struct model *model, struct node *node, struct error *error)
+{
+    if (node->is_measured)
+        return true;
+    AUTO(view_close) struct view_file file;
+    node->is_unreadable = !open_view(&file, model, place_unpack(node->id - ROOT_NODE), error);
+    node->size = node->is_unreadable ? 0 : file.size;
+    node->is_measured = !node->is_unreadable || error_is_permanent(error);
+    return node->is_measured;
+}
+
+bool tree_stat(struct tree *tree, node_id id, struct node *node, struct error *error)
+{
+    AUTO(visit_end) struct visit visit;
+    if (!visit_begin(&visit, tree, id, error))
+        return false;
+    *node = describe(tree, visit.member, visit.place);
+    return node->is_measured || (visit_model(&visit, error) && measure(visit.model, node, error));
+}
+
+static bool is_kind(const struct visit *visit, enum node_kind kind, struct error *error)
+{
+    return describe(visit->tree, visit->member, visit->place).kind == kind ||
+           fail(error, ERROR_WRONG_KIND, "not a %s",
+                (const char *[]){"directory", "file", "link"}[kind]);
+}
+
+bool tree_lookup(struct tree *tree, node_id parent, struct span name, struct node *node,
+                 struct error *error)
+{
+    AUTO(visit_end) struct visit visit;
+    *node = (struct node){0};
+    if (!visit_begin(&visit, tree, parent, error) || !is_kind(&visit, NODE_DIRECTORY, error))
+        return false;
+    if (visit.member->entry.kind == MEMBER_FOLDER) {
+        AUTO(visit_end) struct visit child = {tree};
+        node->may_change = tree->follows_source;
+        if (!member_find_child(tree->collection, visit.member, name, &child.member, error))
+            return false;
+        if (child.member)
+            *node = describe(tree, child.member, child.place);
+        return true;
+    }
+    struct place_directory directory;
+    struct place_entry entry;
+    if (!visit_model(&visit, error) || !place_enter(visit.model, visit.place, &directory, error) ||
+        !place_lookup(&directory, name, &entry, error))
+        return false;
+    if (entry.found)
+        *node = describe(tree, visit.member, entry.place);
+    return !entry.found || measure(visit.model, node, error);
+}
+
+bool tree_read_link(struct tree *tree, node_id id, struct buffer *target, struct error *error)
+{
+    AUTO(visit_end) struct visit visit;
+    if (!visit_begin(&visit, tree, id, error) || !is_kind(&visit, NODE_LINK, error))
+        return false;
+    if (visit.member->entry.kind == MEMBER_LINK) {
+        buffer_add_text(target, visit.member->entry.target);
+        return buffer_ok(target, error);
+    }
+    if (!visit_model(&visit, error))
+        return false;
+    AUTO(view_close) struct view_file file;
+    if (!open_view(&file, visit.model, visit.place, error))
+        return false;
+    buffer_add_span(target, buffer_span(&file.rendered));
+    return buffer_ok(target, error);
+}
+
+static bool enter(struct tree_directory *directory, struct error *error)
+{
+    struct visit *visit = &directory->visit;
+    if (visit->member->entry.kind == MEMBER_FOLDER)
+        return member_list_children(visit->tree->collection, visit->member, &directory->children,
+                                    error);
+    return visit_model(visit, error) &&
+           place_enter(visit->model, visit->place, &directory->in_model, error);
+}
+
+struct tree_directory *tree_directory_open(struct tree *tree, node_id id, struct error *error)
+{
+    struct tree_directory *directory = calloc(1, sizeof *directory);
+    if (!directory) {
+        (void)fail_memory(error);
+        return NULL;
+    }
+    pthread_mutex_lock(&tree->lock);
+    LIST_INSERT_HEAD(&tree->directories, directory, others);
+    pthread_mutex_unlock(&tree->lock);
+    if (visit_begin(&directory->visit, tree, id, error) &&
+        is_kind(&directory->visit, NODE_DIRECTORY, error) && enter(directory, error))
+        return directory;
+    tree_directory_close(directory);
+    return NULL;
+}
+
+void tree_directory_close(struct tree_directory *directory)
+{
+    struct tree *tree = directory->visit.tree;
+    pthread_mutex_lock(&tree->lock);
+    LIST_REMOVE(directory, others);
+    pthread_mutex_unlock(&tree->lock);
+    for (size_t i = 0; i < BUFFER_COUNT(&directory->children, struct member *); i++)
+        member_release(tree->collection, BUFFER_ITEMS(&directory->children, struct member *)[i]);
+    buffer_free(&directory->children);
+    visit_end(&directory->visit);
+    free(directory);
+}
+
+bool tree_directory_is_fixed(const struct tree_directory *directory)
+{
+    return directory->visit.model || !directory->visit.tree->follows_source;
+}
+
+bool tree_directory_next(const struct tree_directory *directory, uint64_t *position,
+                         struct tree_entry *entry, struct error *error)
+{
+    const struct visit *visit = &directory->visit;
+    entry->node = (struct node){0};
+    if (visit->model) {
+        struct place_entry found;
+        if (!place_next(&directory->in_model, position, &found, error))
+            return false;
+        if (found.found) {
+            stpcpy(entry->name, found.name);
+            entry->node = describe(visit->tree, visit->member, found.place);
+        }
+    } else if (*position < BUFFER_COUNT(&directory->children, struct member *)) {
+        const struct member *child =
+            BUFFER_ITEMS(&directory->children, struct member *)[(*position)++];
+        *stpncpy(entry->name, path_name(child->entry.path.data), NAME_MAX) = '\0';
+        entry->node = describe(visit->tree, child, (struct place){0});
+    }
+    return true;
+}
+
+bool tree_directory_measure(const struct tree_directory *directory, struct node *entry,
+                            struct error *error)
+{
+    return measure(directory->visit.model, entry, error);
+}
+
+struct tree_file *tree_file_open(struct tree *tree, node_id id, struct error *error)
+{
+    struct tree_file *file = malloc(sizeof *file);
+    if (!file) {
+        (void)fail_memory(error);
+        return NULL;
+    }
+    *file = (struct tree_file){.content.lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_lock(&tree->lock);
+    LIST_INSERT_HEAD(&tree->files, file, others);
+    pthread_mutex_unlock(&tree->lock);
+    struct visit *visit = &file->visit;
+    if (visit_begin(visit, tree, id, error) && is_kind(visit, NODE_FILE, error) &&
+        visit_model(visit, error) && open_view(&file->content, visit->model, visit->place, error))
+        return file;
+    tree_file_close(file);
+    return NULL;
+}
+
+void tree_file_close(struct tree_file *file)
+{
+    struct tree *tree = file->visit.tree;
+    pthread_mutex_lock(&tree->lock);
+    LIST_REMOVE(file, others);
+    pthread_mutex_unlock(&tree->lock);
+    view_close(&file->content);
+    visit_end(&file->visit);
+    free(file);
+}
+
+uint64_t tree_file_size(const struct tree_file *file)
+{
+    return file->content.size;
+}
+
+const struct model *tree_file_model(const struct tree_file *file)
+{
+    return file->visit.model;
+}
+
+bool tree_file_remembers(const struct tree_file *file)
+{
+    return file->visit.is_first_opening;
+}
+
+bool tree_file_read(struct tree_file *file, uint64_t offset, void *out, size_t size,
+                    struct error *error)
+{
+    return view_read(&file->content, offset, out, size, error);
+}
+
+void tree_release(struct tree **tree)
+{
+    tree_close(*tree);
+}
+
+void tree_directory_release(struct tree_directory **directory)
+{
+    if (*directory)
+        tree_directory_close(*directory);
+}
+
+void tree_file_release(struct tree_file **file)
+{
+    if (*file)
+        tree_file_close(*file);
+}

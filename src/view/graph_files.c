@@ -1,0 +1,74 @@
+/* A meta graph's tags and version, and the files that are served as they lie in the source. */
+#include "base/escape.h"
+#include "view/views.h"
+
+static bool render_tags(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    for (size_t i = 0; i < subject->graph->tag_count; i++) {
+        escape(out, subject->graph->tags[i], ESCAPE_FIELD);
+        buffer_add_char(out, '\n');
+    }
+    return true;
+}
+
+static bool render_version(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    escape(out, subject->graph->tensorflow_version, ESCAPE_TERMINAL);
+    buffer_add_char(out, '\n');
+    return true;
+}
+
+const struct view tags_view = {.render = render_tags};
+const struct view version_view = {.render = render_version};
+
+enum {
+    BYTES_OF_GRAPH,
+    BYTES_OF_META_GRAPH,
+    BYTES_OF_ASSET
+};
+
+static struct region region_of(const struct subject *subject)
+{
+    if (subject->variant == BYTES_OF_ASSET)
+        return whole_of(subject->asset->source);
+    return subject->variant == BYTES_OF_GRAPH ? subject->graph->graph : subject->graph->whole;
+}
+
+static bool bytes_size(const struct subject *subject, uint64_t *size, struct error *error)
+{
+    if (subject->asset && subject->asset->fault)
+        return fail_with(error, subject->asset->fault);
+    *size = region_of(subject).size;
+    return true;
+}
+
+static bool bytes_read(const struct subject *subject, struct window window, struct error *error)
+{
+    struct region region = region_of(subject);
+    return source_read(region.source, region.offset + window.start, window.out,
+                       window.end - window.start, error);
+}
+
+static bool has_graph_bytes(const struct subject *subject)
+{
+    return subject->graph->is_binary;
+}
+
+static bool has_meta_graph_bytes(const struct subject *subject)
+{
+    return subject->graph->is_binary && subject->graph->whole.source;
+}
+
+static bool is_file(const struct subject *subject)
+{
+    return !subject->asset->link;
+}
+
+const struct view graph_bytes_view = {
+    .exists = has_graph_bytes, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_GRAPH};
+const struct view meta_graph_bytes_view = {.exists = has_meta_graph_bytes,
+                                           .size = bytes_size,
+                                           .read = bytes_read,
+                                           .variant = BYTES_OF_META_GRAPH};
+const struct view asset_view = {
+    .exists = is_file, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_ASSET};

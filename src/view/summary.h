@@ -1,0 +1,22 @@
+/* The figures behind summary.txt and summary.json. */
+#pragma once
+
+#include "model/labels.h"
+
+struct tally {
+    uint32_t dtype;
+    uint64_t tensors;
+    uint64_t elements;
+};
+
+struct summary {
+    const struct problems *problems;
+    size_t tensor_count;
+    struct {
+        struct tally total;
+        const struct tally *by_dtype;
+        size_t dtype_count;
+    } roles[ROLE_COUNT];
+};
+
+const struct summary *model_summary(const struct model *model, struct error *error);

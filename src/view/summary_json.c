@@ -1,0 +1,72 @@
+/* summary.json */
+#include "view/json.h"
+#include "view/summary.h"
+#include "view/views.h"
+
+static json_t *json_meta_graph(const struct meta_graph *graph)
+{
+    json_t *tags = json_array();
+    json_t *signatures = json_object();
+    for (size_t i = 0; i < graph->tag_count; i++)
+        tags = json_with_item(tags, json_name(graph->tags[i]));
+    for (size_t i = 0; i < graph->signature_count; i++)
+        signatures = json_with_member(signatures, graph->signatures[i].key,
+                                      json_signature(&graph->signatures[i]));
+    json_t *version =
+        graph->tensorflow_version.size ? json_name(graph->tensorflow_version) : json_null();
+    return json_pack("{so so so}", "tags", tags, "tensorflow_version", version, "signatures",
+                     signatures);
+}
+
+static json_t *json_meta_graphs(const struct graph_file *file)
+{
+    json_t *graphs = json_object();
+    /* Of two with the same tags, TensorFlow loads the first. */
+    for (const struct meta_graph *graph = file->meta_graphs;
+         graph && graph < file->meta_graphs + file->count; graph++)
+        if (!json_object_getn(graphs, graph->name.data, graph->name.size))
+            graphs = json_with_member(graphs, graph->name, json_meta_graph(graph));
+    return graphs;
+}
+
+/* The hashes are strings, since few JSON readers keep 64 bits. */
+static json_t *json_fingerprint(const struct fingerprint *fingerprint)
+{
+    json_t *object = fingerprint->count ? json_object() : json_null();
+    for (size_t i = 0; i < fingerprint->count; i++)
+        object = json_with_member(object, span_of(fingerprint->parts[i].name),
+                                  json_name(fingerprint->parts[i].value));
+    return object;
+}
+
+static bool render(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    const struct model *model = subject->model;
+    const struct summary *summary = model_summary(model, error);
+    if (!summary)
+        return false;
+    json_t *parameters = json_object();
+    json_t *by_dtype = json_object();
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        json_t *dtypes = json_object();
+        for (size_t i = 0; i < summary->roles[role].dtype_count; i++) {
+            const struct tally *tally = &summary->roles[role].by_dtype[i];
+            dtypes = json_with_member(dtypes, span_of(dtype_name(tally->dtype).text),
+                                      json_integer((json_int_t)tally->elements));
+        }
+        struct span name = span_of(role_name(role));
+        parameters = json_with_member(
+            parameters, name, json_integer((json_int_t)summary->roles[role].total.elements));
+        by_dtype = json_with_member(by_dtype, name, dtypes);
+    }
+    json_t *whole = json_pack(
+        "{ss so sI so so so so so so}", "format", format_name(model->format), "source",
+        json_name(span_of(model->source)), "tensors", (json_int_t)summary->tensor_count,
+        "parameters", parameters, "parameters_by_dtype", by_dtype, "default_meta_graph",
+        model->default_graph ? json_name(model->default_graph->name) : json_null(), "meta_graphs",
+        json_meta_graphs(&model->graphs), "fingerprint", json_fingerprint(&model->fingerprint),
+        "problems", json_problems(summary->problems));
+    return json_print(out, whole, error);
+}
+
+const struct view summary_json_view = {.render = render, .is_costly = true};
