@@ -1,0 +1,59 @@
+project('smfs', 'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'optimization=3'],
+)
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSMFS_VERSION="@0@"'.format(meson.project_version()),
+  sanitized ? ['-DSMFS_SANITIZED'] : [],
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wvla', '-Wformat=2', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wundef',
+    # Callbacks have fixed parameters, and initialisers leave the rest of a struct zeroed.
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+    # Statistics must come out the same on every processor, and their loops must vectorise.
+    '-ffp-contract=off', '-fopenmp-simd', '-fno-math-errno',
+  ),
+  language: 'c',
+)
+
+fuse = dependency('fuse3', version: '>=3.12', required: get_option('mount'))
+libraries = [
+  dependency('libprotobuf-c'),
+  dependency('libisal'),
+  dependency('snappy'),
+  dependency('jansson', version: '>=2.14'),
+  dependency('zlib'),
+  dependency('threads'),
+  cc.find_library('unistring', has_headers: 'unistr.h'),
+  cc.find_library('m'),
+]
+
+subdir('proto')
+subdir('src')
+
+# The programs are built at the top, as build/smfs and build/smtool.
+smtool = executable('smtool', tool_sources, dependencies: core, install: true)
+if fuse.found()
+  smfs = executable('smfs', mount_sources, dependencies: [core, fuse], install: true)
+endif
+
+libsmfs = library('smfs', api_sources,
+  dependencies: core,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+install_headers('include/smfs/smfs.h', subdir: 'smfs')
+import('pkgconfig').generate(
+  name: 'smfs',
+  description: 'Reads TensorFlow SavedModels and checkpoints without TensorFlow',
+  libraries: ['-L${libdir}', '-lsmfs'],
+)
+
+subdir('tests')

@@ -1,0 +1,114 @@
+#include "mount/arguments.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define USAGE "usage: smfs [-f] [-d] [-s] [-o OPTIONS] MODEL... MOUNTPOINT\n"
+
+static const char help[] =
+    USAGE "\n"
+          "Mounts a TensorFlow SavedModel, checkpoint or graph as read-only files.\n"
+          "\n"
+          "  -f                   stay in the foreground\n"
+          "  -d                   the same, and print every request\n"
+          "  -s                   use one thread\n"
+          "  -o tags=serve+gpu    the meta graph for signatures/ and graph\n"
+          "  -o all               every model below MODEL, following new saves\n"
+          "  -o noverify          serve data that fails its checksum\n"
+          "  -o nonempty          mount over a directory that has files in it\n"
+          "  -o direct_io         bypass the page cache: faster for one pass, but no shared mmap\n"
+          "  -o uid=N,gid=N       the owner of the files\n"
+          "  -o umask=022         permissions to withhold\n"
+          "  -o allow_other       and any other option of libfuse\n"
+          "  -h, --help, -V, --version\n"
+          "\n"
+          "Unmount with fusermount3 -u MOUNTPOINT. Without FUSE, use smtool. See smfs(1).\n";
+
+#define FIELD(pattern, field)                                                                      \
+    {                                                                                              \
+        pattern, offsetof(struct arguments, field), 1                                              \
+    }
+
+static const struct fuse_opt specification[] = {
+    FIELD("uid=%u", uid),
+    FIELD("gid=%u", gid),
+    FIELD("umask=%o", umask),
+    FIELD("nonempty", nonempty),
+    FIELD("direct_io", direct_io),
+    FIELD("max_read=%u", max_read),
+    FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
+    FUSE_OPT_END,
+};
+
+/* mount(8) passes these on, and each version of libfuse rejects some. */
+static const char *const ignored_options[] = {
+    "atime",         "noatime",  "relatime",   "norelatime",   "strictatime",
+    "nostrictatime", "diratime", "nodiratime", "lazytime",     "nolazytime",
+    "defaults",      "auto",     "noauto",     "nofail",       "_netdev",
+    "user",          "users",    "nouser",     "kernel_cache", NULL};
+
+/* Returns 0 to consume the word, 1 to leave it for libfuse, or -1. */
+static int take_word(void *context, const char *word, int key, struct fuse_args *left)
+{
+    struct arguments *arguments = context;
+    struct error error;
+    const char *copy = arena_copy(&arguments->arena, span_of(word), &error);
+    if (!copy)
+        return -1;
+    if (key == FUSE_OPT_KEY_NONOPT) {
+        BUFFER_PUSH(&arguments->paths, copy);
+        return arguments->paths.failed ? -1 : 0;
+    }
+    return !tree_option_apply(&arguments->tree, copy) &&
+           !span_among(span_of(word), ignored_options);
+}
+
+/* The source's name comes first, so that the user can override it, and the safeguards last. */
+static bool add_mount_options(struct arguments *arguments)
+{
+    struct error error;
+    const char *source = path_absolute_name(arguments->models[0], &arguments->arena, &error);
+    const char *name = arena_printf(&arguments->arena, &error, "-ofsname=%s",
+                                    source ? source : arguments->models[0]);
+    AUTO(free_pointer) char *escaped = NULL;
+    return name && fuse_opt_add_opt_escaped(&escaped, name) == 0 &&
+           fuse_opt_insert_arg(&arguments->fuse, 1, escaped) == 0 &&
+           fuse_opt_insert_arg(&arguments->fuse, 1, "-osubtype=smfs") == 0 &&
+           fuse_opt_add_arg(&arguments->fuse, "-oro,nosuid,nodev,default_permissions") == 0;
+}
+
+bool arguments_parse(struct arguments *arguments, int count, char **words, enum exit_status *status)
+{
+    *arguments =
+        (struct arguments){.uid = getuid(), .gid = getgid(), .fuse = FUSE_ARGS_INIT(count, words)};
+    bool parsed = fuse_opt_parse(&arguments->fuse, arguments, specification, take_word) == 0 &&
+                  fuse_parse_cmdline(&arguments->fuse, &arguments->run) == 0;
+    *status = EXIT_SUCCESS;
+    if (parsed && arguments->run.show_help) {
+        fputs(help, stdout);
+        return false;
+    }
+    if (parsed && arguments->run.show_version) {
+        printf("smfs %s (libfuse %s)\n", SMFS_VERSION, fuse_pkgversion());
+        return false;
+    }
+    size_t path_count = BUFFER_COUNT(&arguments->paths, const char *);
+    if (!parsed || path_count < 2) {
+        fputs(USAGE "Try smfs --help.\n", stderr);
+        *status = EXIT_USAGE;
+        return false;
+    }
+    arguments->models = BUFFER_ITEMS(&arguments->paths, const char *);
+    arguments->model_count = path_count - 1;
+    arguments->mountpoint = arguments->models[arguments->model_count];
+    *status = EXIT_NOT_MOUNTED;
+    return add_mount_options(arguments);
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    fuse_opt_free_args(&arguments->fuse);
+    free(arguments->run.mountpoint);
+    buffer_free(&arguments->paths);
+    arena_free(&arguments->arena);
+}

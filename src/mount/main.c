@@ -1,0 +1,145 @@
+/* smfs: mounts a model. */
+#include "mount/daemon.h"
+#include "mount/log.h"
+#include "mount/operations.h"
+
+#include "model/nodes.h"
+
+#include <unistd.h>
+
+#define MOST_PROBLEMS_SHOWN 5
+
+/* Says what is known without scanning any graph that has not been scanned yet. */
+static void report(const struct model *model)
+{
+    if (model->location.notice)
+        log_message("%s", model->location.notice);
+    size_t count = problems_count(&model->problems);
+    for (size_t i = 0; i < MIN(count, MOST_PROBLEMS_SHOWN); i++)
+        log_message("%s", problem_at(&model->problems, i)->message);
+    for (size_t i = 0; i < model->checkpoint.count; i++) {
+        const struct fault *fault = model->checkpoint.tensors[i].fault;
+        if (fault && count++ < MOST_PROBLEMS_SHOWN)
+            log_message("%s", fault->message);
+    }
+    struct error error;
+    if (model->graphs.count && model->graphs.content.kind == CONTENT_GRAPH &&
+        !graph_nodes_whole(model->default_graph, &error))
+        log_message("%s", error.message);
+    if (count > MOST_PROBLEMS_SHOWN)
+        log_message("and %zu more; see problems.txt", count - MOST_PROBLEMS_SHOWN);
+}
+
+static bool open_tree(struct filesystem *filesystem, struct arguments *arguments,
+                      const struct mountpoint *mountpoint, struct error *error)
+{
+    for (size_t i = 0; i < arguments->model_count; i++)
+        if (!mountpoint_keeps_clear_of(mountpoint, arguments->models[i], &arguments->arena, error))
+            return false;
+    arguments->tree.mountpoint = mountpoint->path;
+    filesystem->tree =
+        tree_open(arguments->models, arguments->model_count, &arguments->tree, error);
+    if (!filesystem->tree)
+        return false;
+    const struct model *model;
+    for (size_t i = 0; (model = tree_open_model(filesystem->tree, i)); i++) {
+        report(model);
+        filesystem->stored_bytes += model->stored_bytes;
+    }
+    AUTO(tree_directory_release) struct tree_directory *root = NULL;
+    struct tree_entry first;
+    if (arguments->tree.all && (root = tree_directory_open(filesystem->tree, ROOT_NODE, error)) &&
+        tree_directory_next(root, &(uint64_t){0}, &first, error) && !first.node.id)
+        log_message("%s holds no checkpoint or SavedModel yet; each will appear once it is saved",
+                    arguments->models[0]);
+    return true;
+}
+
+static bool fail_to_mount(const struct arguments *arguments, struct error *error)
+{
+    const char *cause = access("/dev/fuse", F_OK) != 0
+                            ? "FUSE is not available here: there is no /dev/fuse (a container "
+                              "needs --device /dev/fuse "
+                              "--cap-add SYS_ADMIN)"
+                            : "FUSE is not available to this user, or refused for the reason above";
+    return fail(error, ERROR_IO,
+                "cannot mount %s: %s; smtool info, ls, cat and cp show the same tree without it, "
+                "as in: smtool ls %s",
+                arguments->mountpoint, cause, arguments->models[0]);
+}
+
+/* Returns 0 after an unmount, a signal's number, or a negative errno. */
+static int run_loop(struct fuse_session *session, const struct fuse_cmdline_opts *options)
+{
+    struct fuse_loop_config *config = options->singlethread ? NULL : fuse_loop_cfg_create();
+    if (!config)
+        return fuse_session_loop(session);
+    fuse_loop_cfg_set_clone_fd(config, (unsigned)options->clone_fd);
+    fuse_loop_cfg_set_max_threads(config, options->max_threads);
+    if (options->max_idle_threads != UINT_MAX) /* libfuse 3.14 complains about its own default */
+        fuse_loop_cfg_set_idle_threads(config, options->max_idle_threads);
+    int result = fuse_session_loop_mt(session, config);
+    fuse_loop_cfg_destroy(config);
+    return result;
+}
+
+static bool serve(const struct filesystem *filesystem, const struct mountpoint *mountpoint,
+                  int to_parent, struct error *error)
+{
+    struct fuse_session *session = filesystem->session;
+    if (fuse_set_signal_handlers(session) != 0)
+        return fail_errno(error, "handle signals for", mountpoint->path);
+    bool served = fuse_session_mount(session, mountpoint->path) == 0 ||
+                  fail_to_mount(filesystem->arguments, error);
+    if (served) {
+        if (to_parent >= 0)
+            daemon_detach(to_parent);
+        int result = 0;
+        served = tree_watch(filesystem->tree, error) &&
+                 ((result = run_loop(session, &filesystem->arguments->run)) >= 0 ||
+                  fail(error, ERROR_IO, "lost the mount at %s: %s; mount it again",
+                       mountpoint->path, strerror(-result)));
+        fuse_session_unmount(session);
+    }
+    fuse_remove_signal_handlers(session);
+    return served;
+}
+
+static bool mount_and_serve(struct filesystem *filesystem, struct arguments *arguments,
+                            struct error *error)
+{
+    AUTO(mountpoint_remove_if_made) struct mountpoint mountpoint;
+    if (!mountpoint_prepare(&mountpoint, arguments->mountpoint, arguments->nonempty,
+                            &arguments->arena, error))
+        return false;
+    int to_parent = -1;
+    if (!arguments->run.foreground && (to_parent = daemon_fork(&mountpoint, error)) < 0)
+        return false;
+    return open_tree(filesystem, arguments, &mountpoint, error) &&
+           serve(filesystem, &mountpoint, to_parent, error);
+}
+
+int main(int count, char **words)
+{
+    open_standard_descriptors();
+    raise_descriptor_limit();
+    AUTO(arguments_free) struct arguments arguments;
+    enum exit_status status;
+    if (!arguments_parse(&arguments, count, words, &status))
+        return (int)status;
+
+    struct filesystem filesystem = {&arguments};
+    filesystem.session =
+        fuse_session_new(&arguments.fuse, &operations, sizeof operations, &filesystem);
+    if (!filesystem.session) {
+        log_message("try smfs --help");
+        return EXIT_USAGE;
+    }
+    struct error error;
+    bool served = mount_and_serve(&filesystem, &arguments, &error);
+    if (!served)
+        log_message("%s", error.message);
+    fuse_session_destroy(filesystem.session);
+    tree_close(filesystem.tree);
+    return served ? EXIT_MOUNTED : EXIT_NOT_MOUNTED;
+}

@@ -1,0 +1,90 @@
+/* smtool check */
+#include "tool/check.h"
+
+#include "base/escape.h"
+#include "view/json.h"
+
+#include <inttypes.h>
+
+bool check_model(const struct model *model, struct findings *findings, struct error *error)
+{
+    const struct problems *known = model_problems(model, error);
+    if (!known || !(findings->subject = arena_copy(&findings->problems.arena,
+                                                   span_of(model->location.path), error)))
+        return false;
+    for (size_t i = 0; i < problems_count(known); i++)
+        problems_add(&findings->problems, *problem_at(known, i));
+    return check_data(model, findings, error) && check_graphs(model, &findings->problems, error);
+}
+
+static size_t count_of(const struct problems *problems, enum severity severity)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < problems_count(problems); i++)
+        count += problem_at(problems, i)->severity == severity;
+    return count;
+}
+
+static void print_findings(struct buffer *out, const struct findings *findings)
+{
+    const struct problems *problems = &findings->problems;
+    for (size_t i = 0; i < problems_count(problems); i++)
+        buffer_printf(out, "%s: %s\n", severity_name(problem_at(problems, i)->severity),
+                      problem_at(problems, i)->message);
+    size_t errors = count_of(problems, SEVERITY_ERROR);
+    escape(out, span_of(findings->subject), ESCAPE_TERMINAL);
+    if (errors)
+        buffer_printf(out, ": %zu problem%s", errors, errors == 1 ? "" : "s");
+    else
+        buffer_add_text(out, ": ok");
+    if (findings->verified_tensors)
+        buffer_printf(
+            out, "; %" PRIu64 " tensor%s (%" PRIu64 " bytes) %s", findings->verified_tensors,
+            findings->verified_tensors == 1 ? "" : "s", findings->verified_bytes,
+            findings->has_checksums ? "verified" : "well-formed; constants have no checksums");
+    buffer_add_char(out, '\n');
+}
+
+static bool check_path(const char *path, const struct model_options *options,
+                       struct findings *findings, struct error *error)
+{
+    AUTO(model_release) struct model *model = model_open_path(path, options, error);
+    if (model && model->location.notice)
+        say("%s", model->location.notice);
+    if (model && options->tags && !graph_file_find(&model->graphs, options->tags))
+        problems_report(&findings->problems, SEVERITY_ERROR, "missing_tags", model->location.graph,
+                        "%s has no meta graph tagged %s; see smtool info", model->location.path,
+                        options->tags);
+    return model && check_model(model, findings, error);
+}
+
+static void findings_free(struct findings *findings)
+{
+    problems_free(&findings->problems);
+}
+
+enum outcome run_check(const struct invocation *invocation)
+{
+    AUTO(findings_free) struct findings findings = {.subject = invocation->operands[0]};
+    AUTO(buffer_free) struct buffer out = {0};
+    struct problems *problems = &findings.problems;
+    struct model_options options = {.tags = invocation->tree.model.tags, .lenient = true};
+    struct error error;
+    bool ran = (invocation->serving ? check_serving : check_path)(findings.subject, &options,
+                                                                  &findings, &error) &&
+               problems_ok(problems, &error);
+    if (!ran) {
+        give_up(&error);
+        problems_add(problems, (struct problem){SEVERITY_ERROR, error_code_name(error.code),
+                                                findings.subject, NULL, error.message});
+    }
+    bool ok = ran && !count_of(problems, SEVERITY_ERROR);
+    if (invocation->json)
+        json_print(&out, json_pack("{sb so}", "ok", ok, "problems", json_problems(problems)),
+                   &error);
+    else if (ran)
+        print_findings(&out, &findings);
+    if (!print_buffer(&out, &error))
+        return give_up(&error);
+    return ok ? OUTCOME_FINE : ran ? OUTCOME_PROBLEMS : OUTCOME_TROUBLE;
+}

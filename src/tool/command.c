@@ -1,0 +1,64 @@
+#include "tool/command.h"
+
+#include "tool/progress.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define MOST_PROBLEMS_SHOWN 5
+
+void say(const char *format, ...)
+{
+    struct error text;
+    va_list values;
+    va_start(values, format);
+    error_set_list(&text, ERROR_NONE, format, values);
+    va_end(values);
+    fprintf(stderr, "%ssmtool: %s\n", progress_eraser(), text.message);
+}
+
+enum outcome give_up(const struct error *error)
+{
+    say("%s", error->message);
+    return OUTCOME_TROUBLE;
+}
+
+enum outcome report_unreadable(const char *path, const struct error *error)
+{
+    say("cannot read %s: %s", path, error->message);
+    return error_is_permanent(error) ? OUTCOME_PROBLEMS : OUTCOME_TROUBLE;
+}
+
+struct tree *open_tree_of(const struct invocation *invocation)
+{
+    struct error error;
+    struct tree *tree = tree_open(invocation->operands, 1, &invocation->tree, &error);
+    const struct model *model = tree ? tree_open_model(tree, 0) : NULL;
+    if (!tree)
+        give_up(&error);
+    if (model && model->location.notice)
+        say("%s", model->location.notice);
+    for (size_t i = 0; model && i < MIN(problems_count(&model->problems), MOST_PROBLEMS_SHOWN); i++)
+        say("%s", problem_at(&model->problems, i)->message);
+    return tree;
+}
+
+bool write_all(int fd, const char *path, const char *bytes, size_t size, struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return fail_errno(error, "write", path);
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+bool print_buffer(struct buffer *text, struct error *error)
+{
+    bool printed = buffer_ok(text, error) &&
+                   write_all(STDOUT_FILENO, "standard output", text->data, text->size, error);
+    text->size = 0;
+    return printed;
+}

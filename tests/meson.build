@@ -1,0 +1,3 @@
+if fuse.found()
+  subdir('bench')
+endif
