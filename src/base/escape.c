@@ -62,15 +62,23 @@ static struct replacement replace(uint8_t byte, enum escape_style style)
 }
 
 /* The bytes at `at` that stand for themselves: one character, or 0. */
-static size_t plain_length(struct span text, size_t at, enum escape_style style)
+static inline size_t plain_length(struct span text, size_t at, enum escape_style style)
 {
     return is_special(text.data[at], at == 0, style) ? 0 : printable_length(span_from(text, at));
 }
+
+/* Nearly every byte of a real name is one of these, and stands for itself in any style. */
+static const bool is_ordinary[256] = {
+    ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['_'] = true, [':'] = true};
 
 void escape(struct buffer *out, struct span text, enum escape_style style)
 {
     size_t copied = 0;
     for (size_t at = 0; at < text.size;) {
+        if (is_ordinary[(uint8_t)text.data[at]]) {
+            at++;
+            continue;
+        }
         size_t length = plain_length(text, at, style);
         if (length) {
             at += length;

@@ -36,7 +36,7 @@ static inline int span_compare(struct span a, struct span b)
 
 static inline bool span_equal(struct span a, struct span b)
 {
-    return a.size == b.size && span_compare(a, b) == 0;
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
 static inline bool span_is(struct span span, const char *text)
@@ -57,7 +57,9 @@ static inline bool span_ends_with(struct span span, const char *suffix)
 
 static inline bool span_contains(struct span span, const char *text)
 {
-    return span.size && memmem(span.data, span.size, text, strlen(text));
+    /* memmem is slow to start, and most spans lack even the first byte. */
+    const char *first = span.size ? memchr(span.data, text[0], span.size) : NULL;
+    return first && memmem(first, span.size - (size_t)(first - span.data), text, strlen(text));
 }
 
 /* Removes the suffix if it is there, and says whether it was. */
@@ -94,7 +96,7 @@ static inline struct span span_parent(struct span path)
 static inline bool span_among(struct span span, const char *const *list)
 {
     for (; *list; list++)
-        if (span_is(span, *list))
+        if ((!span.size || span.data[0] == **list) && span_is(span, *list))
             return true;
     return false;
 }

@@ -65,7 +65,7 @@ struct dtype_name dtype_name(uint32_t number)
     struct dtype_name name;
     const char *known = dtype_of(number)->name;
     if (known)
-        *stpncpy(name.text, known, sizeof name.text - 1) = '\0';
+        stpcpy(name.text, known);
     else
         snprintf(name.text, sizeof name.text, "dtype%u", dtype_base(number));
     return name;

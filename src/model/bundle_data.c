@@ -223,10 +223,9 @@ static void swap_bytes(char *bytes, size_t size, size_t width)
 }
 
 bool bundle_read_piece(struct piece *piece, uint64_t first, size_t count, void *out,
-                       struct error *error)
+                       enum verification verification, struct error *error)
 {
     const struct tensor *tensor = piece->tensor;
-    enum verification verification = tensor->set->verification;
     uint64_t offset = first * tensor->element_size;
     size_t size = count * tensor->element_size;
     struct open_piece open;

@@ -5,7 +5,7 @@
 
 bool bundle_open_piece(struct open_piece *open, struct piece *piece, struct error *error);
 bool bundle_read_piece(struct piece *piece, uint64_t first, size_t count, void *out,
-                       struct error *error);
+                       enum verification verification, struct error *error);
 bool bundle_verify_piece(struct piece *piece, atomic_uint_least64_t *progress, struct error *error);
 
 /* Whether the shard has room for the piece, as far as can be told without reading numeric data. */

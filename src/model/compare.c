@@ -17,6 +17,8 @@ struct work {
     struct sections sections;
     atomic_uint_least64_t *progress;
     struct difference *results;
+    enum verification b_verification;
+    atomic_bool bytes_differ;
 };
 
 bool dtypes_comparable(const struct tensor *a, const struct tensor *b, struct tolerance tolerance)
@@ -101,13 +103,15 @@ static void compare_integers(const struct work *work, const char *a, const char 
     }
 }
 
-static void compare_block(const struct work *work, const char *a, const char *b, uint64_t first,
+static void compare_block(struct work *work, const char *a, const char *b, uint64_t first,
                           size_t count, struct difference *total)
 {
     enum dtype_kind kind = tensor_dtype(work->a)->kind;
     size_t size = work->a->element_size;
     if (work->a->dtype == work->b->dtype && memcmp(a, b, count * size) == 0)
         return;
+    if (!work->bytes_differ)
+        work->bytes_differ = true;
     if (kind == KIND_FLOAT || kind == KIND_COMPLEX) {
         compare_floats(work, a, b, first, count, total);
     } else if (kind != KIND_UNKNOWN) {
@@ -121,7 +125,7 @@ static void compare_block(const struct work *work, const char *a, const char *b,
 
 static bool compare_section(void *context, size_t section, struct error *error)
 {
-    const struct work *work = context;
+    struct work *work = context;
     size_t a_size = work->a->element_size;
     size_t b_size = work->b->element_size;
     uint64_t first = section * work->sections.length;
@@ -135,7 +139,7 @@ static bool compare_section(void *context, size_t section, struct error *error)
     for (; first < end; first += step) {
         size_t count = MIN(step, end - first);
         if (!keep_going(error) || !tensor_read(work->a, first * a_size, a, count * a_size, error) ||
-            !tensor_read(work->b, first * b_size, b, count * b_size, error))
+            !tensor_read_elements(work->b, first, count, b, work->b_verification, error))
             return false;
         for (size_t i = 0; i < count; i += NUMBERS_PER_BLOCK / 2)
             compare_block(work, a + i * a_size, b + i * b_size, first + i,
@@ -177,6 +181,17 @@ static bool compare_strings(const struct work *work, struct difference *total, s
     return true;
 }
 
+/* If b has the checksum of a, and turns out to have its bytes too, then verifying a has verified b.
+ */
+static bool may_be_twins(const struct tensor *a, const struct tensor *b)
+{
+    uint32_t a_crc;
+    uint32_t b_crc;
+    return a->set->verification == VERIFY_AS_READ && b->set->verification == VERIFY_AS_READ &&
+           a->dtype == b->dtype && tensor_indexed_crc32c(a, &a_crc) &&
+           tensor_indexed_crc32c(b, &b_crc) && a_crc == b_crc;
+}
+
 bool tensors_compare(const struct tensor *a, const struct tensor *b, struct tolerance tolerance,
                      atomic_uint_least64_t *progress, struct difference *difference,
                      struct error *error)
@@ -191,8 +206,11 @@ bool tensors_compare(const struct tensor *a, const struct tensor *b, struct tole
     AUTO(free_pointer)
     struct difference *results = calloc(work.sections.count + 1, sizeof *results);
     work.results = results;
+    bool twins = may_be_twins(a, b);
+    work.b_verification = twins ? VERIFY_NEVER : b->set->verification;
     if (!(results || fail_memory(error)) ||
-        !parallel_for(work.sections.count, compare_section, &work, error))
+        !parallel_for(work.sections.count, compare_section, &work, error) ||
+        (twins && work.bytes_differ && !tensor_verify(b, NULL, error)))
         return false;
     for (size_t i = 0; i < work.sections.count; i++)
         merge(difference, results[i]);

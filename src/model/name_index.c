@@ -17,6 +17,9 @@ struct builder {
     uint32_t *slots; /* a hash table of entries by parent and name, in which 0 is free */
     size_t slot_count;
     struct buffer text;
+    /* Names mostly come sorted, and so start as the one before did. */
+    struct named_item previous;
+    uint32_t previous_parent;
 };
 
 /* Until names are settled, an entry's child fields hold this. */
@@ -123,16 +126,37 @@ static uint32_t find_or_add(struct builder *builder, uint32_t parent, struct spa
     return *slot;
 }
 
+/* The directory that the name's last component goes into. False if memory runs out. */
+static bool find_parent(struct builder *builder, struct named_item named, struct span last,
+                        uint32_t *id)
+{
+    named.name.size -= last.size;
+    const struct named_item *previous = &builder->previous;
+    if (!previous->name.data || previous->root != named.root || previous->form != named.form ||
+        !span_equal(previous->name, named.name)) {
+        struct span component;
+        builder->previous = named;
+        builder->previous_parent = named.root;
+        for (size_t at = 0;
+             at < named.name.size && span_next_part(named.name, '/', &at, &component);)
+            if (!(builder->previous_parent =
+                      find_or_add(builder, builder->previous_parent,
+                                  file_name(builder, component, named.form))))
+                return false;
+    }
+    *id = builder->previous_parent;
+    return true;
+}
+
 static bool add_item(struct builder *builder, struct named_item named)
 {
-    uint32_t id = named.root;
     if (named.form == NAME_CHECKPOINT)
         span_strip_suffix(&named.name, "/.ATTRIBUTES/VARIABLE_VALUE");
-    struct span component = named.name;
-    for (size_t at = 0;
-         named.form == NAME_COMPONENT ? !at++ : span_next_part(named.name, '/', &at, &component);)
-        if (!(id = find_or_add(builder, id, file_name(builder, component, named.form))))
-            return false;
+    struct span last = named.form == NAME_COMPONENT ? named.name : span_after_last(named.name, '/');
+    uint32_t id;
+    if (!find_parent(builder, named, last, &id) ||
+        !(id = find_or_add(builder, id, file_name(builder, last, named.form))))
+        return false;
     if (entry_at(builder, id)->item != NO_ITEM) {
         struct name_entry taken = *entry_at(builder, id);
         if (!(id = add_entry(builder, taken.parent, name_of_entry(&taken))))
@@ -250,7 +274,8 @@ static bool settle_names(struct builder *builder, const struct name_source *sour
         struct name_entry root = {.name = "", .parent = i, .item = NO_ITEM};
         BUFFER_PUSH(&builder->entries, root);
     }
-    if (!buffer_ok(&builder->entries, builder->error) || !make_room(builder, source->count))
+    if (!buffer_ok(&builder->entries, builder->error) ||
+        !make_room(builder, source->count + source->count / 8))
         return false;
     for (size_t n = 0; n < source->count; n++)
         if (!add_item(builder, source->supply(source->context, n)))

@@ -1,7 +1,5 @@
 #include "model/numbers.h"
 
-#include "format/widen.h"
-
 #define SHORTEST_SECTION ((uint64_t)1 << 18)
 
 struct sections sections_of(const struct tensor *tensor)
@@ -21,11 +19,12 @@ static void visit_chunk(void *context, uint64_t offset, const char *chunk, size_
 {
     const struct scan *scan = context;
     size_t element_size = scan->dtype->size;
-    _Alignas(64) double numbers[NUMBERS_PER_BLOCK];
+
     for (size_t done = 0, total = size / element_size; done < total; done += NUMBERS_PER_BLOCK) {
-        size_t count = MIN(total - done, NUMBERS_PER_BLOCK);
-        widen_to_doubles(scan->dtype, chunk + done * element_size, count, numbers);
-        scan->visit(scan->context, offset / element_size + done, numbers, count);
+        struct number_block block = {scan->dtype, chunk + done * element_size,
+                                     offset / element_size + done,
+                                     MIN(total - done, NUMBERS_PER_BLOCK)};
+        scan->visit(scan->context, &block);
     }
 }
 

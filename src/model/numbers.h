@@ -1,4 +1,4 @@
-/* Goes through a tensor's elements as doubles, on all cores and in bounded memory. */
+/* Cuts a tensor into sections, for threads, and those into blocks, for the cache. */
 #pragma once
 
 #include "model/tensor.h"
@@ -21,8 +21,14 @@ static inline uint64_t section_length(const struct sections *sections, size_t se
     return MIN(sections->length, sections->elements - section * sections->length);
 }
 
-/* `first` is the number of the block's first element in the tensor. */
-typedef void block_visitor(void *context, uint64_t first, const double *numbers, size_t count);
+struct number_block {
+    const struct dtype *dtype;
+    const char *stored; /* aligned */
+    uint64_t first;     /* the number of its first element in the tensor */
+    size_t count;       /* NUMBERS_PER_BLOCK at most */
+};
+
+typedef void block_visitor(void *context, const struct number_block *block);
 
 /* Visits one section of a tensor of real numbers, in order. */
 bool numbers_scan(const struct tensor *tensor, const struct sections *sections, size_t section,

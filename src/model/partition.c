@@ -128,7 +128,7 @@ static void scatter(const struct piece *piece, uint64_t from, uint64_t to, const
 }
 
 bool partitions_read(const struct tensor *tensor, uint64_t first, size_t count, char *out,
-                     struct error *error)
+                     enum verification verification, struct error *error)
 {
     AUTO(buffer_free) struct buffer stored = {0};
     size_t element_size = tensor->element_size;
@@ -148,7 +148,8 @@ bool partitions_read(const struct tensor *tensor, uint64_t first, size_t count, 
         bool in_one_run = position_of(piece, to - 1) - start == to - 1 - from;
         char *into = in_one_run ? out + (start - first) * element_size
                                 : buffer_room(&stored, (to - from) * element_size);
-        if (!buffer_ok(&stored, error) || !piece_read(piece, from, to - from, into, error))
+        if (!buffer_ok(&stored, error) ||
+            !piece_read(piece, from, to - from, into, verification, error))
             return false;
         if (!in_one_run)
             scatter(piece, from, to, into, first, out);

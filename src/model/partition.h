@@ -10,7 +10,7 @@
 bool partitions_check(const struct tensor *tensor, struct error *error);
 
 bool partitions_read(const struct tensor *tensor, uint64_t first, size_t count, char *out,
-                     struct error *error);
+                     enum verification verification, struct error *error);
 
 /* Whether the piece is one run of the whole, and if so the element after that run. */
 bool partition_is_contiguous(const struct piece *piece, uint64_t *end);

@@ -54,10 +54,11 @@ static void repeat_last(char *out, size_t done, size_t count, size_t element_siz
         memcpy(run + filled, run, MIN(filled, total - filled));
 }
 
-bool piece_read(struct piece *piece, uint64_t first, size_t count, void *out, struct error *error)
+bool piece_read(struct piece *piece, uint64_t first, size_t count, void *out,
+                enum verification verification, struct error *error)
 {
     if (piece->tensor->set->origin == ORIGIN_BUNDLE)
-        return bundle_read_piece(piece, first, count, out, error);
+        return bundle_read_piece(piece, first, count, out, verification, error);
     struct open_piece open;
     if (!piece_open(&open, piece, error))
         return false;

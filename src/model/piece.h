@@ -47,8 +47,9 @@ struct open_piece {
 /* Reads at most the lengths of strings, except that V1 data is verified. */
 bool piece_open(struct open_piece *open, struct piece *piece, struct error *error);
 
-/* Fixed-size elements, little-endian and verified as the set asks. */
-bool piece_read(struct piece *piece, uint64_t first, size_t count, void *out, struct error *error);
+/* Fixed-size elements, little-endian. */
+bool piece_read(struct piece *piece, uint64_t first, size_t count, void *out,
+                enum verification verification, struct error *error);
 
 /* `progress` may be NULL. A piece is verified only once. */
 bool piece_verify(struct piece *piece, atomic_uint_least64_t *progress, struct error *error);

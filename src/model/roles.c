@@ -158,7 +158,7 @@ static enum role role_of(const struct tensor *tensor, struct span name,
         return ROLE_OTHER;
     if (span_strip_suffix(&path, VARIABLE_SUFFIX))
         return role_by_object_path(tensor, path, name, optimizers);
-    if (!span_contains(path, "/.ATTRIBUTES/"))
+    if (!span_contains(path, ".ATTRIBUTES/"))
         return role_by_name(tensor);
     /* Of the attributes that are no variable, only a lookup table's contents were learned. */
     return span_ends_with(path, "-keys") || span_ends_with(path, "-values") ? ROLE_WEIGHT

@@ -1,6 +1,7 @@
 #include "model/statistics.h"
 
 #include "base/thread.h"
+#include "format/widen.h"
 #include "model/numbers.h"
 
 #include <math.h>
@@ -39,56 +40,86 @@ static void merge(struct moments *total, const struct moments *part)
 
 /* Sums of distances from the first number, which lies among the others. */
 struct sums {
-    double min[LANES];
-    double max[LANES];
-    double distances[LANES];
-    double squares[LANES];
-    int64_t zeros[LANES];
+    double first;
+    double min;
+    double max;
+    double distances;
+    double squares;
+    uint64_t zeros;
 };
 
-/* Each lane is summed on its own and in order, so the result is the same on any processor. */
-VECTORISED static void sum_lanes(const double *restrict numbers, size_t count,
-                                 struct sums *restrict out)
-{
-    struct sums sums = {0};
-    double first = numbers[0];
-    for (size_t lane = 0; lane < LANES; lane++)
-        sums.min[lane] = sums.max[lane] = first;
-    for (size_t i = 0; i < count; i += LANES) {
-#pragma omp simd
-        for (size_t lane = 0; lane < LANES; lane++) {
-            double number = numbers[i + lane];
-            double distance = number - first;
-            sums.min[lane] = sums.min[lane] < number ? sums.min[lane] : number;
-            sums.max[lane] = sums.max[lane] > number ? sums.max[lane] : number;
-            sums.distances[lane] += distance;
-            sums.squares[lane] += distance * distance;
-            sums.zeros[lane] += number == 0;
-        }
+/* Each lane is summed on its own and in order, so the result is the same on any processor. The
+ * counter is as wide as the numbers, so that it fits the same vectors. */
+#define DEFINE_SUM_LANES(name, type, counter_type)                                                 \
+    VECTORISED static void name(const type *restrict numbers, size_t count,                        \
+                                struct sums *restrict sums)                                        \
+    {                                                                                              \
+        double first = numbers[0];                                                                 \
+        type min[LANES];                                                                           \
+        type max[LANES];                                                                           \
+        counter_type zeros[LANES] = {0};                                                           \
+        double distances[LANES] = {0};                                                             \
+        double squares[LANES] = {0};                                                               \
+        for (size_t lane = 0; lane < LANES; lane++)                                                \
+            min[lane] = max[lane] = numbers[0];                                                    \
+        for (size_t i = 0; i < count; i += LANES) {                                                \
+            _Pragma("omp simd") for (size_t lane = 0; lane < LANES; lane++)                        \
+            {                                                                                      \
+                type number = numbers[i + lane];                                                   \
+                double distance = number - first;                                                  \
+                min[lane] = MIN(min[lane], number);                                                \
+                max[lane] = MAX(max[lane], number);                                                \
+                zeros[lane] += number == 0;                                                        \
+                distances[lane] += distance;                                                       \
+                squares[lane] += distance * distance;                                              \
+            }                                                                                      \
+        }                                                                                          \
+        *sums = (struct sums){first, first, first};                                                \
+        for (size_t lane = 0; lane < LANES; lane++) {                                              \
+            sums->min = MIN(sums->min, min[lane]);                                                 \
+            sums->max = MAX(sums->max, max[lane]);                                                 \
+            sums->zeros += (uint64_t)zeros[lane];                                                  \
+            sums->distances += distances[lane];                                                    \
+            sums->squares += squares[lane];                                                        \
+        }                                                                                          \
     }
-    *out = sums;
+
+DEFINE_SUM_LANES(sum_floats, float, int32_t)
+DEFINE_SUM_LANES(sum_doubles, double, int64_t)
+
+static void sum_block(const struct number_block *block, struct sums *sums)
+{
+    _Alignas(64) union {
+        float floats[NUMBERS_PER_BLOCK];
+        double doubles[NUMBERS_PER_BLOCK];
+    } wide;
+    if (block->dtype == dtype_of(DTYPE_FLOAT32)) {
+        sum_floats((const float *)(const void *)block->stored, block->count, sums);
+    } else if (block->dtype->kind == KIND_FLOAT && npy_is_widened(block->dtype)) {
+        widen_to_npy(block->dtype, block->stored, block->count, wide.floats);
+        sum_floats(wide.floats, block->count, sums);
+    } else {
+        widen_to_doubles(block->dtype, block->stored, block->count, wide.doubles);
+        sum_doubles(wide.doubles, block->count, sums);
+    }
 }
 
 /* False if the numbers are not all finite, or their squares leave the range of a double. */
-static bool measure_quickly(const double *numbers, size_t count, struct moments *block)
+static bool measure_quickly(const struct number_block *block, struct moments *moments)
 {
     struct sums sums;
-    double distances = 0;
-    double squares = 0;
-    sum_lanes(numbers, count, &sums);
-    *block = (struct moments){.count = count, .min = numbers[0], .max = numbers[0]};
-    for (size_t lane = 0; lane < LANES; lane++) {
-        block->min = MIN(block->min, sums.min[lane]);
-        block->max = MAX(block->max, sums.max[lane]);
-        block->zeros += (uint64_t)sums.zeros[lane];
-        distances += sums.distances[lane];
-        squares += sums.squares[lane];
-    }
-    if (!isfinite(squares) || (squares < 1e-280 && block->min != block->max))
+    sum_block(block, &sums);
+    if (!isfinite(sums.squares) || (sums.squares < 1e-280 && sums.min != sums.max))
         return false;
-    long double shift = (long double)distances / (long double)count;
-    block->mean = numbers[0] + shift;
-    block->squares = MAX(squares - shift * distances, 0);
+    long double shift = (long double)sums.distances / (long double)block->count;
+    *moments = (struct moments){
+        .zeros = sums.zeros,
+        .count = block->count,
+        .min = sums.min,
+        .max = sums.max,
+        .mean = sums.first + shift,
+        .squares = MAX(sums.squares - shift * sums.distances, 0),
+    };
     return true;
 }
 
@@ -113,12 +144,15 @@ static void measure_carefully(const double *numbers, size_t count, struct moment
             block->squares += (*number - block->mean) * (*number - block->mean);
 }
 
-static void add_block(void *total, uint64_t first, const double *numbers, size_t count)
+static void add_block(void *total, const struct number_block *block)
 {
-    struct moments block;
-    if (count % LANES || !measure_quickly(numbers, count, &block))
-        measure_carefully(numbers, count, &block);
-    merge(total, &block);
+    struct moments moments;
+    if (block->count % LANES || !measure_quickly(block, &moments)) {
+        double numbers[NUMBERS_PER_BLOCK];
+        widen_to_doubles(block->dtype, block->stored, block->count, numbers);
+        measure_carefully(numbers, block->count, &moments);
+    }
+    merge(total, &moments);
 }
 
 struct work {

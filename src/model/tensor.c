@@ -27,12 +27,12 @@ uint64_t tensor_cost(const struct tensor *tensor)
     return cost;
 }
 
-static bool read_elements(const struct tensor *tensor, uint64_t first, size_t count, void *out,
-                          struct error *error)
+bool tensor_read_elements(const struct tensor *tensor, uint64_t first, size_t count, void *out,
+                          enum verification verification, struct error *error)
 {
     if (tensor->piece_count == 1)
-        return piece_read(tensor->pieces, first, count, out, error);
-    return partitions_read(tensor, first, count, out, error);
+        return piece_read(tensor->pieces, first, count, out, verification, error);
+    return partitions_read(tensor, first, count, out, verification, error);
 }
 
 bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
@@ -50,11 +50,13 @@ bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t
         size_t skipped = offset % element_size;
         size_t step = skipped ? 0 : size - size % element_size;
         if (step) {
-            if (!read_elements(tensor, offset / element_size, step / element_size, to, error))
+            if (!tensor_read_elements(tensor, offset / element_size, step / element_size, to,
+                                      tensor->set->verification, error))
                 return false;
         } else {
             char element[LARGEST_ELEMENT];
-            if (!read_elements(tensor, offset / element_size, 1, element, error))
+            if (!tensor_read_elements(tensor, offset / element_size, 1, element,
+                                      tensor->set->verification, error))
                 return false;
             step = MIN(size, element_size - skipped);
             memcpy(to, element + skipped, step);

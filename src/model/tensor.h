@@ -73,13 +73,18 @@ uint64_t tensor_cost(const struct tensor *tensor);
 bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
                  struct error *error);
 
+/* One or more elements of a fixed size, from a tensor without a fault. A caller that asks for less
+ * verification than the set does has to make up for it. */
+bool tensor_read_elements(const struct tensor *tensor, uint64_t first, size_t count, void *out,
+                          enum verification verification, struct error *error);
+
 /* Reads a range of any size a chunk at a time. A chunk holds whole elements if the range does. */
 typedef void chunk_visitor(void *context, uint64_t offset, const char *chunk, size_t size);
 bool tensor_scan(const struct tensor *tensor, uint64_t offset, uint64_t size, chunk_visitor *visit,
                  void *context, struct error *error);
 
-/* Checks everything that can be checked, on all cores. Adds to `*progress` as it goes, up to
- * tensor_cost if it succeeds. */
+/* Checks everything that can be checked, on all cores. Adds to `*progress`, unless that is NULL, up
+ * to tensor_cost. */
 bool tensor_verify(const struct tensor *tensor, atomic_uint_least64_t *progress,
                    struct error *error);
 

@@ -107,7 +107,7 @@ static void draw_value_axis(struct buffer *out, const struct plot_data *data)
     int steps = !one_for_each ? 4 : data->bin_count > 1;
     /* Enough digits to tell the ends apart, however close they are. */
     double spread = statistics->max / data->magnitude - statistics->min / data->magnitude;
-    int digits = spread > 0 ? MIN(MAX(3, 2 - (int)floor(log10(spread))), 17) : 9;
+    int digits = spread > 0 ? MIN(MAX(3, 2 - (int)floor(log10(spread))), 17) : 6;
     if (digits > 6)
         steps = MIN(steps, 1);
     for (int step = 0; step <= steps; step++) {

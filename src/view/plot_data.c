@@ -1,5 +1,6 @@
 #include "view/plot_data.h"
 
+#include "format/widen.h"
 #include "model/numbers.h"
 
 #include <math.h>
@@ -54,8 +55,12 @@ static void add_run(const struct gatherer *gatherer, struct plot_cell *cell, con
     }
 }
 
-static void add_block(void *context, uint64_t first, const double *numbers, size_t count)
+static void add_block(void *context, const struct number_block *block)
 {
+    double numbers[NUMBERS_PER_BLOCK];
+    uint64_t first = block->first;
+    size_t count = block->count;
+    widen_to_doubles(block->dtype, block->stored, count, numbers);
     const struct gatherer *gatherer = context;
     const struct plot_grid *grid = &gatherer->data->grid;
     for (size_t done = 0, run; done < count; done += run) {

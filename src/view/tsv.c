@@ -8,12 +8,6 @@ void tsv_name(struct buffer *row, struct span name)
     buffer_add_span(row, name.size ? SPAN("\t") : SPAN("-\t"));
 }
 
-void tsv_plain(struct buffer *row, const char *text)
-{
-    buffer_add_text(row, text);
-    buffer_add_char(row, '\t');
-}
-
 void tsv_number(struct buffer *row, uint64_t number)
 {
     buffer_add_decimal(row, number);

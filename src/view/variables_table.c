@@ -39,6 +39,15 @@ static bool put_crc(const struct tensor *tensor, struct window *window, struct e
     return true;
 }
 
+/* In a name-based checkpoint most names are their path, which has nothing left to escape. */
+static void put_name(struct buffer *row, struct span name, struct span path)
+{
+    if (name.data == path.data)
+        tsv_span(row, path);
+    else
+        tsv_name(row, name);
+}
+
 static bool put_row(void *context, struct row_cursor *cursor, struct window *window,
                     struct error *error)
 {
@@ -51,7 +60,7 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
     const struct tensor_path *entry = &table->paths->sorted[cursor->row - 2];
     const struct tensor *tensor = entry->tensor;
     const struct tensor_label *label = &table->labels[tensor_number(tensor)];
-    tsv_plain(row, entry->path.data);
+    tsv_span(row, entry->path);
     tsv_plain(row, dtype_name(tensor->dtype).text);
     tsv_shape(row, tensor->shape);
     if (tensor->fault && !tensor->elements)
@@ -62,8 +71,8 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
         return false;
     buffer_add_char(row, '\t');
     tsv_plain(row, role_name(label->role));
-    tsv_name(row, label->name);
-    tsv_name(row, tensor->key);
+    put_name(row, label->name, entry->path);
+    put_name(row, tensor->key, entry->path);
     tsv_end_row(row);
     return window_flush(window, row, error);
 }
