@@ -11,6 +11,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DSMFS_VERSION="@0@"'.format(meson.project_version()),
   sanitized ? ['-DSMFS_SANITIZED'] : [],
+  get_option('fuzzer') ? ['-fsanitize=fuzzer-no-link'] : [],
   cc.get_supported_arguments(
     '-Wshadow', '-Wvla', '-Wformat=2', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wundef',
     # Callbacks have fixed parameters, and initialisers leave the rest of a struct zeroed.
@@ -20,6 +21,10 @@ add_project_arguments(
   ),
   language: 'c',
 )
+
+if get_option('fuzzer')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 fuse = dependency('fuse3', version: '>=3.12', required: get_option('mount'))
 libraries = [
@@ -56,4 +61,13 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lsmfs'],
 )
 
-subdir('tests')
+subdir('man')
+if import('fs').exists('completion/meson.build') # TEMP
+  subdir('completion')
+endif # TEMP
+if import('fs').exists('examples/meson.build') # TEMP
+  subdir('examples')
+endif # TEMP
+if not get_option('tests').disabled()
+  subdir('tests')
+endif

@@ -1,3 +1,35 @@
+test_environment = environment({
+  'SMFS_BUILD': meson.project_build_root(),
+  'SMFS_FIXTURES': meson.current_source_dir() / 'fixtures',
+})
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  if import('fs').exists('unit/meson.build') # TEMP
+    subdir('unit')
+  endif # TEMP
+  if import('fs').exists('api/meson.build') # TEMP
+    subdir('api')
+  endif # TEMP
+endif
+if import('fs').exists('fuzz/meson.build') # TEMP
+  subdir('fuzz')
+endif # TEMP
+
+# Debian's own Python is the one that has Debian's pytest and NumPy.
+python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))
+if python.found()
+  foreach suite : fuse.found() ? ['mount', 'tool'] : ['tool']
+    test(suite, python,
+      args: ['-B', '-m', 'pytest', suite],
+      workdir: meson.current_source_dir(),
+      env: test_environment,
+      timeout: 1500,
+      priority: 1,
+    )
+  endforeach
+endif
+
 if fuse.found()
   subdir('bench')
 endif
