@@ -1,0 +1,34 @@
+# True for a target whose input is a protobuf message.
+fuzz_targets = {
+  'table': false,
+  'bundle': true,
+  'v1': true,
+  'wire': true,
+  'text_format': false,
+  'state_file': false,
+  'tfrecord': false,
+  'model': true,
+}
+
+fuzz_support = static_library('fuzz-support', 'checkpoint.c', 'folder.c', 'fuzz.c', 'table_writer.c',
+  dependencies: core,
+)
+
+foreach target, is_message : fuzz_targets
+  if get_option('fuzzer')
+    driver = is_message ? ['mutator.c'] : []
+  else
+    driver = ['replay.c']
+  endif
+  program = executable('fuzz-' + target, 'targets' / target + '.c', driver,
+    dependencies: core,
+    link_with: fuzz_support,
+    link_args: get_option('fuzzer') ? ['-fsanitize=fuzzer'] : [],
+  )
+  test('replay-' + target, find_program('replay'),
+    args: [target, program],
+    env: test_environment,
+    suite: 'fuzz',
+    timeout: 300,
+  )
+endforeach
