@@ -32,6 +32,7 @@ core_sources = files(
   'format/wire.c',
 
   'model/assets.c',
+  'model/bounds.c',
   'model/bundle.c',
   'model/bundle_data.c',
   'model/checkpoint_files.c',
@@ -89,10 +90,12 @@ core_sources = files(
   'tree/families.c',
   'tree/layout.c',
   'tree/links.c',
+  'tree/members.c',
   'tree/options.c',
   'tree/place.c',
   'tree/resolve.c',
   'tree/roster.c',
+  'tree/source_names.c',
   'tree/tree.c',
 )
 

@@ -20,6 +20,7 @@
 #define LIMIT_TENSOR_BYTES ((uint64_t)1 << 50)
 #define LIMIT_FILLED_STRING_BYTES (16 * MIB) /* what repeating a constant's last string may add */
 #define LIMIT_ASSETS 100000
-#define LIMIT_FOLDER_DEPTH 32        /* below assets/, and below the source of -o all */
-#define LIMIT_OUTLINE_ENTRIES 200000 /* tags, signatures, their tensors and collections, together  \
-                                      */
+#define LIMIT_FOLDER_DEPTH 32 /* below assets/, and below the source of -o all */
+#define LIMIT_OUTLINE_ENTRIES                                                                      \
+    200000 /* tags, signatures, their tensors and collections, together                            \
+            */

@@ -37,7 +37,7 @@ static bool grow(struct memo *memo)
         return false;
     memo->buckets = buckets;
     memo->bucket_count = count;
-    for (size_t i = 0; i < old_count; i++) {
+    for (size_t i = 0; old && i < old_count; i++) {
         for (struct memo_cell *cell = old[i], *next; cell; cell = next) {
             next = cell->next;
             insert(memo, cell);

@@ -173,8 +173,8 @@ static bool read_footer(const struct table *table, struct table_block *index, st
             source->path);
     AUTO(reader_free) struct reader reader = reader_on(source, error);
     struct wire footer = {&reader, source->size - FOOTER_SIZE, source->size};
-    uint64_t unused; /* the first handle is of a block that TensorFlow leaves empty */
-    return wire_varint(&footer, &unused) && wire_varint(&footer, &unused) &&
+    struct table_block unused; /* TensorFlow leaves the first one empty */
+    return wire_varint(&footer, &unused.offset) && wire_varint(&footer, &unused.size) &&
            read_handle(&footer, table, index);
 }
 

@@ -50,9 +50,8 @@ int lexer_peek(struct lexer *lexer)
             lexer->line++;
         if (character == '\n' || character == '\r' || character == '#')
             in_comment = character == '#';
-        else if (character == LEXER_END)
-            return character;
-        else if (!in_comment && character != ' ' && !is_among(character, "\t\v\f"))
+        else if (character == LEXER_END ||
+                 (!in_comment && character != ' ' && !is_among(character, "\t\v\f")))
             return character;
     }
 }

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/path.h"
 #include "format/sniff.h"
+#include "model/bounds.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,14 +11,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define READ_BITS (S_IRUSR | S_IRGRP | S_IROTH)
 #define LONGEST_LFS_POINTER 200
 
 struct walker {
-    const char *directory;      /* as the user named it */
-    const char *real_directory; /* without links */
-    const char *blobs;          /* of the Hugging Face cache that it lies in, or NULL */
-    mode_t readers;
+    const char *directory; /* as the user named it */
+    struct bounds bounds;
     struct problems *problems;
     struct arena *arena;
     struct arena scratch;
@@ -70,20 +68,11 @@ static bool open_file(struct walker *walker, struct asset *asset, const char *re
            problems_absorb(walker->problems, path, error);
 }
 
-static bool belongs_to_model(const struct walker *walker, const char *target)
-{
-    struct stat status;
-    return (path_is_within(target, walker->real_directory) ||
-            (walker->blobs && path_is_within(target, walker->blobs))) &&
-           stat(target, &status) == 0 && S_ISREG(status.st_mode) &&
-           (status.st_mode & walker->readers) == walker->readers;
-}
-
 static bool open_link(struct walker *walker, struct asset *asset, const char *link,
                       struct error *error)
 {
     AUTO(free_pointer) char *resolved = realpath(link, NULL);
-    if (resolved && belongs_to_model(walker, resolved))
+    if (resolved && bounds_hold(&walker->bounds, resolved))
         return open_file(walker, asset, resolved, error);
 
     /* As it is written: resolving it could tell a reader about places that are closed to it. */
@@ -98,7 +87,7 @@ static bool open_link(struct walker *walker, struct asset *asset, const char *li
 static bool visit(struct walker *walker, const char *name, unsigned char type, int depth,
                   struct error *error)
 {
-    const char *path = path_join(walker->real_directory, name, &walker->scratch, error);
+    const char *path = path_join(walker->bounds.directory, name, &walker->scratch, error);
     if (!path)
         return false;
     if (++walker->visited > LIMIT_ASSETS || depth > LIMIT_FOLDER_DEPTH)
@@ -128,7 +117,7 @@ static bool visit(struct walker *walker, const char *name, unsigned char type, i
 
 static bool visit_folder(struct walker *walker, const char *name, struct error *error)
 {
-    const char *path = path_join(walker->real_directory, name, &walker->scratch, error);
+    const char *path = path_join(walker->bounds.directory, name, &walker->scratch, error);
     struct stat status;
     if (!path)
         return false;
@@ -138,28 +127,13 @@ static bool visit_folder(struct walker *walker, const char *name, struct error *
            problems_absorb(walker->problems, path, error);
 }
 
-/* In that cache a model is ROOT/snapshots/REVISION/..., and each file links to ROOT/blobs/HASH. */
-static bool find_blobs(struct walker *walker, struct error *error)
-{
-    const char *snapshots = NULL;
-    for (const char *at = walker->real_directory; (at = strstr(at, "/snapshots/")); at++)
-        snapshots = at;
-    return !snapshots || (walker->blobs = arena_printf(&walker->scratch, error, "%.*s/blobs",
-                                                       (int)(snapshots - walker->real_directory),
-                                                       walker->real_directory));
-}
-
 bool assets_load(struct assets *assets, const char *directory, struct problems *problems,
                  struct arena *arena, struct error *error)
 {
     AUTO(walker_free)
     struct walker walker = {.directory = directory, .problems = problems, .arena = arena};
-    struct stat status;
-    if (stat(directory, &status) != 0)
-        return fail_errno(error, "examine", directory);
-    walker.readers = status.st_mode & READ_BITS;
-    if (!(walker.real_directory = path_absolute(directory, &walker.scratch, error)) ||
-        !find_blobs(&walker, error) || !visit_folder(&walker, ASSETS_FOLDER, error) ||
+    if (!bounds_of(&walker.bounds, directory, &walker.scratch, error) ||
+        !visit_folder(&walker, ASSETS_FOLDER, error) ||
         !visit_folder(&walker, EXTRA_ASSETS_FOLDER, error))
         return false;
     size_t count = BUFFER_COUNT(&walker.found, struct asset);

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "format/shard_name.h"
+#include "model/bounds.h"
 #include "model/bundle.h"
 #include "model/constants.h"
 #include "model/locate.h"
@@ -178,6 +179,22 @@ static bool check_bare_graph(struct model *model, struct error *error)
     return problems_absorb(&model->problems, model->location.graph, error);
 }
 
+static bool may_be_shared(const struct model *model, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const struct location *location = &model->location;
+    const char *directory =
+        location->directory ? location->directory : path_directory(location->path, &scratch, error);
+    struct bounds bounds;
+    if (!directory || !bounds_of(&bounds, directory, &scratch, error))
+        return false;
+    for (size_t i = 0; i < BUFFER_COUNT(&model->files, const struct source *); i++)
+        if (!bounds_allow_sharing(&bounds, BUFFER_ITEMS(&model->files, const struct source *)[i],
+                                  error))
+            return false;
+    return true;
+}
+
 static bool load(struct model *model, const struct location *location,
                  const struct model_options *options, struct error *error)
 {
@@ -194,7 +211,8 @@ static bool load(struct model *model, const struct location *location,
     if (!has_tensors && !model->graphs.count && !options->lenient)
         return refuse(model, error);
     return choose_graph(model, options, error) && load_side_files(model, error) &&
-           problems_ok(&model->problems, error) && buffer_ok(&model->files, error);
+           problems_ok(&model->problems, error) && buffer_ok(&model->files, error) &&
+           (!options->is_shared || may_be_shared(model, error));
 }
 
 struct model *model_open(const struct location *location, const struct model_options *options,

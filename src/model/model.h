@@ -13,6 +13,7 @@ struct model_options {
     enum verification verification;
     /* For a member of a collection: open even if nothing can be read or the tags are not there. */
     bool lenient;
+    bool is_shared; /* other users will read it, with this process's rights */
 };
 
 struct model {

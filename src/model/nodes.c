@@ -6,6 +6,9 @@
 
 #include <search.h>
 
+/* A graph with more damage than this is not worth reading on. */
+#define MOST_CONTAINED_FAULTS 1000
+
 /* A failure is left in the reader. */
 struct scanner {
     struct graph_nodes *result;
@@ -16,6 +19,7 @@ struct scanner {
     struct buffer functions;
     struct buffer ops;
     void *op_tree;
+    size_t faults;
 };
 
 static void leave_to_arena(void *op)
@@ -82,13 +86,7 @@ static void contain_damage(struct scanner *scanner)
         return;
     if (!scanner->result->fault)
         scanner->result->fault = arena_fault(scanner->arena, reader->error);
-    reader->failed = !scanner->result->fault;
-    scanner->budget.count +=
-        LIMIT_ENTRIES / 1000; /* so that a file of nothing but damage ends soon */
-    if (scanner->budget.count > LIMIT_ENTRIES) {
-        reader->failed = true;
-        (void)fail_with(reader->error, scanner->result->fault);
-    }
+    reader->failed = !scanner->result->fault || ++scanner->faults > MOST_CONTAINED_FAULTS;
 }
 
 static void add_function(struct scanner *scanner, struct wire message)

@@ -52,57 +52,54 @@ static int compare_steps(const struct checkpoint_files *a, const struct checkpoi
     return step_order(path_name(a->prefix), path_name(b->prefix));
 }
 
-/* Drops those without a footer. If that would be all, the indexes stay, to be explained later. */
-static bool keep_finished(struct checkpoint_files *all, size_t *count, struct error *error)
+/* Gathers those that share the highest step. Only a contender is opened, and later names mostly
+ * have higher steps, so a long run costs few footers. */
+static bool find_highest(const struct buffer *all, bool must_be_finished, struct buffer *highest,
+                         struct error *error)
 {
-    size_t finished = 0;
-    for (size_t i = 0; i < *count; i++) {
-        bool has_footer;
-        if (!checkpoint_has_footer(&all[i], &has_footer, error))
+    for (size_t i = BUFFER_COUNT(all, struct checkpoint_files); i-- > 0;) {
+        const struct checkpoint_files *files = &BUFFER_ITEMS(all, struct checkpoint_files)[i];
+        int order = highest->size
+                        ? compare_steps(files, BUFFER_ITEMS(highest, struct checkpoint_files))
+                        : 1;
+        bool counts = !files->is_v1 || files->shard_count; /* its name leaves no doubt */
+        if (order >= 0 && must_be_finished && !checkpoint_has_footer(files, &counts, error))
             return false;
-        if (has_footer)
-            all[finished++] = all[i];
+        if (order < 0 || !counts)
+            continue;
+        if (order > 0)
+            highest->size = 0;
+        BUFFER_PUSH(highest, *files);
     }
-    if (!finished)
-        for (size_t i = 0; i < *count; i++)
-            if (!all[i].is_v1 || all[i].shard_count)
-                all[finished++] = all[i];
-    *count = finished;
-    return true;
+    return buffer_ok(highest, error);
 }
 
 bool choose_highest_step(const struct listing *listing, struct checkpoint_files *chosen,
                          struct buffer *notice, struct arena *arena, struct error *error)
 {
-    AUTO(buffer_free) struct buffer found = {0};
+    AUTO(buffer_free) struct buffer all = {0};
+    AUTO(buffer_free) struct buffer highest = {0};
     *chosen = (struct checkpoint_files){0};
-    if (!checkpoints_in(listing, &found, arena, error))
+    /* If none is finished, one is chosen all the same, so that opening it says what is wrong. */
+    if (!checkpoints_in(listing, &all, arena, error) ||
+        !find_highest(&all, true, &highest, error) ||
+        (!highest.size && !find_highest(&all, false, &highest, error)))
         return false;
-    struct checkpoint_files *all = BUFFER_ITEMS(&found, struct checkpoint_files);
-    size_t count = BUFFER_COUNT(&found, struct checkpoint_files);
-    if (!keep_finished(all, &count, error))
-        return false;
-    if (!count)
-        return true;
-
-    const struct checkpoint_files *best = all;
-    for (size_t i = 1; i < count; i++)
-        if (compare_steps(&all[i], best) > 0)
-            best = &all[i];
-    AUTO(buffer_free) struct buffer names = {0};
-    size_t tied = 0;
-    for (size_t i = 0; i < count; i++)
-        if (compare_steps(&all[i], best) == 0)
-            hints_list_name(&names, tied++, path_name(all[i].prefix));
-    if (tied > 1)
-        return fail(
-            error, ERROR_AMBIGUOUS,
-            "%s holds %zu checkpoints that no step number tells apart: %s; name one of them, "
-            "or use -o all",
-            listing->directory, tied, buffer_text(&names));
-    if (count > 1 || notice->size)
-        buffer_printf(notice, "chose %s, the highest finished step", best->prefix);
-    *chosen = *best;
+    const struct checkpoint_files *tied = BUFFER_ITEMS(&highest, struct checkpoint_files);
+    size_t count = BUFFER_COUNT(&highest, struct checkpoint_files);
+    if (count > 1) {
+        AUTO(buffer_free) struct buffer names = {0};
+        for (size_t i = 0; i < count; i++)
+            hints_list_name(&names, i, path_name(tied[count - 1 - i].prefix));
+        return fail(error, ERROR_AMBIGUOUS,
+                    "%s holds %zu checkpoints that no step number tells apart: %s; name one of "
+                    "them, or use -o all",
+                    listing->directory, count, buffer_text(&names));
+    }
+    if (count)
+        *chosen = *tied;
+    if (count && (notice->size || has_several_checkpoints(listing)))
+        buffer_printf(notice, "chose %s, the highest finished step", chosen->prefix);
     return true;
 }
 

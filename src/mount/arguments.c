@@ -59,6 +59,7 @@ static int take_word(void *context, const char *word, int key, struct fuse_args 
         BUFFER_PUSH(&arguments->paths, copy);
         return arguments->paths.failed ? -1 : 0;
     }
+    arguments->tree.model.is_shared |= strcmp(word, "allow_other") == 0;
     return !tree_option_apply(&arguments->tree, copy) &&
            !span_among(span_of(word), ignored_options);
 }

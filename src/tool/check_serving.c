@@ -270,26 +270,25 @@ bool check_serving(const char *base, const struct model_options *options, struct
     }
     if (!listing_read(&listing, base, &review.arena, error))
         return false;
-    const struct listed_name *highest = NULL;
+    size_t highest = listing.count;
     int64_t highest_number = 0;
-    for (const struct listed_name *entry = listing.names; entry < listing.names + listing.count;
-         entry++) {
+    for (size_t i = 0; i < listing.count; i++) {
+
         int64_t number;
-        if (parse_serving_version(entry->name.data, &number) &&
-            (!highest || number > highest_number)) {
-            highest = entry;
+        if (parse_serving_version(listing.names[i].name.data, &number) &&
+            (highest == listing.count || number > highest_number)) {
+            highest = i;
             highest_number = number;
         }
     }
-    for (const struct listed_name *entry = listing.names; entry < listing.names + listing.count;
-         entry++)
-        if (entry != highest && !review_other(&review, &listing, entry))
+    for (size_t i = 0; i < listing.count; i++)
+        if (i != highest && !review_other(&review, &listing, &listing.names[i]))
             return false;
-    if (!highest) {
+    if (highest == listing.count) {
         explain_no_versions(&review, &listing);
         return true;
     }
-    const char *version = path_join(base, highest->name.data, &review.arena, error);
+    const char *version = path_join(base, listing.names[highest].name.data, &review.arena, error);
     if (version && !is_directory(version)) {
         problems_report(
             review.problems, SEVERITY_ERROR, "version_is_file", version,

@@ -23,20 +23,22 @@ static bool needs_reading(const struct invocation *invocation, struct pair *pair
     uint32_t b_crc;
     if (!a || !b) {
         pair->change = a ? CHANGE_REMOVED : CHANGE_ADDED;
-    } else if (a->fault || b->fault) {
-        return true;
-    } else if (!shape_equal(a->shape, b->shape)) {
-        pair->change = CHANGE_SHAPE;
-    } else if (!dtypes_comparable(a, b, tolerance)) {
-        pair->change = CHANGE_DTYPE;
-    } else if (invocation->quick && a->dtype == b->dtype && tensor_indexed_crc32c(a, &a_crc) &&
-               tensor_indexed_crc32c(b, &b_crc)) {
-        if (a_crc != b_crc && (tolerance.absolute > 0 || tolerance.relative > 0))
-            return true;
-        pair->change = a_crc == b_crc ? pair->change : CHANGE_VALUES;
-    } else {
-        return true;
+        return false;
     }
+    if (a->fault || b->fault)
+        return true;
+    if (!shape_equal(a->shape, b->shape) || !dtypes_comparable(a, b, tolerance)) {
+        pair->change = shape_equal(a->shape, b->shape) ? CHANGE_DTYPE : CHANGE_SHAPE;
+        return false;
+    }
+    if (!invocation->quick || a->dtype != b->dtype || !tensor_indexed_crc32c(a, &a_crc) ||
+        !tensor_indexed_crc32c(b, &b_crc))
+        return true;
+    if (a_crc == b_crc)
+        return false;
+    if (tolerance.absolute > 0 || tolerance.relative > 0)
+        return true;
+    pair->change = CHANGE_VALUES;
     return false;
 }
 

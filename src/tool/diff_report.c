@@ -21,9 +21,9 @@ static struct shape index_of(const struct tensor *tensor, uint64_t element, int6
     return (struct shape){index, tensor->shape.rank};
 }
 
-static void print_type(struct buffer *out, const struct tensor *tensor)
+static void print_type(struct buffer *out, const char *before, const struct tensor *tensor)
 {
-    buffer_printf(out, "%s ", dtype_name(tensor->dtype).text);
+    buffer_printf(out, "%s%s ", before, dtype_name(tensor->dtype).text);
     shape_print(out, tensor->shape);
 }
 
@@ -41,10 +41,10 @@ static void print_difference(struct buffer *out, const struct pair *pair)
     const struct tensor *tensor = pair->a.tensor;
     const struct difference *difference = &pair->difference;
     if (!pair->is_measured) {
-        buffer_add_text(out, "checksums differ");
+        buffer_add_text(out, "  checksums differ");
         return;
     }
-    buffer_printf(out, "%" PRIu64 " of %" PRIu64 " differ%s", difference->differing,
+    buffer_printf(out, "  %" PRIu64 " of %" PRIu64 " differ%s", difference->differing,
                   tensor->elements, difference->differing == 1 ? "s" : "");
     if (!has_distances(tensor)) {
         buffer_add_text(out, tensor->shape.rank ? ", the first" : "");
@@ -59,20 +59,18 @@ static void print_difference(struct buffer *out, const struct pair *pair)
 
 static void print_pair(struct buffer *out, const struct pair *pair)
 {
+    const struct tensor *a = pair->a.tensor;
+    const struct tensor *b = pair->b.tensor;
+    bool types_differ = pair->change == CHANGE_DTYPE || pair->change == CHANGE_SHAPE;
     buffer_printf(out, "%-10s %s", change_names[pair->change], pair_path(pair).data);
-    if (pair->a.tensor && pair->b.tensor && !span_equal(pair->a.path, pair->b.path))
+    if (a && b && !span_equal(pair->a.path, pair->b.path))
         buffer_printf(out, " -> %s", pair->b.path.data);
-    if (pair->change != CHANGE_RENAMED && pair->change != CHANGE_UNREADABLE)
-        buffer_add_text(out, "  ");
-    if (pair->change == CHANGE_ADDED || pair->change == CHANGE_REMOVED) {
-        print_type(out, pair->a.tensor ? pair->a.tensor : pair->b.tensor);
-    } else if (pair->change == CHANGE_DTYPE || pair->change == CHANGE_SHAPE) {
-        print_type(out, pair->a.tensor);
-        buffer_add_text(out, " -> ");
-        print_type(out, pair->b.tensor);
-    } else if (pair->change == CHANGE_VALUES) {
+    if (a && (!b || types_differ))
+        print_type(out, "  ", a);
+    if (b && (!a || types_differ))
+        print_type(out, a ? " -> " : "  ", b);
+    if (a && pair->change == CHANGE_VALUES)
         print_difference(out, pair);
-    }
     buffer_add_char(out, '\n');
 }
 

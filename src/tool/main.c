@@ -168,8 +168,22 @@ static enum outcome run(const struct command *command, int count, char **words)
     return OUTCOME_TROUBLE;
 }
 
+/* For smtool -o all ls MODEL. */
+static void move_command_first(int count, char **words)
+{
+    int at = 1;
+    while (at < count && span_starts_with(span_of(words[at]), "-o"))
+        at += words[at][2] ? 1 : 2;
+    for (; at < count && at > 1; at--) {
+        char *command = words[at];
+        words[at] = words[at - 1];
+        words[at - 1] = command;
+    }
+}
+
 int main(int count, char **words)
 {
+    move_command_first(count, words);
     struct span first = span_of(count > 1 ? words[1] : "");
     raise_descriptor_limit();
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tree/options.h"
+#include "tree/source_names.h"
 
 enum member_kind {
     MEMBER_FOLDER,
@@ -26,22 +27,12 @@ struct roster {
 
 void roster_free(struct roster *roster);
 
-/* A path given by the user. */
-struct roster_source {
-    const char *path; /* absolute */
-    const char *name; /* its place in the tree */
-};
-
-/* Names each source by the shortest tail of its path that tells it from the others. */
-bool roster_name_sources(struct roster_source *sources, size_t count, struct arena *arena,
-                         struct error *error);
-
 /* The entry that is being shown under a path, or NULL. */
 typedef const struct roster_entry *roster_memory(void *context, struct span path);
 
 /* Adds every finished model below a source, and its link "latest". One that has not changed since
  * it was last seen costs no read. If a save is under way, waits a moment for it. */
-bool roster_add_all(struct roster *roster, const struct roster_source *source, const char *excluded,
+bool roster_add_all(struct roster *roster, const struct named_source *source, const char *excluded,
                     roster_memory *remembered, void *context, struct error *error);
 
 /* Adds the folders that the paths imply, and sorts. */

@@ -31,7 +31,7 @@ struct tree_file {
 };
 
 struct tree {
-    struct collection *collection;
+    struct collection collection;
     bool follows_source;
     pthread_mutex_t lock; /* for the lists. An unmount need not close what is open. */
     LIST_HEAD(, tree_directory) directories;
@@ -41,15 +41,16 @@ struct tree {
 struct tree *tree_open(const char *const *paths, size_t count, const struct tree_options *options,
                        struct error *error)
 {
-    struct collection *collection = collection_open(paths, count, options, error);
-    struct tree *tree = collection ? malloc(sizeof *tree) : NULL;
-    if (tree) {
-        *tree = (struct tree){collection, options->all, PTHREAD_MUTEX_INITIALIZER};
-    } else if (collection) {
-        collection_close(collection);
+    struct tree *tree = malloc(sizeof *tree);
+    if (!tree) {
         (void)fail_memory(error);
+        return NULL;
     }
-    return tree;
+    *tree = (struct tree){.follows_source = options->all, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (collection_open(&tree->collection, paths, count, options, error))
+        return tree;
+    tree_close(tree);
+    return NULL;
 }
 
 void tree_close(struct tree *tree)
@@ -65,39 +66,46 @@ void tree_close(struct tree *tree)
         next = LIST_NEXT(directory, others);
         tree_directory_close(directory);
     }
-    collection_close(tree->collection);
+    collection_close(&tree->collection);
     pthread_mutex_destroy(&tree->lock);
     free(tree);
 }
 
 bool tree_watch(struct tree *tree, struct error *error)
 {
-    return collection_watch(tree->collection, error);
+    return collection_watch(&tree->collection, error);
 }
 
 const struct model *tree_open_model(const struct tree *tree, size_t n)
 {
-    return collection_open_model(tree->collection, n);
+    const struct buffer *listed = &tree->collection.members.listed;
+    for (size_t i = 0; !tree->follows_source && i < MEMBER_COUNT(listed); i++)
+        if (MEMBERS(listed)[i]->model && n-- == 0)
+            return MEMBERS(listed)[i]->model;
+    return NULL;
 }
 
 static void visit_end(struct visit *visit)
 {
     if (visit->member)
-        member_release(visit->tree->collection, visit->member);
+        member_release(&visit->tree->collection.members, visit->member);
 }
 
 static bool visit_begin(struct visit *visit, struct tree *tree, node_id id, struct error *error)
 {
     uint32_t serial = (uint32_t)((id - ROOT_NODE) >> PLACE_BITS);
-    *visit = (struct visit){tree, member_acquire(tree->collection, serial, error),
+    *visit = (struct visit){tree, member_acquire(&tree->collection.members, serial, error),
                             place_unpack(id - ROOT_NODE)};
     return visit->member;
 }
 
 static bool visit_model(struct visit *visit, struct error *error)
 {
+    struct collection *collection = &visit->tree->collection;
     visit->model =
-        member_model(visit->tree->collection, visit->member, &visit->is_first_opening, error);
+        member_model(&collection->members, visit->member, &visit->is_first_opening, error);
+    if (!visit->model && error->code == ERROR_STALE)
+        collection->is_outdated = true;
     return visit->model;
 }
 
@@ -155,6 +163,22 @@ static bool is_kind(const struct visit *visit, enum node_kind kind, struct error
                 (const char *[]){"directory", "file", "link"}[kind]);
 }
 
+static bool lookup_member(struct tree *tree, struct span folder, struct span name,
+                          struct node *node, struct error *error)
+{
+    AUTO(buffer_free) struct buffer path = {0};
+    buffer_add_span(&path, folder);
+    buffer_add_text(&path, folder.size ? "/" : "");
+    buffer_add_span(&path, name);
+    if (!buffer_ok(&path, error) || !collection_refresh(&tree->collection, error))
+        return false;
+    AUTO(visit_end)
+    struct visit child = {tree, member_acquire_at(&tree->collection.members, buffer_span(&path))};
+    *node = child.member ? describe(tree, child.member, child.place)
+                         : (struct node){.may_change = tree->follows_source};
+    return true;
+}
+
 bool tree_lookup(struct tree *tree, node_id parent, struct span name, struct node *node,
                  struct error *error)
 {
@@ -162,15 +186,8 @@ bool tree_lookup(struct tree *tree, node_id parent, struct span name, struct nod
     *node = (struct node){0};
     if (!visit_begin(&visit, tree, parent, error) || !is_kind(&visit, NODE_DIRECTORY, error))
         return false;
-    if (visit.member->entry.kind == MEMBER_FOLDER) {
-        AUTO(visit_end) struct visit child = {tree};
-        node->may_change = tree->follows_source;
-        if (!member_find_child(tree->collection, visit.member, name, &child.member, error))
-            return false;
-        if (child.member)
-            *node = describe(tree, child.member, child.place);
-        return true;
-    }
+    if (visit.member->entry.kind == MEMBER_FOLDER)
+        return lookup_member(tree, visit.member->entry.path, name, node, error);
     struct place_directory directory;
     struct place_entry entry;
     if (!visit_model(&visit, error) || !place_enter(visit.model, visit.place, &directory, error) ||
@@ -202,9 +219,11 @@ bool tree_read_link(struct tree *tree, node_id id, struct buffer *target, struct
 static bool enter(struct tree_directory *directory, struct error *error)
 {
     struct visit *visit = &directory->visit;
+    struct collection *collection = &visit->tree->collection;
     if (visit->member->entry.kind == MEMBER_FOLDER)
-        return member_list_children(visit->tree->collection, visit->member, &directory->children,
-                                    error);
+        return collection_refresh(collection, error) &&
+               members_acquire_within(&collection->members, visit->member->entry.path,
+                                      &directory->children, error);
     return visit_model(visit, error) &&
            place_enter(visit->model, visit->place, &directory->in_model, error);
 }
@@ -232,9 +251,7 @@ void tree_directory_close(struct tree_directory *directory)
     pthread_mutex_lock(&tree->lock);
     LIST_REMOVE(directory, others);
     pthread_mutex_unlock(&tree->lock);
-    for (size_t i = 0; i < BUFFER_COUNT(&directory->children, struct member *); i++)
-        member_release(tree->collection, BUFFER_ITEMS(&directory->children, struct member *)[i]);
-    buffer_free(&directory->children);
+    members_release_all(&tree->collection.members, &directory->children);
     visit_end(&directory->visit);
     free(directory);
 }
@@ -257,9 +274,8 @@ bool tree_directory_next(const struct tree_directory *directory, uint64_t *posit
             stpcpy(entry->name, found.name);
             entry->node = describe(visit->tree, visit->member, found.place);
         }
-    } else if (*position < BUFFER_COUNT(&directory->children, struct member *)) {
-        const struct member *child =
-            BUFFER_ITEMS(&directory->children, struct member *)[(*position)++];
+    } else if (*position < MEMBER_COUNT(&directory->children)) {
+        const struct member *child = MEMBERS(&directory->children)[(*position)++];
         *stpncpy(entry->name, path_name(child->entry.path.data), NAME_MAX) = '\0';
         entry->node = describe(visit->tree, child, (struct place){0});
     }

@@ -33,7 +33,7 @@ void tree_close(struct tree *tree);
 /* For a tree that stays open for long. See collection_watch. */
 bool tree_watch(struct tree *tree, struct error *error);
 
-/* The n-th of the models that are open now, or NULL. For use before other threads are. */
+/* The n-th model of a tree that does not follow its source; past the last, NULL. */
 const struct model *tree_open_model(const struct tree *tree, size_t n);
 
 /* These give a measured node. */

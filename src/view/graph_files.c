@@ -36,7 +36,7 @@ static struct region region_of(const struct subject *subject)
 
 static bool bytes_size(const struct subject *subject, uint64_t *size, struct error *error)
 {
-    if (subject->asset && subject->asset->fault)
+    if (subject->variant == BYTES_OF_ASSET && subject->asset->fault)
         return fail_with(error, subject->asset->fault);
     *size = region_of(subject).size;
     return true;

@@ -103,7 +103,7 @@ static void draw_value_axis(struct buffer *out, const struct plot_data *data)
 {
     const struct statistics *statistics = data->statistics;
     bool one_for_each = data->bin_count < HISTOGRAM_BINS;
-    int inset = one_for_each ? HISTOGRAM_WIDTH / (int)data->bin_count / 2 : 0;
+    int inset = one_for_each ? HISTOGRAM_WIDTH / MAX((int)data->bin_count, 1) / 2 : 0;
     int steps = !one_for_each ? 4 : data->bin_count > 1;
     /* Enough digits to tell the ends apart, however close they are. */
     double spread = statistics->max / data->magnitude - statistics->min / data->magnitude;

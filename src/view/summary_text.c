@@ -113,7 +113,7 @@ static void print_signature(struct buffer *out, const struct signature *signatur
 
 static void print_graphs(struct buffer *out, const struct model *model)
 {
-    for (size_t i = 0; i < model->graphs.count; i++) {
+    for (size_t i = 0; model->default_graph && i < model->graphs.count; i++) {
         const struct meta_graph *graph = &model->graphs.meta_graphs[i];
         bool is_default = graph == model->default_graph;
         if (!graph->signature_count) {

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-#define ELEMENTS_PER_STEP 1024
+#define ELEMENTS_PER_STEP ((size_t)2048)
 #define STRING_BYTES_PER_STEP (4 * KIB)
 
 #define FLOAT16_DIGITS 5
@@ -58,9 +58,9 @@ static inline void index_advance(struct index_text *line)
         return;
     if (++line->index[axis] < line->shape.dims[axis]) {
         for (char *digit = line->text + line->size; digit-- > line->text && *digit != ',';) {
-            *digit = *digit == '9' ? '0' : (char)(*digit + 1);
-            if (*digit != '0')
+            if (++*digit <= '9')
                 return;
+            *digit = '0';
         }
     }
     for (; axis > 0 && line->index[axis] == line->shape.dims[axis]; axis--) {
@@ -142,23 +142,17 @@ static bool read_numbers(const struct tensor *tensor, struct window window, stru
     size_t line_size = index.width + value_width(dtype) + 1;
     uint64_t first = window.start / line_size;
     uint64_t end = divide_up(window.end, line_size);
-    size_t step = MIN(end - first, 16 * ELEMENTS_PER_STEP);
-    AUTO(free_pointer)
-    char *stored = malloc(step * dtype->size + MIN(step, ELEMENTS_PER_STEP) * line_size);
+    AUTO(free_pointer) char *stored = malloc(ELEMENTS_PER_STEP * (dtype->size + line_size));
     if (!stored)
         return fail_memory(error);
-    char *lines = stored + step * dtype->size;
+    char *lines = stored + ELEMENTS_PER_STEP * dtype->size;
 
     index_seek(&index, first);
-    window.position = first * line_size;
-    for (uint64_t done = 0; first + done < end; done += ELEMENTS_PER_STEP) {
-        uint64_t left = end - first - done;
-        size_t count = MIN(left, ELEMENTS_PER_STEP);
-        if (done % step == 0 && !tensor_read(tensor, (first + done) * dtype->size, stored,
-                                             MIN(left, step) * dtype->size, error))
+    for (window.position = first * line_size; first < end; first += ELEMENTS_PER_STEP) {
+        size_t count = MIN(end - first, ELEMENTS_PER_STEP);
+        if (!tensor_read(tensor, first * dtype->size, stored, count * dtype->size, error))
             return false;
-        print_values(dtype, stored + done % step * dtype->size, count, lines + index.width,
-                     line_size);
+        print_values(dtype, stored, count, lines + index.width, line_size);
         for (char *line = lines; line < lines + count * line_size; line += line_size) {
             memcpy(line, index.text, index.width);
             line[line_size - 1] = '\n';

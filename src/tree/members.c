@@ -1,0 +1,307 @@
+#include "tree/members.h"
+
+#include "base/thread.h"
+
+#include <search.h>
+
+/* Idle models stay open up to this total weight; a small one weighs 1. */
+#define IDLE_WEIGHT 16
+#define ALWAYS_KEPT 2 /* so that comparing two large ones does not reopen them for every file */
+
+static void push_member(struct buffer *list, struct member *member)
+{
+    buffer_add(list, &member, sizeof(struct member *));
+}
+
+static int serial_order(const void *a, const void *b)
+{
+    return ORDER(((const struct member *)a)->serial, ((const struct member *)b)->serial);
+}
+
+static int path_order(const void *path, const void *member)
+{
+    return span_compare(*(const struct span *)path, (*(struct member *const *)member)->entry.path);
+}
+
+static struct member *listed_at(const struct members *members, struct span path)
+{
+    size_t count = MEMBER_COUNT(&members->listed);
+    struct member **found =
+        count ? bsearch(&path, members->listed.data, count, sizeof(struct member *), path_order)
+              : NULL;
+    return found ? *found : NULL;
+}
+
+static void member_free(void *object)
+{
+    struct member *member = object;
+    model_close(member->model);
+    arena_free(&member->arena);
+    free(member);
+}
+
+static void close_model(struct members *members, struct member *member)
+{
+    struct member **open = MEMBERS(&members->open);
+    size_t count = MEMBER_COUNT(&members->open);
+    for (size_t i = 0; member->model && i < count; i++) {
+        if (open[i] == member) {
+            open[i] = open[count - 1];
+            members->open.size -= sizeof(struct member *);
+            break;
+        }
+    }
+    model_close(member->model);
+    member->model = NULL;
+    member->was_closed = true;
+}
+
+static void drop_if_unused(struct members *members, struct member *member)
+{
+    if (member->is_listed || member->users)
+        return;
+    close_model(members, member);
+    tdelete(member, &members->by_serial, serial_order);
+    member_free(member);
+}
+
+static size_t weight_of(const struct model *model)
+{
+    return 1 + model->checkpoint.count / 20000 + BUFFER_COUNT(&model->files, struct source *) / 32 +
+           (model->graphs.source ? model->graphs.source->size / (16 * MIB) : 0);
+}
+
+static int most_recent_first(const void *a, const void *b)
+{
+    return ORDER((*(struct member *const *)b)->last_use, (*(struct member *const *)a)->last_use);
+}
+
+static void close_idle_models(struct members *members, size_t allowed_weight, size_t always_kept)
+{
+    struct buffer *open = &members->open;
+    if (!members->come_and_go)
+        return;
+    sort_items(open->data, MEMBER_COUNT(open), sizeof(struct member *), most_recent_first);
+    size_t weight = 0;
+    for (size_t i = 0; i < MEMBER_COUNT(open); i++)
+        weight += MEMBERS(open)[i]->users ? 0 : weight_of(MEMBERS(open)[i]->model);
+    for (size_t i = MEMBER_COUNT(open); i-- > always_kept && weight > allowed_weight;) {
+        struct member *member = MEMBERS(open)[i];
+        if (!member->users) {
+            weight -= weight_of(member->model);
+            close_model(members, member);
+        }
+    }
+}
+
+static struct member *member_new(struct members *members, const struct roster_entry *entry,
+                                 struct error *error)
+{
+    if (members->next_serial >> SERIAL_BITS) {
+        error_set(error, ERROR_LIMIT,
+                  "this mount has seen more saves than it can number; mount it again");
+        return NULL;
+    }
+    struct member *member = malloc(sizeof *member);
+    if (!member) {
+        (void)fail_memory(error);
+        return NULL;
+    }
+    *member = (struct member){*entry, members->next_serial++};
+    struct roster_entry *own = &member->entry;
+    if (arena_keep(&member->arena, &own->path, error) &&
+        location_copy(&own->location, &entry->location, &member->arena, error) &&
+        (!own->target || (own->target = arena_copy(&member->arena, span_of(own->target), error))) &&
+        (tsearch(member, &members->by_serial, serial_order) || fail_memory(error)))
+        return member;
+    member_free(member);
+    return NULL;
+}
+
+static bool is_same(const struct roster_entry *a, const struct roster_entry *b)
+{
+    return a->kind == b->kind && a->version.all == b->version.all &&
+           (!a->target || strcmp(a->target, b->target) == 0);
+}
+
+bool members_adopt(struct members *members, const struct roster *roster, struct error *error)
+{
+    HOLD(&members->lock);
+    size_t count = BUFFER_COUNT(&roster->entries, struct roster_entry);
+    AUTO(buffer_free) struct buffer fresh = {0};
+    bool complete = buffer_room(&fresh, count * sizeof(struct member *)) || fail_memory(error);
+    for (size_t i = 0; complete && i < count; i++) {
+        const struct roster_entry *entry = &BUFFER_ITEMS(&roster->entries, struct roster_entry)[i];
+        struct member *member = listed_at(members, entry->path);
+        if (!member || !is_same(&member->entry, entry))
+            member = member_new(members, entry, error);
+        if ((complete = member))
+            push_member(&fresh, member);
+    }
+    if (complete) {
+        struct buffer old = members->listed;
+        members->listed = fresh;
+        fresh = old;
+    }
+    for (size_t i = 0; fresh.data && i < MEMBER_COUNT(&fresh); i++)
+        MEMBERS(&fresh)[i]->is_listed = false;
+    for (size_t i = 0; i < MEMBER_COUNT(&members->listed); i++)
+        MEMBERS(&members->listed)[i]->is_listed = true;
+    for (size_t i = 0; i < MEMBER_COUNT(&fresh); i++)
+        drop_if_unused(members, MEMBERS(&fresh)[i]);
+    return complete;
+}
+
+const struct roster_entry *members_remember(void *members, struct span path)
+{
+    const struct member *member = listed_at(members, path);
+    return member ? &member->entry : NULL;
+}
+
+struct member *member_acquire(struct members *members, uint32_t serial, struct error *error)
+{
+    HOLD(&members->lock);
+    struct member **found =
+        tfind(&(struct member){.serial = serial}, &members->by_serial, serial_order);
+    if (!found) {
+        error_set(error, ERROR_STALE, "that model has been replaced or deleted; try again");
+        return NULL;
+    }
+    (*found)->users++;
+    return *found;
+}
+
+void member_release(struct members *members, struct member *member)
+{
+    HOLD(&members->lock);
+    member->users--;
+    bool became_idle = member->model && !member->users;
+    drop_if_unused(members, member);
+    if (became_idle)
+        close_idle_models(members, IDLE_WEIGHT, ALWAYS_KEPT);
+}
+
+void members_release_all(struct members *members, struct buffer *acquired)
+{
+    for (size_t i = 0; i < MEMBER_COUNT(acquired); i++)
+        member_release(members, MEMBERS(acquired)[i]);
+    buffer_free(acquired);
+}
+
+struct member *member_acquire_at(struct members *members, struct span path)
+{
+    HOLD(&members->lock);
+    struct member *member = listed_at(members, path);
+    if (member)
+        member->users++;
+    return member;
+}
+
+static bool acquire_into(struct buffer *found, struct member *member, struct error *error)
+{
+    push_member(found, member);
+    member->users += !found->failed;
+    return buffer_ok(found, error);
+}
+
+bool members_acquire_within(struct members *members, struct span folder, struct buffer *found,
+                            struct error *error)
+{
+    HOLD(&members->lock);
+    for (size_t i = 1; i < MEMBER_COUNT(&members->listed); i++) {
+        struct member *member = MEMBERS(&members->listed)[i];
+        if (span_equal(span_parent(member->entry.path), folder) &&
+            !acquire_into(found, member, error))
+            return false;
+    }
+    return true;
+}
+
+bool members_acquire_open(struct members *members, struct buffer *found, struct error *error)
+{
+    HOLD(&members->lock);
+    for (size_t i = 0; i < MEMBER_COUNT(&members->open); i++)
+        if (MEMBERS(&members->open)[i]->is_listed &&
+            !acquire_into(found, MEMBERS(&members->open)[i], error))
+            return false;
+    return true;
+}
+
+bool member_is_current(const struct member *member, bool *current, struct error *error)
+{
+    struct model_version now;
+    bool known = location_version(&member->entry.location, &now, error);
+    *current = known && now.all == member->entry.version.all;
+    return known;
+}
+
+/* The files are examined after they are opened, so those held are the ones that were listed. */
+static struct model *open_listed(struct members *members, const struct member *member,
+                                 struct error *error)
+{
+    struct model_options options = members->options;
+
+    if (member->entry.may_be_torn && options.verification == VERIFY_AS_READ)
+        options.verification = VERIFY_FIRST;
+    struct model *model = model_open(&member->entry.location, &options, error);
+    bool current = true;
+    if (members->come_and_go && member_is_current(member, &current, error) && !current)
+        error_set(error, ERROR_STALE, "%s has been replaced or deleted; try again",
+                  member->entry.location.path);
+
+    if (!current)
+        model_close(model);
+    return current ? model : NULL;
+}
+
+static bool keep_open(struct members *members, struct member *member, struct model *model,
+                      struct error *error)
+{
+    push_member(&members->open, member);
+    if (members->open.failed) {
+        members->open.failed = false;
+        model_close(model);
+        return fail_memory(error);
+    }
+    member->model = model;
+    return true;
+}
+
+const struct model *member_model(struct members *members, struct member *member, bool *is_first,
+                                 struct error *error)
+{
+    HOLD(&members->lock);
+    while (member->is_opening)
+        pthread_cond_wait(&members->opened, &members->lock);
+    member->last_use = ++members->use_count;
+    *is_first = !member->was_closed;
+    for (int attempt = 0; !member->model && attempt < 2; attempt++) {
+        member->is_opening = true;
+        pthread_mutex_unlock(&members->lock);
+        struct model *model = open_listed(members, member, error);
+        pthread_mutex_lock(&members->lock);
+        member->is_opening = false;
+        pthread_cond_broadcast(&members->opened);
+        if (model ? keep_open(members, member, model, error)
+                  : error->code != ERROR_NO_MEMORY && error->code != ERROR_NO_DESCRIPTORS)
+            break;
+        close_idle_models(members, 0, 0);
+    }
+    return member->model;
+}
+
+void members_init(struct members *members, const struct tree_options *options)
+{
+    *members = (struct members){options->model, options->all, PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER};
+    members->options.lenient = options->all;
+}
+
+void members_free(struct members *members)
+{
+    tdestroy(members->by_serial, member_free);
+    buffer_free(&members->listed);
+    buffer_free(&members->open);
+    pthread_mutex_destroy(&members->lock);
+    pthread_cond_destroy(&members->opened);
+}
