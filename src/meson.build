@@ -48,6 +48,7 @@ core_sources = files(
   'model/meta_graph.c',
   'model/model.c',
   'model/name_index.c',
+  'model/node_types.c',
   'model/nodes.c',
   'model/numbers.c',
   'model/partition.c',

@@ -101,6 +101,14 @@ static inline bool span_among(struct span span, const char *const *list)
     return false;
 }
 
+static inline bool span_starts_with_any(struct span span, const char *const *list)
+{
+    for (; *list; list++)
+        if (span_starts_with(span, *list))
+            return true;
+    return false;
+}
+
 /* Walks the parts between separators, empty ones too. Start with position 0. */
 static inline bool span_next_part(struct span span, char separator, size_t *position,
                                   struct span *part)

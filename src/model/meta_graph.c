@@ -133,7 +133,9 @@ static void read_old_collections(struct outliner *outliner)
                      wire_find(wire_find(any, ANY_VALUE), ASSET_FILENAME));
     }
     struct wire list = meta_graph_collection(graph, "serving_signatures", COLLECTION_ANYS, reader);
-    if (!outliner->signatures.size && wire_next_body(&list, LIST_ITEM, &any))
+    graph->has_untyped_signatures =
+        !outliner->signatures.size && wire_next_body(&list, LIST_ITEM, &any);
+    if (graph->has_untyped_signatures)
         session_bundle_signatures_read(wire_find(any, ANY_VALUE), &outliner->signatures,
                                        outliner->spent, outliner->arena);
     list = meta_graph_collection(graph, "serving_graph", COLLECTION_ANYS, reader);

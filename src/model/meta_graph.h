@@ -27,6 +27,7 @@ struct meta_graph {
 
     const struct signature *signatures; /* by key */
     size_t signature_count;
+    bool has_untyped_signatures;                /* they come from a session bundle */
     const struct graph_collection *collections; /* by key */
     size_t collection_count;
     const struct span *assets; /* the file names that it asks for, sorted */

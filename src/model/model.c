@@ -6,6 +6,7 @@
 #include "model/bundle.h"
 #include "model/constants.h"
 #include "model/locate.h"
+#include "model/node_types.h"
 #include "model/tensor_paths.h"
 #include "model/v1.h"
 
@@ -35,6 +36,9 @@ static bool load_graphs(struct model *model, struct error *error)
     note_file(model, graphs->source);
     model->graph_is_damaged = problems_count(&model->problems);
     model->default_graph = graphs->count ? graph_file_default(graphs) : NULL;
+    if (model->default_graph && model->default_graph->has_untyped_signatures &&
+        !type_signatures_from_nodes(model->default_graph, &model->arena, error))
+        return false;
 
     bool promised_saved_model =
         model->format == FORMAT_SAVED_MODEL || model->format == FORMAT_HUB_MODULE;

@@ -23,7 +23,7 @@ struct signature {
     struct span key;
     struct span method_name;
     struct {
-        const struct signature_tensor *tensors; /* by key */
+        struct signature_tensor *tensors; /* by key */
         size_t count;
     } sides[2];
 };

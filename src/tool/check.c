@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#define MOST_CASUALTIES_SHOWN 10
+
 bool check_model(const struct model *model, struct findings *findings, struct error *error)
 {
     const struct problems *known = model_problems(model, error);
@@ -25,12 +27,26 @@ static size_t count_of(const struct problems *problems, enum severity severity)
     return count;
 }
 
+/* One lost shard can take thousands of tensors with it, and they would bury the cause. */
+static bool follows_from_shard(const struct problem *problem)
+{
+    return problem->tensor &&
+           span_among(span_of(problem->code), (const char *[]){"missing_shard", "short_shard",
+                                                               "lfs_pointer", "denied", NULL});
+}
+
 static void print_findings(struct buffer *out, const struct findings *findings)
 {
     const struct problems *problems = &findings->problems;
-    for (size_t i = 0; i < problems_count(problems); i++)
-        buffer_printf(out, "%s: %s\n", severity_name(problem_at(problems, i)->severity),
-                      problem_at(problems, i)->message);
+    size_t casualties = 0;
+    for (size_t i = 0; i < problems_count(problems); i++) {
+        const struct problem *problem = problem_at(problems, i);
+        if (!follows_from_shard(problem) || ++casualties <= MOST_CASUALTIES_SHOWN)
+            buffer_printf(out, "%s: %s\n", severity_name(problem->severity), problem->message);
+    }
+    if (casualties > MOST_CASUALTIES_SHOWN)
+        buffer_printf(out, "error: %zu more tensors lie in those shards; --json names them all\n",
+                      casualties - MOST_CASUALTIES_SHOWN);
     size_t errors = count_of(problems, SEVERITY_ERROR);
     escape(out, span_of(findings->subject), ESCAPE_TERMINAL);
     if (errors)

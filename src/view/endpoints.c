@@ -1,26 +1,10 @@
 /* endpoints.tsv: where a graph without signatures is fed, and where it is likely read. */
 #include "format/fields.h"
 #include "format/message.h"
-#include "model/constants.h"
+#include "model/node_types.h"
 #include "saved_model.pb-c.h"
 #include "view/tsv.h"
 #include "view/views.h"
-
-/* Up to this version a placeholder's empty shape meant "any", not "scalar". */
-#define LAST_PRODUCER_WITHOUT_SCALARS 21
-
-static bool is_placeholder(struct span op)
-{
-    return span_starts_with(op, "Placeholder");
-}
-
-static bool starts_with_any(struct span text, const char *const *starts)
-{
-    for (; *starts; starts++)
-        if (span_starts_with(text, *starts))
-            return true;
-    return false;
-}
 
 static bool is_machinery(const struct graph_node *node)
 {
@@ -53,19 +37,21 @@ static bool is_machinery(const struct graph_node *node)
     for (size_t at = 0; span_next_part(node->name, '/', &at, &part);)
         if (at <= node->name.size && span_among(span_without_counter(part), scopes))
             return true;
-    return starts_with_any(node->op->name, op_starts) ||
+    return span_starts_with_any(node->op->name, op_starts) ||
+           span_is(node->name, "saver_filename") ||
            span_ends_with(node->name, "/Read/ReadVariableOp") ||
            (span_is(node->op->name, "Identity") && span_ends_with(node->name, "/read"));
 }
 
-struct usage {
+struct named_node {
     struct span name;
-    bool is_consumed;
+    size_t node;
 };
 
 struct finder {
     const struct graph_nodes *nodes;
-    struct usage *usages; /* by name */
+    struct named_node *by_name;
+    bool *is_consumed; /* by node */
     struct reader reader;
     struct arena scratch;
 };
@@ -76,26 +62,24 @@ static void finder_free(struct finder *finder)
     arena_free(&finder->scratch);
 }
 
-static struct usage *usage_of(const struct finder *finder, struct span name)
-{
-    return span_search(name, finder->usages, finder->nodes->main_count, sizeof *finder->usages);
-}
-
 static void mark_consumed(struct finder *finder, struct span input)
 {
-    struct usage *usage = usage_of(finder, node_of_input(input));
-    if (usage)
-        usage->is_consumed = true;
+    const struct named_node *found = span_search(node_of_input(input), finder->by_name,
+                                                 finder->nodes->main_count, sizeof *found);
+    if (found)
+        finder->is_consumed[found->node] = true;
 }
 
 static bool find_usages(struct finder *finder, const struct meta_graph *graph, struct error *error)
 {
     const struct graph_nodes *nodes = finder->nodes;
-    if (!(finder->usages = ARENA_NEW(&finder->scratch, struct usage, nodes->main_count, error)))
+    if (!(finder->by_name =
+              ARENA_NEW(&finder->scratch, struct named_node, nodes->main_count, error)) ||
+        !(finder->is_consumed = ARENA_NEW(&finder->scratch, bool, nodes->main_count, error)))
         return false;
     for (size_t i = 0; i < nodes->main_count; i++)
-        finder->usages[i].name = nodes->nodes[i].name;
-    sort_items(finder->usages, nodes->main_count, sizeof *finder->usages, span_order);
+        finder->by_name[i] = (struct named_node){nodes->nodes[i].name, i};
+    sort_items(finder->by_name, nodes->main_count, sizeof *finder->by_name, span_order);
     for (size_t i = 0; i < nodes->main_count; i++) {
         struct wire message = node_message(&nodes->nodes[i], &finder->reader);
         for (struct wire input; wire_next_body(&message, NODE_INPUT, &input);)
@@ -111,58 +95,32 @@ static bool find_usages(struct finder *finder, const struct meta_graph *graph, s
     return saver;
 }
 
-/* Without a registry of ops, the attributes are all that there is to go by. */
-static uint32_t guess_dtype(const struct graph_node *node, struct reader *reader)
-{
-    static const char *const comparisons[] = {"Equal", "Greater", "InTopK",  "IsFinite", "IsInf",
-                                              "IsNan", "Less",    "Logical", "NotEqual", NULL};
-    static const char *const attributes[] = {"dtype", "output_type", "out_type", "DstT",
-                                             "Tout",  "Tparams",     "T"};
-    struct span op = node->op->name;
-    if (starts_with_any(op, comparisons) || span_is(op, "All") || span_is(op, "Any"))
-        return DTYPE_BOOL;
-    if (span_is(op, "AsString"))
-        return DTYPE_STRING;
-    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-        uint32_t dtype =
-            (uint32_t)wire_find_varint(node_attribute(node, attributes[i], reader), ATTR_TYPE);
-        bool gives_indices = span_starts_with(op, "ArgM") || span_is(op, "Where");
-        if (dtype)
-            return gives_indices && strcmp(attributes[i], "T") == 0 ? DTYPE_INT64 : dtype;
-    }
-    return DTYPE_INVALID;
-}
+/* In the order of the table. A constant that nothing consumes is mostly left over. */
+enum endpoint {
+    ENDPOINT_INPUT,
+    ENDPOINT_OUTPUT,
+    ENDPOINT_CONSTANT,
+    ENDPOINT_NONE
+};
 
-static struct shape guess_shape(struct finder *finder, const struct graph_node *node)
+static enum endpoint classify(const struct finder *finder, const struct graph_node *node)
 {
-    struct reader *reader = &finder->reader;
-    struct shape shape = SHAPE_UNKNOWN;
-    struct wire message;
-    struct wire declared = node_attribute(node, "shape", reader);
-    if (is_placeholder(node->op->name) && wire_next_body(&declared, ATTR_SHAPE, &message)) {
-        uint64_t producer = finder->nodes->producer;
-        message_shape(message, &shape, &finder->scratch);
-        if (shape.rank == 0 && producer && producer <= LAST_PRODUCER_WITHOUT_SCALARS)
-            shape = SHAPE_UNKNOWN;
-    } else if (span_is(node->op->name, "Const")) {
-        message_shape(wire_find(constant_value(node, reader), TENSOR_SHAPE), &shape,
-                      &finder->scratch);
-    }
-    struct wire inferred = wire_find(node_attribute(node, "_output_shapes", reader), ATTR_LIST);
-    if (shape.rank == RANK_UNKNOWN && wire_next_body(&inferred, ATTR_SHAPE, &message))
-        message_shape(message, &shape, &finder->scratch);
-    return shape;
+    if (node_is_placeholder(node))
+        return is_machinery(node) ? ENDPOINT_NONE : ENDPOINT_INPUT;
+    if (finder->is_consumed[node - finder->nodes->nodes] || is_machinery(node))
+        return ENDPOINT_NONE;
+    return span_is(node->op->name, "Const") ? ENDPOINT_CONSTANT : ENDPOINT_OUTPUT;
 }
 
 static void print_endpoint(struct buffer *out, struct finder *finder, const char *kind,
                            const struct graph_node *node)
 {
-    uint32_t dtype = guess_dtype(node, &finder->reader);
+    uint32_t dtype = node_dtype(node, &finder->reader);
     tsv_plain(out, kind);
     tsv_name(out, node->name);
     tsv_name(out, node->op->name);
     tsv_plain(out, dtype ? dtype_name(dtype).text : "-");
-    tsv_shape(out, guess_shape(finder, node));
+    tsv_shape(out, node_shape(finder->nodes, node, &finder->reader, &finder->scratch));
     tsv_end_row(out);
 }
 
@@ -175,15 +133,12 @@ static void *find_endpoints(const void *subject, struct arena *arena, struct err
                             .reader = reader_on(graph->graph.source, error)};
     if (!finder.nodes || !find_usages(&finder, graph, error))
         return NULL;
-    const struct graph_node *nodes = finder.nodes->nodes;
     buffer_add_text(&out, "kind\tname\top\tdtype\tshape\n");
-    for (size_t i = 0; i < finder.nodes->main_count; i++)
-        if (is_placeholder(nodes[i].op->name))
-            print_endpoint(&out, &finder, "input", &nodes[i]);
-    for (size_t i = 0; i < finder.nodes->main_count; i++)
-        if (!usage_of(&finder, nodes[i].name)->is_consumed && !is_placeholder(nodes[i].op->name) &&
-            !is_machinery(&nodes[i]))
-            print_endpoint(&out, &finder, "likely_output", &nodes[i]);
+    for (enum endpoint kind = ENDPOINT_INPUT; kind < ENDPOINT_NONE; kind++)
+        for (size_t i = 0; i < finder.nodes->main_count; i++)
+            if (classify(&finder, &finder.nodes->nodes[i]) == kind)
+                print_endpoint(&out, &finder, kind == ENDPOINT_INPUT ? "input" : "likely_output",
+                               &finder.nodes->nodes[i]);
     struct span *table = finder.reader.failed ? NULL : ARENA_NEW(arena, struct span, 1, error);
     if (!table)
         return NULL;
