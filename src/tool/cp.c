@@ -137,9 +137,12 @@ static bool copy_node(struct copier *copier, const struct node *node, const char
         return output_make_directory(&output, error);
     if (!tree_read_link(copier->tree, node->id, &target, error))
         return skip_unreadable(copier, path, error);
-    /* An asset's link that is there already may be the model's own. */
-    if (span_starts_with(buffer_span(&target), "/") && output_exists(&output, &status) &&
-        S_ISLNK(status.st_mode))
+    /* What is there may be the model's own: any file, or a link like an asset's. */
+    bool exists = output_exists(&output, &status);
+    if (exists && !S_ISLNK(status.st_mode))
+        return fail(error, ERROR_WRONG_KIND,
+                    "%s is in the way of a link; remove it, or copy elsewhere", output.path.data);
+    if (exists && span_starts_with(buffer_span(&target), "/"))
         return true;
     return output_create_link(&output, buffer_text(&target), error) &&
            output_commit(&output, error);

@@ -106,6 +106,7 @@ static bool list_each(struct collection *collection, const char *const *paths, s
     return roster_finish(&roster, error) && members_adopt(&collection->members, &roster, error);
 }
 
+/* They are never left, and so stay open. */
 static bool open_each(struct collection *collection, struct error *error)
 {
     bool opened = true;

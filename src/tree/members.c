@@ -61,6 +61,8 @@ static void drop_if_unused(struct members *members, struct member *member)
     if (member->is_listed || member->users)
         return;
     close_model(members, member);
+    if (member->holders)
+        return;
     tdelete(member, &members->by_serial, serial_order);
     member_free(member);
 }
@@ -167,17 +169,21 @@ struct member *member_acquire(struct members *members, uint32_t serial, struct e
         error_set(error, ERROR_STALE, "that model has been replaced or deleted; try again");
         return NULL;
     }
-    (*found)->users++;
+    (*found)->holders++;
     return *found;
 }
 
 void member_release(struct members *members, struct member *member)
 {
     HOLD(&members->lock);
-    member->users--;
-    bool became_idle = member->model && !member->users;
+    member->holders--;
     drop_if_unused(members, member);
-    if (became_idle)
+}
+
+void member_leave_model(struct members *members, struct member *member)
+{
+    HOLD(&members->lock);
+    if (--member->users == 0)
         close_idle_models(members, IDLE_WEIGHT, ALWAYS_KEPT);
 }
 
@@ -193,14 +199,14 @@ struct member *member_acquire_at(struct members *members, struct span path)
     HOLD(&members->lock);
     struct member *member = listed_at(members, path);
     if (member)
-        member->users++;
+        member->holders++;
     return member;
 }
 
 static bool acquire_into(struct buffer *found, struct member *member, struct error *error)
 {
     push_member(found, member);
-    member->users += !found->failed;
+    member->holders += !found->failed;
     return buffer_ok(found, error);
 }
 
@@ -287,6 +293,7 @@ const struct model *member_model(struct members *members, struct member *member,
             break;
         close_idle_models(members, 0, 0);
     }
+    member->users += member->model != NULL;
     return member->model;
 }
 

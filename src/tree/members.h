@@ -16,7 +16,8 @@ struct member {
     /* The rest is guarded by the lock of the members. */
     struct arena arena;
     struct model *model;
-    size_t users;
+    size_t holders; /* of this struct */
+    size_t users;   /* of its model */
     bool is_listed;
     bool is_opening;
     bool was_closed;
@@ -58,10 +59,12 @@ bool members_acquire_open(struct members *members, struct buffer *found, struct 
 void member_release(struct members *members, struct member *member);
 void members_release_all(struct members *members, struct buffer *acquired);
 
-/* Opens the model if need be. It stays open until the member is released. Fails with ERROR_STALE if
+/* Opens the model if need be. It stays open until member_leave_model. Fails with ERROR_STALE if
  * its files have been replaced. `*is_first` says that it has not been closed and opened again. */
 const struct model *member_model(struct members *members, struct member *member, bool *is_first,
                                  struct error *error);
+
+void member_leave_model(struct members *members, struct member *member);
 
 /* Sets `*current` if its files are still those that it was listed with. */
 bool member_is_current(const struct member *member, bool *current, struct error *error);

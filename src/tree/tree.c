@@ -87,6 +87,8 @@ const struct model *tree_open_model(const struct tree *tree, size_t n)
 
 static void visit_end(struct visit *visit)
 {
+    if (visit->model)
+        member_leave_model(&visit->tree->collection.members, visit->member);
     if (visit->member)
         member_release(&visit->tree->collection.members, visit->member);
 }
