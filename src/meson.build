@@ -7,6 +7,7 @@ core_sources = files(
   'base/escape.c',
   'base/interrupt.c',
   'base/memo.c',
+  'base/own_mount.c',
   'base/path.c',
   'base/reader.c',
   'base/real.c',

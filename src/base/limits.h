@@ -8,11 +8,11 @@
 #define LIMIT_NAME_BYTES (16 * KIB) /* a key, a node name or any other name */
 #define LIMIT_NAME_DEPTH 256        /* components in a name */
 #define LIMIT_ALL_NAME_BYTES (256 * MIB)
-#define LIMIT_ALL_NAME_COMPONENTS 24000000
-#define LIMIT_ENTRIES 4000000 /* entries in a checkpoint, or nodes in a meta graph */
-#define LIMIT_INDEX_BYTES GIB /* memory for one checkpoint's index */
-#define LIMIT_SHARDS 99999    /* what five digits can number */
-#define LIMIT_SLICES 65536    /* partitions of one tensor */
+#define LIMIT_ALL_NAME_COMPONENTS 16000000
+#define LIMIT_ENTRIES 2000000         /* entries in a checkpoint, or nodes in a meta graph */
+#define LIMIT_INDEX_BYTES (512 * MIB) /* memory for one checkpoint's index */
+#define LIMIT_SHARDS 99999            /* what five digits can number */
+#define LIMIT_SLICES 65536            /* partitions of one tensor */
 #define LIMIT_META_GRAPHS 63
 #define LIMIT_MESSAGE_BYTES (64 * MIB) /* a message that is decoded whole, such as a signature */
 #define LIMIT_SNAPPY_BLOCK_BYTES (512 * MIB)

@@ -1,5 +1,7 @@
 #include "base/path.h"
 
+#include "base/own_mount.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -85,24 +87,37 @@ static unsigned char type_of(DIR *stream, const struct dirent *entry)
     return entry->d_type;
 }
 
+static bool is_own_mount(const char *directory, const struct dirent *entry)
+{
+    char path[PATH_MAX];
+    return own_mount_may_be(entry->d_name, entry->d_type) &&
+           snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < PATH_MAX &&
+           own_mount_is_on(path);
+}
+
 bool listing_read(struct listing *listing, const char *directory, struct arena *arena,
                   struct error *error)
 {
+    *listing = (struct listing){directory};
+    if (own_mount_is_on(directory))
+        return fail(error, ERROR_NOT_FOUND, "%s lies in this mount itself; mount somewhere else",
+                    directory);
     AUTO(close_stream) DIR *stream = opendir(directory);
     if (!stream)
         return fail_errno(error, "list", directory);
     AUTO(buffer_free) struct buffer names = {0};
     for (const struct dirent *entry; (errno = 0, entry = readdir(stream));) {
-        struct listed_name listed = {span_of(entry->d_name), type_of(stream, entry)};
-        if (span_is(listed.name, ".") || span_is(listed.name, ".."))
+        struct span name = span_of(entry->d_name);
+        if (span_is(name, ".") || span_is(name, "..") || is_own_mount(directory, entry))
             continue;
+        struct listed_name listed = {name, type_of(stream, entry)};
         if (!arena_keep(arena, &listed.name, error))
             return false;
         BUFFER_PUSH(&names, listed);
     }
     if (errno)
         return fail_errno(error, "list", directory);
-    listing->directory = directory;
+
     listing->count = BUFFER_COUNT(&names, struct listed_name);
     sort_items(names.data, listing->count, sizeof(struct listed_name), span_order);
     listing->names = arena_adopt(arena, &names, error);

@@ -34,7 +34,8 @@ struct listed_name {
 
 struct listing {
     const char *directory;
-    const struct listed_name *names; /* in byte order, without "." and ".." */
+    const struct listed_name
+        *names; /* in byte order, without ".", ".." and ways into the daemon's own mount */
     size_t count;
 };
 

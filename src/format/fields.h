@@ -98,6 +98,25 @@ enum {
     TENSOR_FLOAT8S = 18,
 };
 
+enum {
+    SHAPE_DIM = 2,
+    SHAPE_UNKNOWN_RANK = 3
+};
+enum {
+    DIM_SIZE = 1
+};
+
+/* An index can have millions of these, and protobuf-c takes five times as long over each. */
+enum {
+    BUNDLE_DTYPE = 1,
+    BUNDLE_SHAPE,
+    BUNDLE_SHARD,
+    BUNDLE_OFFSET,
+    BUNDLE_SIZE,
+    BUNDLE_CRC32C,
+    BUNDLE_SLICE
+};
+
 /* Both object graphs: the checkpoint's and the SavedModel's. */
 enum {
     OBJECTS_NODE = 1

@@ -86,17 +86,6 @@ void *message_unpack(struct wire message, const ProtobufCMessageDescriptor *type
     return message_check(message, type) ? message_unpack_flat(message, type, arena) : NULL;
 }
 
-bool message_shape(struct wire message, struct shape *shape, struct arena *arena)
-{
-    AUTO(arena_free) struct arena scratch = {0};
-    struct reader *reader = message.reader;
-    const Tf__Shape *unpacked = message_unpack_flat(message, &tf__shape__descriptor, &scratch);
-    *shape = SHAPE_UNKNOWN;
-    return unpacked &&
-           reader_require(reader, shape_from_message(shape, unpacked, reader->source->path, arena,
-                                                     reader->error));
-}
-
 const ProtobufCMessageDescriptor *message_type_for_url(struct span url)
 {
     struct span name = span_after_last(url, '/');

@@ -17,9 +17,6 @@ void *message_unpack(struct wire message, const ProtobufCMessageDescriptor *type
 void *message_unpack_flat(struct wire message, const ProtobufCMessageDescriptor *type,
                           struct arena *arena);
 
-/* Decodes a TensorShapeProto. Only its dimensions stay in the arena. */
-bool message_shape(struct wire message, struct shape *shape, struct arena *arena);
-
 /* How one value of the field is stored when it is not packed. */
 enum wire_type wire_type_of(const ProtobufCFieldDescriptor *field);
 

@@ -1,25 +1,56 @@
 #include "format/shape.h"
 
 #include "base/limits.h"
+#include "format/fields.h"
+
+/* `dims` holds the first of them, up to the limit. */
+static bool keep_shape(struct shape *shape, const int64_t *dims, size_t rank, const char *path,
+                       struct arena *arena, struct error *error)
+{
+    if (rank > LIMIT_RANK)
+        return fail(
+            error, ERROR_LIMIT,
+            "%s has a shape of rank %zu, which is past the limit of %d; see LIMITS in smfs(1)",
+            path, rank, LIMIT_RANK);
+    int64_t *kept = ARENA_NEW(arena, int64_t, rank, error);
+    if (!kept)
+        return false;
+    for (size_t axis = 0; axis < rank; axis++)
+        kept[axis] = MAX(dims[axis], -1);
+    *shape = (struct shape){kept, (int)rank};
+    return true;
+}
 
 bool shape_from_message(struct shape *shape, const Tf__Shape *message, const char *path,
                         struct arena *arena, struct error *error)
 {
+    int64_t dims[LIMIT_RANK];
     *shape = SHAPE_UNKNOWN;
     if (!message || message->unknown_rank)
         return true;
-    if (message->n_dim > LIMIT_RANK)
-        return fail(
-            error, ERROR_LIMIT,
-            "%s has a shape of rank %zu, which is past the limit of %d; see LIMITS in smfs(1)",
-            path, message->n_dim, LIMIT_RANK);
-    int64_t *dims = ARENA_NEW(arena, int64_t, message->n_dim, error);
-    if (!dims)
-        return false;
-    for (size_t i = 0; i < message->n_dim; i++)
-        dims[i] = MAX(message->dim[i]->size, -1);
-    *shape = (struct shape){dims, (int)message->n_dim};
-    return true;
+    for (size_t axis = 0; axis < MIN(message->n_dim, LIMIT_RANK); axis++)
+        dims[axis] = message->dim[axis]->size;
+    return keep_shape(shape, dims, message->n_dim, path, arena, error);
+}
+
+bool shape_from_wire(struct shape *shape, struct wire message, struct arena *arena)
+{
+    struct reader *reader = message.reader;
+    int64_t dims[LIMIT_RANK + 1];
+    size_t rank = 0;
+    bool is_unknown = false;
+    for (struct field field; rank <= LIMIT_RANK && wire_next(&message, &field);) {
+        if (field.tag == BYTES_TAG(SHAPE_DIM))
+            dims[rank++] = (int64_t)wire_find_varint(field.body, DIM_SIZE);
+        else if (field.tag == VARINT_TAG(SHAPE_UNKNOWN_RANK))
+            is_unknown = field.value;
+    }
+    for (struct wire dim; wire_next_body(&message, SHAPE_DIM, &dim);)
+        rank++; /* for the message */
+    *shape = SHAPE_UNKNOWN;
+    return !reader->failed &&
+           (is_unknown || reader_require(reader, keep_shape(shape, dims, rank, reader->source->path,
+                                                            arena, reader->error)));
 }
 
 bool shape_elements(struct shape shape, uint64_t *elements)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "format/wire.h"
 #include "tensor.pb-c.h"
 
 #define RANK_UNKNOWN (-1)
@@ -17,6 +18,9 @@ struct shape {
  */
 bool shape_from_message(struct shape *shape, const Tf__Shape *message, const char *path,
                         struct arena *arena, struct error *error);
+
+/* The same from the wire, where an empty message is a scalar. A failure is left in the reader. */
+bool shape_from_wire(struct shape *shape, struct wire message, struct arena *arena);
 
 /* False if the shape is not fully known, or has more elements than a tensor may. */
 bool shape_elements(struct shape shape, uint64_t *elements);

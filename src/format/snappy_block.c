@@ -8,16 +8,22 @@
 
 /* The longest copy gives 64 bytes for 3. */
 #define BEST_RATIO 22
+
+/* The larger budget is for partitions along an inner axis, whose blocks are all read in turn. That
+ * shows by a block being decompressed again and again. */
 #define CACHED_BYTES (8 * MIB)
+#define CACHED_BYTES_IF_THRASHING (512 * MIB)
+#define THRASHING_DECOMPRESSIONS 4
 
 struct snappy_block {
     struct source source;
     struct region compressed;
     char *plain; /* set while it is in the cache */
+    unsigned decompressions;
 };
 
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct snappy_block *cache[8]; /* most recently used first */
+static struct snappy_block *cache[128]; /* most recently used first */
 
 static void forget(size_t slot)
 {
@@ -28,7 +34,6 @@ static void forget(size_t slot)
     }
 }
 
-/* Two blocks stay however large they are, since a comparison reads two in turn. */
 static void move_to_front(struct snappy_block *block)
 {
     size_t slot = 0;
@@ -38,10 +43,15 @@ static void move_to_front(struct snappy_block *block)
         forget(slot);
     memmove(cache + 1, cache, slot * sizeof(struct snappy_block *));
     cache[0] = block;
+}
+
+/* Two blocks stay however large they are, since a comparison reads two in turn. */
+static void trim_cache(uint64_t budget)
+{
     uint64_t bytes = 0;
-    for (slot = 0; slot < COUNT_OF(cache); slot++) {
+    for (size_t slot = 0; slot < COUNT_OF(cache); slot++) {
         bytes += cache[slot] ? cache[slot]->source.size : 0;
-        if (slot >= 2 && bytes > CACHED_BYTES)
+        if (slot >= 2 && bytes > budget)
             forget(slot);
     }
 }
@@ -57,6 +67,8 @@ static bool decompress(struct snappy_block *block, struct error *error)
 {
     struct region from = block->compressed;
     size_t size = block->source.size;
+    trim_cache(++block->decompressions < THRASHING_DECOMPRESSIONS ? CACHED_BYTES
+                                                                  : CACHED_BYTES_IF_THRASHING);
     AUTO(free_pointer) char *compressed = malloc(from.size);
     AUTO(free_pointer) char *plain = malloc(size);
     if (!compressed || !plain)

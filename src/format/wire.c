@@ -5,7 +5,7 @@
 
 #define LONGEST_VARINT 10
 
-bool wire_varint(struct wire *wire, uint64_t *value)
+__attribute__((noinline)) static bool read_long_varint(struct wire *wire, uint64_t *value)
 {
     struct reader *reader = wire->reader;
     *value = 0;
@@ -21,6 +21,19 @@ bool wire_varint(struct wire *wire, uint64_t *value)
         }
     }
     return reader_damaged(reader, wire->at, "a number has no end");
+}
+
+/* Most tags and lengths are one byte, which is in the window already. */
+bool wire_varint(struct wire *wire, uint64_t *value)
+{
+    const struct reader *reader = wire->reader;
+    uint64_t within = wire->at - reader->start;
+    if (within >= reader->size || wire->at == wire->end || reader->failed ||
+        reader->window[within] & 0x80)
+        return read_long_varint(wire, value);
+    *value = (uint64_t)reader->window[within];
+    wire->at++;
+    return true;
 }
 
 bool wire_take(struct wire *wire, uint64_t size, struct wire *taken)

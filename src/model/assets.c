@@ -1,6 +1,7 @@
 #include "model/assets.h"
 
 #include "base/limits.h"
+#include "base/own_mount.h"
 #include "base/path.h"
 #include "format/sniff.h"
 #include "model/bounds.h"
@@ -92,8 +93,9 @@ static bool visit(struct walker *walker, const char *name, unsigned char type, i
         return false;
     if (++walker->visited > LIMIT_ASSETS || depth > LIMIT_FOLDER_DEPTH)
         return fail(error, ERROR_LIMIT,
-                    "%s has assets past the limit in number or depth; see LIMITS in smfs(1)",
-                    walker->directory);
+                    "%s has more than %d assets or %d levels of them, which is past the limit; see "
+                    "LIMITS in smfs(1)",
+                    walker->directory, LIMIT_ASSETS, LIMIT_FOLDER_DEPTH);
     if (type == DT_REG || type == DT_LNK) {
         struct asset asset = {span_of(name)};
         if (!arena_keep(walker->arena, &asset.name, error) ||
@@ -121,7 +123,7 @@ static bool visit_folder(struct walker *walker, const char *name, struct error *
     struct stat status;
     if (!path)
         return false;
-    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
+    if (own_mount_is_on(path) || lstat(path, &status) != 0 || S_ISREG(status.st_mode))
         return true;
     return visit(walker, name, IFTODT(status.st_mode), 0, error) ||
            problems_absorb(walker->problems, path, error);

@@ -3,6 +3,7 @@
 #include "base/crc32c.h"
 #include "base/limits.h"
 #include "checkpoint.pb-c.h"
+#include "format/fields.h"
 #include "format/message.h"
 #include "format/sniff.h"
 #include "model/bundle_data.h"
@@ -12,6 +13,7 @@
 
 #define BIG_ENDIAN_BUNDLE 1
 #define LONGEST_LFS_POINTER 1024
+#define MOST_VARIANTS_SURVEYED 1000000
 
 /* Where an entry's data lies. */
 struct stored {
@@ -61,14 +63,41 @@ static bool read_header(struct loader *loader, struct wire value)
     return reader_require(reader, loader->shards);
 }
 
-static struct stored stored_of(struct span key, const Tf__BundleEntry *entry)
+struct entry {
+    struct stored stored;
+    struct wire message;
+    struct wire shape;
+    size_t slice_count;
+};
+
+static bool read_entry(struct entry *entry, struct span key, struct wire message)
 {
-    return (struct stored){key,
-                           (uint64_t)entry->offset,
-                           (uint64_t)entry->size,
-                           (uint32_t)entry->shard_id,
-                           entry->crc32c,
-                           dtype_base((uint32_t)entry->dtype)};
+    *entry = (struct entry){{key}, message, {message.reader}};
+    for (struct field field; wire_next(&message, &field);) {
+        switch (field.tag) {
+        case VARINT_TAG(BUNDLE_DTYPE):
+            entry->stored.dtype = dtype_base((uint32_t)field.value);
+            break;
+        case BYTES_TAG(BUNDLE_SHAPE):
+            entry->shape = field.body;
+            break;
+        case VARINT_TAG(BUNDLE_SHARD):
+            entry->stored.shard = (uint32_t)field.value;
+            break;
+        case VARINT_TAG(BUNDLE_OFFSET):
+            entry->stored.offset = field.value;
+            break;
+        case VARINT_TAG(BUNDLE_SIZE):
+            entry->stored.size = field.value;
+            break;
+        case WIRE_TAG(BUNDLE_CRC32C, WIRE_FIXED32):
+            entry->stored.masked_crc = (uint32_t)field.value;
+            break;
+        default:
+            entry->slice_count += field.tag == BYTES_TAG(BUNDLE_SLICE);
+        }
+    }
+    return !message.reader->failed;
 }
 
 /* An unknown type can still be served as bytes, if the size shows how wide an element is. */
@@ -141,40 +170,43 @@ static bool attach_slice(struct loader *loader, struct tensor *tensor, struct pi
     return attach(loader, tensor, piece, stored, error);
 }
 
-static bool add_tensor(struct loader *loader, struct span key, const Tf__BundleEntry *entry,
-                       struct reader *reader)
+static bool add_tensor(struct loader *loader, struct entry *entry, struct reader *reader)
 {
     struct tensor_list *list = &loader->list;
     struct error *error = reader->error;
-    struct shape shape = {0};
-    if (entry->n_slices > LIMIT_SLICES)
+    struct shape shape;
+    if (entry->slice_count > LIMIT_SLICES)
         return reader_over_limit(reader, LIMIT_SLICES, "partitions of one tensor");
-    if (entry->shape &&
-        !shape_from_message(&shape, entry->shape, list->set->path, list->arena, error))
+    if (!shape_from_wire(&shape, entry->shape, list->arena))
         return false;
-    struct tensor *tensor = tensor_list_add(list, key, (uint32_t)entry->dtype, shape, reader);
+    struct tensor *tensor =
+        tensor_list_add(list, entry->stored.key, entry->stored.dtype, shape, reader);
     if (!tensor)
         return false;
-    tensor->piece_count = (uint32_t)MAX(entry->n_slices, 1);
-    tensor->pieces = ARENA_NEW(list->arena, struct piece, tensor->piece_count, error);
-    if (!tensor->pieces)
+    tensor->piece_count = (uint32_t)MAX(entry->slice_count, 1);
+    struct piece *piece = tensor->pieces =
+        ARENA_NEW(list->arena, struct piece, tensor->piece_count, error);
+    if (!piece)
         return false;
-    if (!entry->n_slices) {
-        struct stored stored = stored_of(key, entry);
-        tensor->pieces->elements = tensor->elements;
-        return attach(loader, tensor, tensor->pieces, &stored, error);
+    if (!entry->slice_count) {
+        piece->elements = tensor->elements;
+        return attach(loader, tensor, piece, &entry->stored, error);
     }
-    for (size_t i = 0; i < entry->n_slices; i++)
-        if (!attach_slice(loader, tensor, &tensor->pieces[i], entry->slices[i], error))
+    for (struct wire body; piece < tensor->pieces + tensor->piece_count &&
+                           wire_next_body(&entry->message, BUNDLE_SLICE, &body);
+         piece++) {
+        arena_reset(&loader->scratch);
+        const Tf__Slice *slice =
+            message_unpack_flat(body, &tf__slice__descriptor, &loader->scratch);
+        if (!slice || !attach_slice(loader, tensor, piece, slice, error))
             return false;
+    }
     return true;
 }
 
-static bool add_slice(struct loader *loader, struct span key, const Tf__BundleEntry *entry,
-                      struct reader *reader)
+static bool add_slice(struct loader *loader, struct stored stored, struct reader *reader)
 {
-    struct stored stored = stored_of(key, entry);
-    if ((loader->list.names.bytes += key.size) > LIMIT_ALL_NAME_BYTES)
+    if ((loader->list.names.bytes += stored.key.size) > LIMIT_ALL_NAME_BYTES)
         return reader_over_limit(reader, LIMIT_ALL_NAME_BYTES, "bytes of names");
     if (++loader->list.names.count > LIMIT_ENTRIES)
         return reader_over_limit(reader, LIMIT_ENTRIES, "entries");
@@ -188,7 +220,6 @@ static bool visit_entry(void *context, struct span key, struct wire value)
 {
     struct loader *loader = context;
     struct reader *reader = value.reader;
-    arena_reset(&loader->scratch);
     if (!loader->shards)
         return key.size ? reader_damaged(reader, 0, "the header is missing")
                         : read_header(loader, value);
@@ -200,10 +231,10 @@ static bool visit_entry(void *context, struct span key, struct wire value)
     if (span_compare(last, key) >= 0)
         return reader_damaged(reader, value.at, "keys are out of order");
 
-    const Tf__BundleEntry *entry =
-        message_unpack_flat(value, &tf__bundle_entry__descriptor, &loader->scratch);
-    return entry && reader_require(reader, key.data[0] ? add_tensor(loader, key, entry, reader)
-                                                       : add_slice(loader, key, entry, reader));
+    struct entry entry;
+    return read_entry(&entry, key, value) &&
+           reader_require(reader, key.data[0] ? add_tensor(loader, &entry, reader)
+                                              : add_slice(loader, entry.stored, reader));
 }
 
 static bool read_index(struct loader *loader, const struct source *index, struct error *error)
@@ -271,9 +302,11 @@ static bool report_short_shards(struct loader *loader, struct problems *problems
     size_t *cut_off = ARENA_NEW(&loader->scratch, size_t, set->shard_count, error);
     if (!cut_off)
         return false;
+    uint64_t patience = MOST_VARIANTS_SURVEYED;
     for (const struct tensor *tensor = set->tensors; tensor < set->tensors + set->count; tensor++)
         for (size_t i = 0; i < tensor->piece_count; i++)
-            if (!tensor->pieces[i].shard->fault && !bundle_piece_is_present(&tensor->pieces[i]))
+            if (!tensor->pieces[i].shard->fault &&
+                !bundle_piece_is_present(&tensor->pieces[i], &patience))
                 cut_off[tensor->pieces[i].shard - set->shards]++;
     for (size_t i = 0; i < set->shard_count; i++) {
         const struct source *source = set->shards[i].source;

@@ -39,14 +39,18 @@ static bool find_elements(const struct piece *piece, const struct source *source
                 piece->offset + piece->size);
 }
 
-bool bundle_piece_is_present(const struct piece *piece)
+bool bundle_piece_is_present(const struct piece *piece, uint64_t *patience)
 {
     AUTO(arena_free) struct arena scratch = {0};
     const struct source *source = piece->shard->source;
     struct elements elements;
     struct error error;
-    return range_fits(piece->offset, piece->size, source->size) ||
-           (is_variant(piece) && find_elements(piece, source, &elements, &scratch, &error));
+    if (range_fits(piece->offset, piece->size, source->size))
+        return true;
+    if (!is_variant(piece) || piece->elements > *patience)
+        return false;
+    *patience -= piece->elements;
+    return find_elements(piece, source, &elements, &scratch, &error);
 }
 
 struct checksum_work {

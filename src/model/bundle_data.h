@@ -8,5 +8,7 @@ bool bundle_read_piece(struct piece *piece, uint64_t first, size_t count, void *
                        enum verification verification, struct error *error);
 bool bundle_verify_piece(struct piece *piece, atomic_uint_least64_t *progress, struct error *error);
 
-/* Whether the shard has room for the piece, as far as can be told without reading numeric data. */
-bool bundle_piece_is_present(const struct piece *piece);
+/* Whether the shard has room for the piece, as far as can be told without reading numeric data. A
+ * variant's size may be overstated, so up to `*patience` of its elements are stepped over, and
+ * counted off. */
+bool bundle_piece_is_present(const struct piece *piece, uint64_t *patience);

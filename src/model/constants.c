@@ -1,5 +1,6 @@
 #include "model/constants.h"
 
+#include "base/limits.h"
 #include "format/fields.h"
 #include "format/message.h"
 #include "model/tensor_list.h"
@@ -10,14 +11,14 @@ struct wire constant_value(const struct graph_node *node, struct reader *reader)
 }
 
 static bool add_constant(struct tensor_list *list, const struct graph_node *node,
-                         struct reader *reader)
+                         uint64_t *repeated_strings, struct reader *reader)
 {
     struct error *error = reader->error;
     struct wire proto = constant_value(node, reader);
     uint32_t dtype = (uint32_t)wire_find_varint(proto, TENSOR_DTYPE);
     struct shape shape;
     const struct fault *fault = NULL;
-    if (!message_shape(wire_find(proto, TENSOR_SHAPE), &shape, list->arena)) {
+    if (!shape_from_wire(&shape, wire_find(proto, TENSOR_SHAPE), list->arena)) {
         if (!(fault = arena_fault(list->arena, error)))
             return false;
         reader->failed = false;
@@ -34,6 +35,14 @@ static bool add_constant(struct tensor_list *list, const struct graph_node *node
     tensor->piece_count = 1;
     if (fault)
         tensor->fault = fault;
+    /* Unlike numbers, repeated strings cost time before they are read: their text is measured. */
+    uint64_t repeats =
+        tensor->element_size || tensor->elements <= piece->size ? 0 : tensor->elements;
+    if (repeats > LIMIT_FILLED_STRING_BYTES - *repeated_strings)
+        return tensor_list_condemn(list, tensor, ERROR_LIMIT,
+                                   "repeats one string past the limit; see LIMITS in smfs(1)",
+                                   error);
+    *repeated_strings += repeats;
     return true;
 }
 
@@ -64,9 +73,10 @@ static void *build_constants(const void *subject, struct arena *arena, struct er
 
     AUTO(tensor_list_free) struct tensor_list list = {.set = set, .arena = arena};
     AUTO(reader_free) struct reader reader = reader_on(nodes->source, error);
+    uint64_t repeated_strings = 0;
     for (size_t i = 0; i < nodes->main_count; i++)
         if (span_is(nodes->nodes[i].op->name, "Const") &&
-            !add_constant(&list, &nodes->nodes[i], &reader))
+            !add_constant(&list, &nodes->nodes[i], &repeated_strings, &reader))
             return NULL;
     sort_items(list.tensors.data, BUFFER_COUNT(&list.tensors, struct tensor), sizeof(struct tensor),
                constant_order);

@@ -3,8 +3,6 @@
 #include "base/interrupt.h"
 
 #include <dirent.h>
-#include <limits.h>
-#include <unistd.h>
 
 void discovery_free(struct discovery *discovery)
 {
@@ -90,47 +88,6 @@ static bool visit_folders(struct discovery *discovery, const struct listing *lis
     return true;
 }
 
-/* Where a link leads, worked out from its text, since following it may never return. */
-static void add_link_target(struct buffer *path, const char *link)
-{
-    char target[PATH_MAX] = "";
-    struct span part;
-    if (readlink(link, target, sizeof target - 1) > 0 && target[0] == '/')
-        path->size = 0;
-    for (size_t at = 0; span_next_part(span_of(target), '/', &at, &part);) {
-        if (span_is(part, ".."))
-            path->size = span_parent(buffer_span(path)).size;
-        else if (part.size && !span_is(part, "."))
-            buffer_printf(path, "/%.*s", (int)part.size, part.data);
-    }
-}
-
-/* The excluded directory is the daemon's own mount, which could only be answered by itself. */
-static bool drop_excluded(struct listing *listing, const char *excluded, struct arena *arena,
-                          struct error *error)
-{
-    AUTO(buffer_free) struct buffer target = {0};
-    struct listed_name *kept = ARENA_NEW(arena, struct listed_name, listing->count, error);
-    size_t count = 0;
-    for (size_t i = 0; kept && i < listing->count; i++) {
-        const struct listed_name *entry = &listing->names[i];
-        if (entry->type == DT_DIR || entry->type == DT_LNK) {
-            const char *path = path_join(listing->directory, entry->name.data, arena, error);
-            if (!path)
-                return false;
-            target.size = 0;
-            buffer_add_text(&target, entry->type == DT_LNK ? listing->directory : path);
-            if (entry->type == DT_LNK)
-                add_link_target(&target, path);
-            if (path_is_within(buffer_text(&target), excluded))
-                continue;
-        }
-        kept[count++] = *entry;
-    }
-    *listing = (struct listing){listing->directory, kept, count};
-    return kept && buffer_ok(&target, error);
-}
-
 static bool visit(struct discovery *discovery, const char *directory, const char *folder, int depth,
                   struct error *error)
 {
@@ -138,8 +95,6 @@ static bool visit(struct discovery *discovery, const char *directory, const char
     struct listing listing;
     if (!keep_going(error) || !listing_read(&listing, directory, &scratch, error))
         return error_is_permanent(error) || error->code == ERROR_IO;
-    if (discovery->excluded && !drop_excluded(&listing, discovery->excluded, &scratch, error))
-        return false;
 
     const char *graph_name = saved_model_file_in(&listing);
     struct location own = {0};

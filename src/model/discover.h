@@ -9,9 +9,8 @@ struct discovered {
 };
 
 struct discovery {
-    int depth;            /* how many folders down to look */
-    const char *excluded; /* a directory that is not touched at all, or NULL */
-    struct buffer found;  /* of struct discovered */
+    int depth;           /* how many folders down to look */
+    struct buffer found; /* of struct discovered */
     struct arena arena;
 };
 

@@ -39,6 +39,7 @@ static void name_attributes(const struct tensor_set *set, struct wire object,
                 wire_find(wire_find(saved_object, SAVED_OBJECT_VARIABLE), SAVED_VARIABLE_NAME));
         if (reader_require(reader, arena_keep(arena, &name, reader->error)))
             labels[tensor_number(tensor)].name = name;
+        return; /* an object is one variable at most */
     }
 }
 

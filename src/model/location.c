@@ -137,10 +137,9 @@ static bool is_later(struct timespec a, struct timespec b)
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-/* Folds a file into one of the version's hashes. The status is left zeroed if the file is missing.
+/* Folds a file into a hash. The status is left zeroed if the file is missing.
  */
-static bool fold_file(struct model_version *version, uint64_t *hash, const char *path,
-                      struct stat *status)
+static bool fold_file(uint64_t *hash, const char *path, struct stat *status)
 {
     bool exists = path && stat(path, status) == 0;
     if (!exists)
@@ -148,8 +147,7 @@ static bool fold_file(struct model_version *version, uint64_t *hash, const char 
     uint64_t facts[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
                         (uint64_t)status->st_mtim.tv_nsec};
     *hash = span_hash((struct span){(const char *)facts, sizeof facts}, *hash);
-    if (is_later(status->st_mtim, version->mtime))
-        version->mtime = status->st_mtim;
+
     return exists;
 }
 
@@ -160,14 +158,15 @@ bool location_version(const struct location *location, struct model_version *ver
     struct stat index;
     struct stat status;
     *version = (struct model_version){.has_all_shards = files->is_v1 || files->shard_count};
-    fold_file(version, &version->index, files->prefix ? files->table : NULL, &index);
-    fold_file(version, &version->all, location->graph, &status);
+    fold_file(&version->index, files->prefix ? files->table : NULL, &index);
+    fold_file(&version->all, location->graph, &status);
+    version->mtime = is_later(status.st_mtim, index.st_mtim) ? status.st_mtim : index.st_mtim;
     for (unsigned i = 0; files->prefix && i < files->shard_count; i++) {
         AUTO(arena_free) struct arena scratch = {0};
         const char *path = checkpoint_shard_path(files, i, files->shard_count, &scratch, error);
         if (!path)
             return false;
-        version->has_all_shards &= fold_file(version, &version->shards, path, &status);
+        version->has_all_shards &= fold_file(&version->shards, path, &status);
         version->shard_is_ahead |= !files->is_v1 && is_later(status.st_mtim, index.st_mtim) &&
                                    labs(time(NULL) - status.st_ctime) <= JUST_NOW_SECONDS;
     }

@@ -53,8 +53,8 @@ struct model_version {
     uint64_t index;  /* the same for the index alone */
     uint64_t shards; /* and for the shards alone */
     bool has_all_shards;
-    bool shard_is_ahead; /* one was written just now, after the index: a save may be under way */
-    struct timespec mtime;
+    bool shard_is_ahead;   /* one was written just now, after the index: a save may be under way */
+    struct timespec mtime; /* of the index or the graph, whichever is later */
 };
 
 bool location_version(const struct location *location, struct model_version *version,

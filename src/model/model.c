@@ -202,16 +202,16 @@ static bool may_be_shared(const struct model *model, struct error *error)
 static bool load(struct model *model, const struct location *location,
                  const struct model_options *options, struct error *error)
 {
-    struct model_version version;
+
     bool has_tensors;
     model->format = location->format;
     if (!location_copy(&model->location, location, &model->arena, error) ||
         !(model->source = path_absolute(location->path, &model->arena, error)) ||
-        !location_version(location, &version, error) || !load_graphs(model, error) ||
-        !check_bare_graph(model, error) || !load_checkpoint(model, options, &has_tensors, error) ||
+        !load_graphs(model, error) || !check_bare_graph(model, error) ||
+        !load_checkpoint(model, options, &has_tensors, error) ||
         !problems_ok(&model->problems, error))
         return false;
-    model->mtime = version.mtime;
+
     if (!has_tensors && !model->graphs.count && !options->lenient)
         return refuse(model, error);
     return choose_graph(model, options, error) && load_side_files(model, error) &&

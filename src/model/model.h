@@ -22,7 +22,6 @@ struct model {
     struct location location;
     enum model_format format; /* by content, where that differs from what the names promise */
     const char *source;       /* location.path, absolute */
-    struct timespec mtime;    /* of its newest file */
     uint64_t stored_bytes;
     struct buffer files; /* a pointer to the source of each file that it reads */
 

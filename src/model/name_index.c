@@ -278,7 +278,8 @@ static bool settle_names(struct builder *builder, const struct name_source *sour
         !make_room(builder, source->count + source->count / 8))
         return false;
     for (size_t n = 0; n < source->count; n++)
-        if (!add_item(builder, source->supply(source->context, n)))
+        if ((n % 1024 == 0 && !keep_going(builder->error)) ||
+            !add_item(builder, source->supply(source->context, n)))
             return false;
     /* Judged before anything is renamed, so that the outcome does not depend on the order. */
     for (uint32_t id = builder->root_count; id < entry_count(builder); id++)

@@ -39,15 +39,15 @@ struct shape node_shape(const struct graph_nodes *nodes, const struct graph_node
     struct wire declared = node_attribute(node, "shape", reader);
     if (node_is_placeholder(node) && wire_next_body(&declared, ATTR_SHAPE, &message)) {
         uint64_t producer = nodes->producer;
-        message_shape(message, &shape, arena);
+        shape_from_wire(&shape, message, arena);
         if (shape.rank == 0 && producer && producer <= LAST_PRODUCER_WITHOUT_SCALARS)
             shape = SHAPE_UNKNOWN;
     } else if (span_is(node->op->name, "Const")) {
-        message_shape(wire_find(constant_value(node, reader), TENSOR_SHAPE), &shape, arena);
+        shape_from_wire(&shape, wire_find(constant_value(node, reader), TENSOR_SHAPE), arena);
     }
     struct wire inferred = wire_find(node_attribute(node, "_output_shapes", reader), ATTR_LIST);
     if (shape.rank == RANK_UNKNOWN && wire_next_body(&inferred, ATTR_SHAPE, &message))
-        message_shape(message, &shape, arena);
+        shape_from_wire(&shape, message, arena);
     return shape;
 }
 

@@ -105,25 +105,25 @@ static void add_function(struct scanner *scanner, struct wire message)
 
 static void scan_graph(struct scanner *scanner, struct wire graph)
 {
-    AUTO(buffer_free) struct buffer libraries = {0};
-    for (struct field field; wire_next(&graph, &field); contain_damage(scanner)) {
+    /* Functions are listed after the main graph's nodes, wherever they are stored. */
+    struct wire libraries = {graph.reader};
+    uint64_t start = graph.at;
+    for (struct field field; wire_next(&graph, &field); start = graph.at) {
         if (field.tag == BYTES_TAG(GRAPH_NODE))
             add_node(scanner, field.body, 0);
-        else if (field.tag == BYTES_TAG(GRAPH_LIBRARY) && wire_size(field.body))
-            BUFFER_PUSH(&libraries, field.body);
+        else if (field.tag == BYTES_TAG(GRAPH_LIBRARY))
+            libraries = (struct wire){graph.reader, libraries.end ? libraries.at : start, graph.at};
         else if (field.tag == BYTES_TAG(GRAPH_VERSIONS))
             scanner->result->producer = wire_find_varint(field.body, VERSIONS_PRODUCER);
+        contain_damage(scanner);
     }
     contain_damage(scanner);
-    scanner->nodes.failed |= libraries.failed;
     scanner->result->main_count = BUFFER_COUNT(&scanner->nodes, struct graph_node);
-    for (size_t i = 0; i < BUFFER_COUNT(&libraries, struct wire); i++) {
-        struct wire library = BUFFER_ITEMS(&libraries, struct wire)[i];
+    for (struct wire library; wire_next_body(&libraries, GRAPH_LIBRARY, &library);
+         contain_damage(scanner))
         for (struct wire function; wire_next_body(&library, LIBRARY_FUNCTION, &function);
              contain_damage(scanner))
             add_function(scanner, function);
-        contain_damage(scanner);
-    }
 }
 
 static int op_order(const void *a, const void *b)

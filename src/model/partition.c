@@ -27,6 +27,21 @@ static uint64_t random_volume(struct shape shape, const struct extent *box)
     return (uint64_t)volume;
 }
 
+static int corner_order(const void *a, const void *b)
+{
+    const struct piece *first = a;
+    const struct piece *second = b;
+    for (int axis = 0; axis < first->tensor->shape.rank; axis++)
+        if (first->box[axis].start != second->box[axis].start)
+            return ORDER(first->box[axis].start, second->box[axis].start);
+    return 0;
+}
+
+void partitions_sort(struct tensor *tensor)
+{
+    sort_items(tensor->pieces, tensor->piece_count, sizeof *tensor->pieces, corner_order);
+}
+
 bool partitions_check(const struct tensor *tensor, struct error *error)
 {
     uint64_t covered = 0;

@@ -6,6 +6,9 @@
 
 #include "model/piece.h"
 
+/* By their first elements, so that reading in order finds the next one at once. */
+void partitions_sort(struct tensor *tensor);
+
 /* Fails unless the boxes cover the tensor exactly once. */
 bool partitions_check(const struct tensor *tensor, struct error *error);
 

@@ -14,7 +14,7 @@ bool name_budget_spend(struct name_budget *budget, struct span name, struct read
     if (depth > LIMIT_NAME_DEPTH)
         return reader_over_limit(reader, LIMIT_NAME_DEPTH, "components in a name");
     if (++budget->count > LIMIT_ENTRIES)
-        return reader_over_limit(reader, LIMIT_ENTRIES, "entries");
+        return reader_over_limit(reader, LIMIT_ENTRIES, "entries (tensors or nodes)");
     if ((budget->bytes += name.size) > LIMIT_ALL_NAME_BYTES)
         return reader_over_limit(reader, LIMIT_ALL_NAME_BYTES, "bytes of names");
     if ((budget->components += depth) > LIMIT_ALL_NAME_COMPONENTS)
@@ -112,6 +112,7 @@ bool tensor_list_finish(struct tensor_list *list, struct error *error)
             return false;
         if (tensor->fault)
             tensor->piece_count = 0;
+        partitions_sort(tensor);
     }
     list->set->tensors = tensors;
     list->set->count = count;

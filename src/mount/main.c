@@ -3,6 +3,7 @@
 #include "mount/log.h"
 #include "mount/operations.h"
 
+#include "base/own_mount.h"
 #include "model/nodes.h"
 
 #include <unistd.h>
@@ -36,7 +37,8 @@ static bool open_tree(struct filesystem *filesystem, struct arguments *arguments
     for (size_t i = 0; i < arguments->model_count; i++)
         if (!mountpoint_keeps_clear_of(mountpoint, arguments->models[i], &arguments->arena, error))
             return false;
-    arguments->tree.mountpoint = mountpoint->path;
+    if (arguments->tree.all)
+        own_mount_set(mountpoint->path);
     filesystem->tree =
         tree_open(arguments->models, arguments->model_count, &arguments->tree, error);
     if (!filesystem->tree)

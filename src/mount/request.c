@@ -4,24 +4,39 @@
 #include "mount/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Programs do not expect EINTR from a file, so quick work is finished whatever signal arrives. */
 #define PATIENCE_SECONDS 0.25
 
+/* Also true of one that has died and has not been waited for. */
+static bool has_died(pid_t thread)
+{
+    char text[512] = "";
+    snprintf(text, sizeof text, "/proc/%d/stat", thread);
+    AUTO(close_descriptor) int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    const char *name_end = size > 0 ? memrchr(text, ')', (size_t)size) : NULL;
+    return name_end ? span_starts_with(span_of(name_end), ") Z")
+                    : kill(thread, 0) != 0 && errno == ESRCH;
+}
+
 /* The kernel sends no interrupt for a read into its cache, so look whether the reader still lives.
  */
 static bool is_interrupted(void *context)
 {
-    const struct request *request = context;
-    if (fuse_session_exited(request->filesystem->session))
-        return true;
-    if (seconds_now() < request->started + PATIENCE_SECONDS)
-        return false;
-    pid_t reader = fuse_req_ctx(request->handle)->pid;
-    return fuse_req_interrupted(request->handle) ||
-           (reader > 0 && kill(reader, 0) != 0 && errno == ESRCH);
+    struct request *request = context;
+    double now = seconds_now();
+    if (now > request->next_look) {
+        request->next_look = now + PATIENCE_SECONDS;
+        pid_t reader = fuse_req_ctx(request->handle)->pid;
+        if (fuse_req_interrupted(request->handle) || (reader > 0 && has_died(reader)))
+            request->is_abandoned = true;
+    }
+    return request->is_abandoned || fuse_session_exited(request->filesystem->session);
 }
 
 bool request_begin(struct request *request, fuse_req_t handle)
@@ -29,11 +44,11 @@ bool request_begin(struct request *request, fuse_req_t handle)
     request->handle = handle;
     request->filesystem = fuse_req_userdata(handle);
     request->tree = request->filesystem->tree;
-    request->started = seconds_now();
+    atomic_init(&request->next_look, seconds_now() + PATIENCE_SECONDS);
+    atomic_init(&request->is_abandoned, false);
     interrupt_hook = (struct interrupt_hook){is_interrupted, request};
 
-    /* A link in the source can lead the search for models into this mount, while it holds a lock.
-     */
+    /* The search for models keeps out of this mount, but a link can change under it. */
     pid_t caller = fuse_req_ctx(handle)->pid;
     if (request->filesystem->arguments->tree.all && caller > 0 &&
         tgkill(getpid(), caller, 0) == 0) {

@@ -7,7 +7,8 @@ struct request {
     fuse_req_t handle;
     const struct filesystem *filesystem;
     struct tree *tree;
-    double started;
+    _Atomic double next_look; /* at whether its reader is still waiting */
+    atomic_bool is_abandoned;
     struct error error;
 };
 

@@ -59,7 +59,7 @@ static void want_strings_of(struct inspector *inspector, const struct graph_node
     struct elements keys;
     uint64_t count;
     if (wire_find_varint(proto, TENSOR_DTYPE) != DTYPE_STRING ||
-        !message_shape(wire_find(proto, TENSOR_SHAPE), &shape, &inspector->scratch) ||
+        !shape_from_wire(&shape, wire_find(proto, TENSOR_SHAPE), &inspector->scratch) ||
         !shape_elements(shape, &count) ||
         !reader_require(reader, elements_in_proto(&keys, wire_region(proto), dtype_of(DTYPE_STRING),
                                                   count, &inspector->scratch, reader->error)))

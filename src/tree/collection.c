@@ -17,8 +17,8 @@ bool collection_refresh(struct collection *collection, struct error *error)
         return true;
     AUTO(roster_free) struct roster roster = {0};
     for (size_t i = 0; i < collection->source_count; i++)
-        if (!roster_add_all(&roster, &collection->sources[i], collection->mountpoint,
-                            members_remember, &collection->members, error))
+        if (!roster_add_all(&roster, &collection->sources[i], members_remember,
+                            &collection->members, error))
             return false;
     if (!roster_finish(&roster, error) || !members_adopt(&collection->members, &roster, error))
         return false;
@@ -98,8 +98,11 @@ static bool list_each(struct collection *collection, const char *const *paths, s
         return false;
     for (size_t i = 0; i < collection->source_count; i++) {
         struct roster_entry entry = {span_of(sources[i].name), MEMBER_MODEL};
-        if (!locate(paths[i], &entry.location, &roster.arena, error) ||
-            !location_version(&entry.location, &entry.version, error))
+        if (!locate(paths[i], &entry.location, &roster.arena, error))
+            return false;
+        struct location without_shards = entry.location; /* only the time is needed */
+        without_shards.checkpoint.shard_count = 0;
+        if (!location_version(&without_shards, &entry.version, error))
             return false;
         BUFFER_PUSH(&roster.entries, entry);
     }
@@ -123,7 +126,6 @@ bool collection_open(struct collection *collection, const char *const *paths, si
                      const struct tree_options *options, struct error *error)
 {
     *collection = (struct collection){
-        .mountpoint = options->mountpoint,
         .source_count = count,
         .scan_lock = PTHREAD_MUTEX_INITIALIZER,
         .watch_lock = PTHREAD_MUTEX_INITIALIZER,

@@ -7,7 +7,6 @@
 
 struct collection {
     struct members members;
-    const char *mountpoint;
     struct arena arena;
     struct named_source *sources;
     size_t source_count;

@@ -5,8 +5,7 @@
 
 struct tree_options {
     struct model_options model;
-    bool all;               /* every model below each path, following changes */
-    const char *mountpoint; /* absolute, so that `all` can keep out of it; or NULL */
+    bool all; /* every model below each path, following changes */
 };
 
 /* Returns whether the option is one of these. Its text must outlive the options. */

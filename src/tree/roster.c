@@ -99,7 +99,27 @@ static bool add_model(struct surveyor *surveyor, struct roster_entry *entry, str
     return false;
 }
 
-/* If the choice is not among the models, being unfinished, the link stays where it was. */
+enum {
+    LINK_UNFIT,
+    LINK_NEIGHBOUR,
+    LINK_AS_BEFORE,
+    LINK_CHOSEN
+};
+
+/* The choice may be unfinished, and so not shown. The link then stays, or goes to the last beside
+ * it. */
+static int fitness(const struct roster_entry *model, const char *target, const char *chosen,
+                   const struct roster_entry *before)
+{
+    if (chosen && strcmp(model->location.path, chosen) == 0)
+        return LINK_CHOSEN;
+    if (before && before->target && strcmp(before->target, target) == 0)
+        return LINK_AS_BEFORE;
+    bool is_beside = chosen && span_equal(span_parent(span_of(chosen)),
+                                          span_parent(span_of(model->location.path)));
+    return is_beside ? LINK_NEIGHBOUR : LINK_UNFIT;
+}
+
 static bool add_link(struct surveyor *surveyor, size_t first, const char *chosen,
                      struct error *error)
 {
@@ -110,12 +130,13 @@ static bool add_link(struct surveyor *surveyor, size_t first, const char *chosen
         return false;
     struct roster_entry link = {span_of(path), MEMBER_LINK};
     const struct roster_entry *before = surveyor->remembered(surveyor->context, link.path);
+    int best = LINK_UNFIT;
     for (size_t i = first; i < BUFFER_COUNT(&roster->entries, struct roster_entry); i++) {
         const struct roster_entry *model = &BUFFER_ITEMS(&roster->entries, struct roster_entry)[i];
         const char *target = model->path.data + link.path.size - strlen(LATEST);
-        bool is_chosen = chosen && strcmp(model->location.path, chosen) == 0;
-        if (is_chosen ||
-            (!link.target && before && before->target && strcmp(before->target, target) == 0)) {
+        int fit = fitness(model, target, chosen, before);
+        if (fit > best || (link.target && fit == best && strverscmp(target, link.target) > 0)) {
+            best = fit;
             link.target = target;
             link.version.mtime = model->version.mtime;
         }
@@ -125,7 +146,7 @@ static bool add_link(struct surveyor *surveyor, size_t first, const char *chosen
     return true;
 }
 
-bool roster_add_all(struct roster *roster, const struct named_source *source, const char *excluded,
+bool roster_add_all(struct roster *roster, const struct named_source *source,
                     roster_memory *remembered, void *context, struct error *error)
 {
     /* The choice comes first, so that what it names has been saved by the time of the search. */
@@ -136,7 +157,7 @@ bool roster_add_all(struct roster *roster, const struct named_source *source, co
         chosen.path = NULL;
     }
     AUTO(discovery_free)
-    struct discovery discovery = {.depth = LIMIT_FOLDER_DEPTH, .excluded = excluded};
+    struct discovery discovery = {.depth = LIMIT_FOLDER_DEPTH};
     if (!discover(&discovery, source->path, error))
         return false;
     struct discovered *all = BUFFER_ITEMS(&discovery.found, struct discovered);

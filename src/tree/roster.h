@@ -32,7 +32,7 @@ typedef const struct roster_entry *roster_memory(void *context, struct span path
 
 /* Adds every finished model below a source, and its link "latest". One that has not changed since
  * it was last seen costs no read. If a save is under way, waits a moment for it. */
-bool roster_add_all(struct roster *roster, const struct named_source *source, const char *excluded,
+bool roster_add_all(struct roster *roster, const struct named_source *source,
                     roster_memory *remembered, void *context, struct error *error);
 
 /* Adds the folders that the paths imply, and sorts. */

@@ -81,6 +81,9 @@ static bool find_usages(struct finder *finder, const struct meta_graph *graph, s
         finder->by_name[i] = (struct named_node){nodes->nodes[i].name, i};
     sort_items(finder->by_name, nodes->main_count, sizeof *finder->by_name, span_order);
     for (size_t i = 0; i < nodes->main_count; i++) {
+        /* A loss is an output, although its gradients use it. */
+        if (span_is(span_without_counter(span_before(nodes->nodes[i].name, '/')), "gradients"))
+            continue;
         struct wire message = node_message(&nodes->nodes[i], &finder->reader);
         for (struct wire input; wire_next_body(&message, NODE_INPUT, &input);)
             mark_consumed(finder, wire_name(input));
