@@ -1,0 +1,33 @@
+unit_support = static_library('unit-support',
+  'support/bundle_writer.c',
+  'support/check.c',
+  'support/files.c',
+  'support/random.c',
+  'support/tree_reading.c',
+  '../fuzz/table_writer.c',
+  dependencies: [core, cmocka],
+)
+
+# True for those that are worth running under ThreadSanitizer.
+unit_tests = {
+  'concurrency': true,
+  'coverage': false,
+  'crc32c': false,
+  'escape': false,
+  'format_vectors': false,
+  'names': false,
+  'partitions': false,
+  'read_ranges': false,
+  'real': false,
+  'sweep': false,
+  'widen': false,
+}
+
+foreach name, has_threads : unit_tests
+  test(name,
+    executable('test-' + name, 'test_' + name + '.c', dependencies: [core, cmocka], link_with: unit_support),
+    env: test_environment,
+    suite: has_threads ? ['unit', 'threads'] : 'unit',
+    timeout: 900,
+  )
+endforeach

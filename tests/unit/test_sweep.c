@@ -1,0 +1,189 @@
+/* Flips every byte and truncates at every length, in a small model of each format. Reading the
+ * whole tree must neither crash nor hang, and a checksummed tensor is either right or an error. */
+#include "tree/resolve.h"
+
+#include "support/check.h"
+#include "support/files.h"
+#include "support/random.h"
+#include "support/tree_reading.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define HANG_SECONDS 60
+#define MOST_READ (256 * KIB) /* damage may declare a constant of any size */
+
+struct specimen {
+    const char *name;
+    const char *fixture;
+    const char *files[3]; /* patterns for those that are copied */
+    const char *swept;    /* a pattern for those that are damaged */
+    bool is_checksummed;
+    struct span text_graph; /* written as saved_model.pbtxt */
+};
+
+struct sweep {
+    const struct specimen *specimen;
+    struct path folder;
+    struct tree *sound;
+    struct buffer content;
+    size_t right; /* files of tensors that were read, and compared */
+    size_t refused;
+};
+
+static char current_damage[PATH_MAX + 100];
+
+static void report_hang(int signal)
+{
+    if (write(STDERR_FILENO, current_damage, strlen(current_damage)) >= 0)
+        abort();
+    _exit(EXIT_FAILURE);
+}
+
+static bool holds_tensor_data(struct span path)
+{
+    static const char *const views[] = {"variables", "npy", "text", NULL};
+    return span_among(span_before(path, '/'), views);
+}
+
+static void check_file(void *context, struct tree *tree, const char *path, node_id id)
+{
+    struct sweep *sweep = context;
+    struct error error;
+    /* Drawing every plot would take most of the time. */
+    if (span_starts_with(span_of(path), "plots/") && random_below(64))
+        return;
+    if (!tree_read_start(tree, id, MOST_READ, &sweep->content, &error)) {
+        sweep->refused++;
+    } else if (sweep->specimen->is_checksummed && holds_tensor_data(span_of(path))) {
+        struct node node;
+        require(tree_resolve(sweep->sound, path, &node, &error), "%s%s appeared", current_damage,
+                path);
+        AUTO(buffer_free) struct buffer expected = tree_content(sweep->sound, path);
+        require(span_equal(buffer_span(&sweep->content), buffer_span(&expected)),
+                "%s%s has wrong bytes", current_damage, path);
+        sweep->right++;
+    }
+}
+
+static void read_everything(struct sweep *sweep)
+{
+    struct error error;
+    alarm(HANG_SECONDS);
+    AUTO(tree_release) struct tree *tree = tree_of(sweep->folder.text, &error);
+    sweep->refused += !tree || !tree_walk(tree, check_file, sweep, &error);
+    alarm(0);
+}
+
+static void put_byte(int fd, size_t at, char byte)
+{
+    assert_int_equal(pwrite(fd, &byte, 1, (off_t)at), 1);
+}
+
+static void sweep_file(struct sweep *sweep, const char *path)
+{
+    AUTO(buffer_free) struct buffer original = file_read(path);
+    AUTO(close_descriptor) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    for (size_t at = 0; at < original.size; at++) {
+        /* One bit mostly leaves a file plausible, and so gets further into it. */
+        unsigned mask = random_below(4) ? 1U << random_below(8) : 0xFF;
+        snprintf(current_damage, sizeof current_damage, "%s with byte %zu ^ %#x: ", path, at, mask);
+        put_byte(fd, at, (char)((uint8_t)original.data[at] ^ mask));
+        read_everything(sweep);
+        put_byte(fd, at, original.data[at]);
+    }
+    assert_int_equal(ftruncate(fd, 0), 0);
+    for (size_t size = 0; size < original.size; size++) {
+        snprintf(current_damage, sizeof current_damage, "%s cut to %zu bytes: ", path, size);
+        read_everything(sweep);
+        put_byte(fd, size, original.data[size]);
+    }
+}
+
+static void copy_model(const struct specimen *specimen, const char *folder)
+{
+    struct path fixture = fixture_path(specimen->fixture);
+    for (const char *const *pattern = specimen->files; *pattern; pattern++) {
+        AUTO(globfree) glob_t found;
+        assert_int_equal(glob(path_in(fixture.text, *pattern).text, 0, NULL, &found), 0);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            AUTO(buffer_free) struct buffer content = file_read(found.gl_pathv[i]);
+            const char *name = found.gl_pathv[i] + strlen(fixture.text) + 1;
+            file_write(path_in(folder, name).text, buffer_span(&content));
+        }
+    }
+    if (specimen->text_graph.size)
+        file_write(path_in(folder, "saved_model.pbtxt").text, specimen->text_graph);
+}
+
+static void survives_any_damage(void **state)
+{
+    const struct specimen *specimen = *state;
+    struct sweep sweep = {specimen, path_in(scratch_path("damaged").text, specimen->name)};
+    struct path sound = path_in(scratch_path("sound").text, specimen->name);
+    copy_model(specimen, sweep.folder.text);
+    copy_model(specimen, sound.text);
+    struct error error;
+    assert_succeeds(sweep.sound = tree_of(sound.text, &error));
+    AUTO(buffer_free) struct buffer problems = tree_content(sweep.sound, "problems.txt");
+    assert_string_equal(buffer_text(&problems), "");
+    read_everything(&sweep);
+    assert_int_equal(sweep.refused, 0);
+    assert_int_equal(sweep.right > 0, specimen->is_checksummed);
+
+    AUTO(globfree) glob_t swept;
+    assert_int_equal(glob(path_in(sweep.folder.text, specimen->swept).text, 0, NULL, &swept), 0);
+    for (size_t i = 0; i < swept.gl_pathc; i++)
+        sweep_file(&sweep, swept.gl_pathv[i]);
+    assert_int_not_equal(sweep.refused, 0);
+    tree_close(sweep.sound);
+    buffer_free(&sweep.content);
+}
+
+/* TensorFlow's own are too long to sweep. */
+#define TEXT_SAVED_MODEL                                                                           \
+    "saved_model_schema_version: 1\n"                                                              \
+    "meta_graphs {\n"                                                                              \
+    " meta_info_def { tags: 'serve' tensorflow_version: \"1.14\\x2e0\" }  # a comment\n"           \
+    " graph_def {\n"                                                                               \
+    "  node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }\n"      \
+    "  node { name: 'c' op: 'Const' attr { key: 'value' value { tensor {\n"                        \
+    "   dtype: DT_FLOAT tensor_shape { dim { size: 3 } } float_val: [1.5e0, -inf] } } } }\n"       \
+    "  node < name: 'y' op: 'Add' input: ['x', 'c:0'] >\n"                                         \
+    " }\n"                                                                                         \
+    " saver_def { version: V2 sharded: true }\n"                                                   \
+    " collection_def { key: 'train_op' value { node_list { value: 'y' } } }\n"                     \
+    " signature_def { key: 'serving_default' value { method_name: 'predict'\n"                     \
+    "  inputs { key: 'x' value { name: 'x:0' dtype: DT_FLOAT tensor_shape { dim { size: -1 } } } " \
+    "}\n"                                                                                          \
+    "  outputs { key: 'y' value { name: 'y:0' dtype: DT_FLOAT } } } }\n"                           \
+    "}\n"
+
+int main(void)
+{
+    struct specimen specimens[] = {
+        {"name-based checkpoint", "twin-tf1", {"*"}, "*", true},
+        {"object-based checkpoint", "training-run", {"ckpt-10.*"}, "*", true},
+        {"sharded checkpoint", "v2-sharded", {"model.*"}, "*", true},
+        {"V1 checkpoint", "v1-sharded", {"model.*"}, "*", true},
+        {"SavedModel", "tf1-add-accumulate", {"*.pb", "variables/*"}, "*.pb", true},
+        {"text SavedModel",
+         "tf1-add-accumulate",
+         {"variables/*"},
+         "*.pbtxt",
+         true,
+         SPAN(TEXT_SAVED_MODEL)},
+        {"session bundle", "session-bundle/00000123", {"*"}, "*", true},
+        {"frozen graph", "frozen", {"*"}, "*"},
+        {"text graph", "frozen-text", {"*"}, "*"},
+    };
+    struct CMUnitTest tests[COUNT_OF(specimens)];
+    for (size_t i = 0; i < COUNT_OF(specimens); i++)
+        tests[i] = (struct CMUnitTest){specimens[i].name, survives_any_damage, random_start,
+                                       .initial_state = &specimens[i]};
+    signal(SIGALRM, report_hang);
+    return cmocka_run_group_tests(tests, scratch_create, scratch_remove);
+}
