@@ -119,6 +119,7 @@ tool_sources = files(
   'tool/check_data.c',
   'tool/check_graph.c',
   'tool/check_serving.c',
+  'tool/check_variables.c',
   'tool/command.c',
   'tool/cp.c',
   'tool/diff.c',

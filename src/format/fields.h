@@ -73,6 +73,7 @@ enum {
 };
 enum {
     ATTR_LIST = 1,
+    ATTR_STRING = 2,
     ATTR_TYPE = 6,
     ATTR_SHAPE = 7,
     ATTR_TENSOR = 8

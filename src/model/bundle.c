@@ -260,10 +260,11 @@ static bool open_shard(struct shard *shard, const char *path, struct arena *aren
 {
     shard->source = source_open(path, arena, error);
     if (!shard->source && error->code == ERROR_NOT_FOUND)
-        return fail(error, ERROR_MISSING_SHARD,
-                    "%s is missing (0 of %" PRIu64
-                    " bytes); copy it from where the index came from",
-                    path, shard->needed);
+        return fail(
+            error, ERROR_MISSING_SHARD,
+            "%s is missing (0 of %" PRIu64
+            " bytes); wait if it is being copied, or copy it from where the index came from",
+            path, shard->needed);
     if (!shard->source)
         return false;
     /* A pointer can be longer than the few bytes of a tiny model. */

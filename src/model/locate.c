@@ -17,6 +17,7 @@ struct search {
     struct arena *arena;
     struct error *error;
     struct buffer notice;
+    bool is_fallback;
 };
 
 static void search_free(struct search *search)
@@ -82,13 +83,15 @@ static bool try_state_file(struct search *search, const struct listing *listing,
         if (!error_is_permanent(search->error))
             return false;
         buffer_printf(&search->notice, "%s. ", search->error->message);
+        search->is_fallback = true;
         return try_highest_step(search, listing);
     }
     if (files.prefix) {
-        if (has_several_checkpoints(listing))
+        if (has_several_models(listing))
             buffer_printf(&search->notice, "chose %s, which %s names", files.prefix, state);
         return take_checkpoint(search, &files);
     }
+    search->is_fallback = true;
     buffer_printf(&search->notice, "%s names %s, which is not in that folder. ", state, named);
     if (!try_highest_step(search, listing))
         return false;
@@ -328,6 +331,7 @@ bool locate(const char *path, struct location *location, struct arena *arena, st
         return false;
     if (!found(&search))
         return refuse_missing(path, error);
+    location->is_fallback = search.is_fallback;
     return !search.notice.size ||
            (location->notice = arena_copy(arena, buffer_span(&search.notice), error));
 }

@@ -25,6 +25,7 @@ struct location {
     const char *graph;     /* or NULL */
     struct checkpoint_files checkpoint;
     const char *notice; /* which of several was chosen and why; or NULL */
+    bool is_fallback;   /* the state file is damaged, or names another that is not there */
 };
 
 bool location_copy(struct location *copy, const struct location *location, struct arena *arena,

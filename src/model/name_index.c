@@ -151,7 +151,7 @@ static bool find_parent(struct builder *builder, struct named_item named, struct
 static bool add_item(struct builder *builder, struct named_item named)
 {
     if (named.form == NAME_CHECKPOINT)
-        span_strip_suffix(&named.name, "/.ATTRIBUTES/VARIABLE_VALUE");
+        span_strip_suffix(&named.name, VARIABLE_SUFFIX);
     struct span last = named.form == NAME_COMPONENT ? named.name : span_after_last(named.name, '/');
     uint32_t id;
     if (!find_parent(builder, named, last, &id) ||

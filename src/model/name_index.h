@@ -44,6 +44,9 @@ struct name_rules {
     const char *const *suffixes; /* names beside it: its own with each of these */
 };
 
+/* How the key of a variable ends in an object-based checkpoint. */
+#define VARIABLE_SUFFIX "/.ATTRIBUTES/VARIABLE_VALUE"
+
 enum name_form {
     NAME_COMPONENT,  /* one component, in which a slash is escaped too */
     NAME_PATH,       /* split at slashes */

@@ -40,6 +40,21 @@ const struct graph_nodes *graph_nodes(const struct meta_graph *graph, struct err
 /* The same, but fails unless every node could be read. */
 const struct graph_nodes *graph_nodes_whole(const struct meta_graph *graph, struct error *error);
 
+/* The name of its function; empty in the main graph. */
+static inline struct span node_function(const struct graph_nodes *nodes,
+                                        const struct graph_node *node)
+{
+    return node->body ? nodes->functions[node->body - 1].name : SPAN("");
+}
+
+/* By the names that TF2 gives those. */
+static inline bool node_is_in_saver_function(const struct graph_nodes *nodes,
+                                             const struct graph_node *node)
+{
+    struct span function = node_function(nodes, node);
+    return span_contains(function, "_traced_restore") || span_contains(function, "_traced_save");
+}
+
 /* The NodeDef, with a reader on the nodes' source. */
 static inline struct wire node_message(const struct graph_node *node, struct reader *reader)
 {

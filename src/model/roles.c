@@ -1,6 +1,5 @@
 #include "model/roles.h"
 
-#define VARIABLE_SUFFIX "/.ATTRIBUTES/VARIABLE_VALUE"
 #define SLOT_MARKER "/.OPTIMIZER_SLOT/"
 #define COPIES_FOLDER "_all_variables/"
 

@@ -98,18 +98,20 @@ bool choose_highest_step(const struct listing *listing, struct checkpoint_files 
     }
     if (count)
         *chosen = *tied;
-    if (count && (notice->size || has_several_checkpoints(listing)))
+    if (count && (notice->size || has_several_models(listing)))
         buffer_printf(notice, "chose %s, the highest finished step", chosen->prefix);
     return true;
 }
 
-bool has_several_checkpoints(const struct listing *listing)
+bool has_several_models(const struct listing *listing)
 {
     AUTO(arena_free) struct arena scratch = {0};
     AUTO(buffer_free) struct buffer found = {0};
     struct error ignored;
     checkpoints_in(listing, &found, &scratch, &ignored);
     size_t count = 0;
+    for (size_t i = 0; i < listing->count; i++)
+        count += span_ends_with(listing->names[i].name, ".pb");
     for (size_t i = 0; i < BUFFER_COUNT(&found, struct checkpoint_files); i++) {
         const struct checkpoint_files *files = &BUFFER_ITEMS(&found, struct checkpoint_files)[i];
         count += !files->is_v1 || last_number(path_name(files->prefix)).size;

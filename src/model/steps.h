@@ -9,4 +9,4 @@ bool choose_highest_step(const struct listing *listing, struct checkpoint_files 
                          struct buffer *notice, struct arena *arena, struct error *error);
 
 /* By their names alone. */
-bool has_several_checkpoints(const struct listing *listing);
+bool has_several_models(const struct listing *listing);

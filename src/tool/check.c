@@ -65,7 +65,11 @@ static bool check_path(const char *path, const struct model_options *options,
                        struct findings *findings, struct error *error)
 {
     AUTO(model_release) struct model *model = model_open_path(path, options, error);
-    if (model && model->location.notice)
+    if (model && model->location.is_fallback)
+        problems_report(&findings->problems, SEVERITY_WARNING, "state_file", path,
+                        "%s, where TensorFlow would find none; mend or delete the state file",
+                        model->location.notice);
+    else if (model && model->location.notice)
         say("%s", model->location.notice);
     if (model && options->tags && !graph_file_find(&model->graphs, options->tags))
         problems_report(&findings->problems, SEVERITY_ERROR, "missing_tags", model->location.graph,

@@ -67,13 +67,32 @@ static const char *folder_with_model(struct review *review, const struct listing
     return NULL;
 }
 
-static bool is_frozen_graph(struct review *review, const char *directory, const char *name)
+/* TensorFlow picks its parser by the name. */
+static const char *name_that_fits(const struct content *content)
+{
+    return content->is_text ? "saved_model.pbtxt" : "saved_model.pb";
+}
+
+static const char *advise_on(struct review *review, const char *directory, const char *name)
 {
     struct error ignored;
-    struct content content;
+    struct content content = {0};
     const char *path = path_join(directory, name, &review->arena, &ignored);
     const struct source *source = path ? source_open(path, &review->arena, &ignored) : NULL;
-    return source && sniff(source, &content, &ignored) && content.kind == CONTENT_GRAPH;
+    const char *advice = NULL;
+    if (source && sniff(source, &content, &ignored) && content.foreign.message)
+        advice = arena_printf(&review->arena, &ignored, "it is %s", content.foreign.message);
+    else if (content.kind == CONTENT_SAVED_MODEL)
+        advice =
+            arena_printf(&review->arena, &ignored, "rename it to %s", name_that_fits(&content));
+    else if (content.kind == CONTENT_CHUNKED_SAVED_MODEL)
+        advice = "it is a chunked SavedModel; export the model again without chunking";
+    else if (content.kind == CONTENT_GRAPH || content.kind == CONTENT_META_GRAPH)
+        advice = arena_printf(&review->arena, &ignored,
+                              "it is a %s graph, so renaming is not enough: import it and export "
+                              "it with tf.compat.v1.saved_model.Builder",
+                              content.kind == CONTENT_GRAPH ? "frozen" : "lone meta");
+    return advice ? advice : "it is no SavedModel; export one there";
 }
 
 static void explain_missing_file(struct review *review, const struct listing *version,
@@ -82,15 +101,10 @@ static void explain_missing_file(struct review *review, const struct listing *ve
     const char *directory = version->directory;
     const char *graph = graph_file_in(version);
     const char *nested = graph ? NULL : folder_with_model(review, version);
-    if (graph && !is_saved_model_file_name(graph))
-        problems_report(
-            review->problems, severity, "wrong_file_name", directory,
-            "%s holds %s and no saved_model.pb, the only name that Serving loads; %s", directory,
-            graph,
-            is_frozen_graph(review, directory, graph)
-                ? "it is a frozen graph, so renaming is not enough: import it and export it with "
-                  "tf.compat.v1.saved_model.Builder"
-                : "rename it to saved_model.pb");
+    if (graph)
+        problems_report(review->problems, severity, "wrong_file_name", directory,
+                        "%s holds %s and no saved_model.pb, the only name that Serving loads; %s",
+                        directory, graph, advise_on(review, directory, graph));
     else if (nested)
         problems_report(review->problems, severity, "nested_model", directory,
                         "%s has no saved_model.pb: the model lies one level too deep; move the "
@@ -200,6 +214,13 @@ static bool check_version(struct review *review, const char *directory)
     if (!model)
         return problems_absorb(review->problems, directory, review->error);
     check_tags(review, model);
+    const struct content *content = &model->graphs.content;
+    if (content->kind == CONTENT_SAVED_MODEL &&
+        strcmp(path_name(model->location.graph), name_that_fits(content)) != 0)
+        problems_report(
+            review->problems, SEVERITY_ERROR, "wrong_file_name", model->location.graph,
+            "%s is in %s format, which TensorFlow does not expect under that name; rename it to %s",
+            model->location.graph, content->is_text ? "text" : "binary", name_that_fits(content));
     const char *prefix = model->location.checkpoint.prefix;
     if (prefix && (model->location.checkpoint.is_v1 || strcmp(path_name(prefix), "variables") != 0))
         problems_report(review->problems, SEVERITY_ERROR, "old_variables", prefix,

@@ -52,7 +52,7 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
         return true;
     }
     const struct graph_node *node = &table->nodes->nodes[cursor->row - 2];
-    tsv_name(row, node->body ? table->nodes->functions[node->body - 1].name : SPAN(""));
+    tsv_name(row, node_function(table->nodes, node));
     tsv_name(row, node->name);
     tsv_name(row, node->op->name);
     struct wire message = node_message(node, &table->reader);
