@@ -2,6 +2,9 @@
 
 #include "base/path.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 #define READ_BITS (S_IRUSR | S_IRGRP | S_IROTH)
 
 bool bounds_of(struct bounds *bounds, const char *directory, struct arena *arena,
@@ -25,29 +28,34 @@ bool bounds_of(struct bounds *bounds, const char *directory, struct arena *arena
     return !snapshots || bounds->blobs;
 }
 
-static bool lies_within(const struct bounds *bounds, const char *real_path)
+/* Whether those users can read the file, and pass through each folder that is longer than `top`. */
+static bool is_open_to(mode_t readers, const char *real_path, const char *top)
 {
-    return path_is_within(real_path, bounds->directory) ||
-           (bounds->blobs && path_is_within(real_path, bounds->blobs));
+    char path[PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof path, "%s", real_path);
+    for (mode_t needed = readers; strlen(path) > strlen(top); needed = readers >> 2) {
+        if (stat(path, &status) != 0 || (status.st_mode & needed) != needed)
+            return false;
+        *strrchr(path, '/') = '\0';
+    }
+    return true;
+}
+
+/* The folder of the model's that the path lies in, or NULL. */
+static const char *top_of(const struct bounds *bounds, const char *real_path)
+{
+    if (path_is_within(real_path, bounds->directory))
+        return bounds->directory;
+    return bounds->blobs && path_is_within(real_path, bounds->blobs) ? bounds->blobs : NULL;
 }
 
 bool bounds_hold(const struct bounds *bounds, const char *real_path)
 {
+    const char *top = top_of(bounds, real_path);
     struct stat status;
-    return lies_within(bounds, real_path) && stat(real_path, &status) == 0 &&
-           S_ISREG(status.st_mode) && (status.st_mode & bounds->readers) == bounds->readers;
-}
-
-/* Cuts the path short as it goes. */
-static bool is_open_to_all(char *real_path)
-{
-    struct stat status;
-    for (mode_t needed = S_IROTH; *real_path; needed = S_IXOTH) {
-        if (stat(real_path, &status) != 0 || !(status.st_mode & needed))
-            return false;
-        *strrchr(real_path, '/') = '\0';
-    }
-    return true;
+    return top && stat(real_path, &status) == 0 && S_ISREG(status.st_mode) &&
+           is_open_to(bounds->readers, real_path, top);
 }
 
 bool bounds_allow_sharing(const struct bounds *bounds, const struct source *file,
@@ -57,7 +65,7 @@ bool bounds_allow_sharing(const struct bounds *bounds, const struct source *file
     struct stat status;
     bool is_same_file = real_path && stat(real_path, &status) == 0 &&
                         status.st_dev == file->device && status.st_ino == file->inode;
-    return (is_same_file && (lies_within(bounds, real_path) || is_open_to_all(real_path))) ||
+    return (is_same_file && (top_of(bounds, real_path) || is_open_to(S_IROTH, real_path, ""))) ||
            fail(error, ERROR_DENIED,
                 "%s links to a private file outside the model, which allow_other would show to "
                 "other users; copy the model with cp -L if that is meant",

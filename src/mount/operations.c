@@ -31,7 +31,10 @@ static struct fuse_entry_param entry_for(const struct request *request, const st
     mode_t withheld = node->kind == NODE_LINK ? 0 : arguments->umask & 0777;
     return (struct fuse_entry_param){
         .ino = node->is_measured ? node->id : 0,
-        .entry_timeout = node->may_change ? BRIEFLY : FOREVER,
+        /* A remembered link could outlast the model that it leads to. */
+        .entry_timeout = !node->may_change         ? FOREVER
+                         : node->kind == NODE_LINK ? 0
+                                                   : BRIEFLY,
         /* A size of 0 that stands in for an unknown one must never pass for the end of a file. */
         .attr_timeout = node->is_unreadable ? 0 : FOREVER,
         .attr = {.st_ino = node->id,
