@@ -38,24 +38,24 @@ EXACT_LIMITS = [
     (oversized.partitions, 65_536, "65536 partitions"),
     (oversized.meta_graphs, 63, "63 meta graphs"),
     (oversized.filled_constant_bytes, PIB, "1 PiB"),
-    (oversized.asset_depth, 32, "assets"),
+    (oversized.asset_depth, 32, "32 levels"),
     (oversized.outline_entries, 200_000, "200000 tags"),
 ]
 # A model at one of these is slow to check, or cannot be built to the byte.
 OTHER_LIMITS = [
     (oversized.nested_attribute, 100, "100 levels of nesting"),
     (oversized.all_name_bytes, 256 * MIB, "bytes of names"),
-    (oversized.all_name_components, 24_000_000, "components in all its names"),
-    (oversized.entries, 4_000_000, "4000000 entries"),
-    (oversized.nodes, 4_000_000, "4000000 (entries|nodes)"),
-    (oversized.index_bytes, GIB, "bytes of index"),
+    (oversized.all_name_components, 16_000_000, "components in all its names"),
+    (oversized.entries, 2_000_000, "2000000 entries"),
+    (oversized.nodes, 2_000_000, "2000000 entries"),
+    (oversized.index_bytes, 512 * MIB, "bytes of index"),
     (oversized.v1_partitions, 65_536, "65536 partitions"),
     (oversized.signature_bytes, 64 * MIB, "one decoded message"),
     (oversized.decoded_bytes, 64 * MIB, "one decoded message"),
     (oversized.snappy_block_bytes, 512 * MIB, "snappy block"),
     (oversized.stored_constant_bytes, 2 * GIB, "bytes in a node"),
     (oversized.filled_string_bytes, 16 * MIB, "repeats"),
-    (oversized.assets, 100_000, "assets"),
+    (oversized.assets, 100_000, "100000 assets"),
 ]
 
 
@@ -182,3 +182,10 @@ def test_variants_that_overrun_one_shard_do_not_each_read_it_at_opening(tmp_path
     for number in range(1000):
         bundle.entries[b"v%d" % number] = Entry("variant", [shard_size // 5], size=2 * shard_size)
     assert bytes_read("ls", bundle.write()) - bytes_read("--version") < 200 * shard_size
+
+
+def test_repeated_strings_are_limited_over_a_whole_graph(tmp_path):
+    model = tmp_path / "model.pb"
+    constants = (graph.const(name, b"", "packed", shape=[10 * MIB]) for name in "ab")
+    model.write_bytes(graph.graph_def(constants))
+    assert re.fullmatch(r".* b repeats .*LIMITS.*\n", capped("cat", model, "problems.txt").stdout)
