@@ -36,9 +36,10 @@ static bool add_constant(struct tensor_list *list, const struct graph_node *node
     if (fault)
         tensor->fault = fault;
     /* Unlike numbers, repeated strings cost time before they are read: their text is measured. */
-    uint64_t repeats =
-        tensor->element_size || tensor->elements <= piece->size ? 0 : tensor->elements;
-    if (repeats > LIMIT_FILLED_STRING_BYTES - *repeated_strings)
+    uint64_t repeats = 0;
+    bool is_filled = !tensor->element_size && tensor->elements > piece->size;
+    if (is_filled && (!multiply_fits(tensor->elements, 1 + piece->size / 64, &repeats) ||
+                      repeats > LIMIT_FILLED_STRING_BYTES - *repeated_strings))
         return tensor_list_condemn(list, tensor, ERROR_LIMIT,
                                    "repeats one string past the limit; see LIMITS in smfs(1)",
                                    error);
