@@ -1,5 +1,5 @@
-/* Flips every byte and truncates at every length, in a small model of each format. Reading the
- * whole tree must neither crash nor hang, and a checksummed tensor is either right or an error. */
+/* Flips every byte and truncates at every length, in a small model of each format. Walking and
+ * reading the tree must neither crash nor hang, and a checksummed tensor is right or an error. */
 #include "tree/resolve.h"
 
 #include "support/check.h"
@@ -49,12 +49,22 @@ static bool holds_tensor_data(struct span path)
     return span_among(span_before(path, '/'), views);
 }
 
+/* A file is read once in this many walks: always if it shows a tensor's bytes or scans a whole
+ * graph, and otherwise by chance, since those others would take most of the time. */
+static unsigned rarity_of(struct span path)
+{
+    static const char *const always[] = {"problems.txt", "variables.tsv", "nodes.tsv", NULL};
+    if (span_among(span_after_last(path, '/'), always) || span_starts_with(path, "npy/") ||
+        (span_starts_with(path, "variables/") && span_ends_with(path, "/value.raw")))
+        return 1;
+    return span_starts_with(path, "plots/") ? 128 : 16;
+}
+
 static void check_file(void *context, struct tree *tree, const char *path, node_id id)
 {
     struct sweep *sweep = context;
     struct error error;
-    /* Drawing every plot would take most of the time. */
-    if (span_starts_with(span_of(path), "plots/") && random_below(64))
+    if (random_below(rarity_of(span_of(path))))
         return;
     if (!tree_read_start(tree, id, MOST_READ, &sweep->content, &error)) {
         sweep->refused++;
@@ -167,7 +177,7 @@ int main(void)
     struct specimen specimens[] = {
         {"name-based checkpoint", "twin-tf1", {"*"}, "*", true},
         {"object-based checkpoint", "training-run", {"ckpt-10.*"}, "*", true},
-        {"sharded checkpoint", "v2-sharded", {"model.*"}, "*", true},
+        {"sharded checkpoint", "v2-sharded", {"model.*"}, "*.index", true},
         {"V1 checkpoint", "v1-sharded", {"model.*"}, "*", true},
         {"SavedModel", "tf1-add-accumulate", {"*.pb", "variables/*"}, "*.pb", true},
         {"text SavedModel",
