@@ -195,7 +195,8 @@ static void jobs_use_a_second_core(void **state)
         skip();
     }
     struct error error;
-    assert_succeeds(parallel_for(2, meet, &(atomic_int){0}, &error));
+    atomic_int arrived = 0;
+    assert_succeeds(parallel_for(2, meet, &arrived, &error));
 }
 
 int main(void)
