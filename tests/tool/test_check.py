@@ -120,6 +120,18 @@ def test_variable_that_the_checkpoint_lacks(tmp_path, name, key):
     assert len(having(findings, "missing_variable")) == 1
 
 
+def test_variable_of_another_dtype(tmp_path):
+    model = copy_fixture("tf1-add-accumulate", tmp_path)
+    write_bundle(model / "variables/variables", {"w": np.int32(1)})
+    assert expect(check(model, status=1), "error", "wrong_dtype", "int32", "float32")["tensor"] == "w"
+
+
+def test_state_file_that_names_a_lost_step_is_a_warning(tmp_path):
+    run = copy_fixture("training-run", tmp_path)
+    (run / "ckpt-10.index").unlink()
+    expect(check(run, status=0), "warning", "state_file", "ckpt-10", "ckpt-9")
+
+
 def test_variable_declared_only_in_a_collection(tmp_path):
     graph = meta_graph(graph_def([variable("w", "int64", []), variable("b", "int64", [])]), saver=saver_def(),
                        collections={"variables": bytes_list(variable_def("w"), variable_def("b"))})
