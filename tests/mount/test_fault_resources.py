@@ -136,5 +136,5 @@ def test_the_mount_recovers_from_a_lack_of_memory(large_graph, flags, options, m
         for spare in (0, MIB // 4, MIB, 2 * MIB, 4 * MIB):
             with limited(m.pid, resource.RLIMIT_AS, mapped_bytes(m.pid) + spare):
                 numbers |= refusals(m / model, expected, files)
-        assert numbers == {errno.ENOMEM}
+        assert numbers == {errno.ENOMEM}, m.stderr
         assert refusals(m / model, expected, files) == set()
