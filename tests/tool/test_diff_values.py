@@ -69,6 +69,7 @@ def test_the_smallest_change_of_each_type_is_seen(tmp_path, dtype):
     (2 ** 63 - 1, 2 ** 63 - 2, [], False),
     (2 ** 63 - 1, 2 ** 63 - 2, ["--atol", "0.5"], False),
     (2 ** 63 - 1, 2 ** 63 - 2, ["--atol", "1"], True),
+    (2 ** 53 + 1, 0, ["--atol", str(2 ** 53)], False),
     (np.uint64(2 ** 64 - 1), np.uint64(2 ** 64 - 2), [], False),
     (3 + 4j, 0j, ["--atol", "5"], True),
     (3 + 4j, 0j, ["--atol", "4.5"], False),

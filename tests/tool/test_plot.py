@@ -113,7 +113,8 @@ def test_bars_are_as_tall_as_their_counts(tmp_path):
     assert [height / heights[0] for height in heights] == pytest.approx([1, 0.25, 0.5], abs=0.01)
 
 
-@pytest.mark.parametrize("value, shown", [(np.float32(0.1), "0.1"), (np.int64(1234567), "1234567")])
+@pytest.mark.parametrize("value, shown", [(np.float32(0.1), "0.1"), (np.int64(1234567), "1234567"),
+                                          (np.int64(2 ** 53 + 1), "9007199254740993")])
 def test_a_scalar_shows_its_value(tmp_path, value, shown):
     assert f"= {shown}" in labels(plot_of(tmp_path, value))
 
