@@ -1,0 +1,153 @@
+"""The recipes and the C program in examples/."""
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from support.bundle import flip_byte, write_bundle
+from support.fixtures import EXAMPLE_MODEL, FIXTURES
+from support.programs import BUILD, REPOSITORY, require_no_sanitizer_report, run, smtool
+from support.tensor import Sparse
+from support.view_readers import FIGURES, parse_safetensors
+
+EXAMPLES = REPOSITORY / "examples"
+RECIPES = sorted(path.name for path in EXAMPLES.iterdir() if path.is_file() and os.access(path, os.X_OK))
+ADAM = FIXTURES / "keras-adam-checkpoint"
+
+
+@pytest.fixture
+def call(tmp_path):
+    """Runs a recipe or git in tmp_path, and requires that it leaves no temporary file or mount."""
+    scratch = tmp_path / "temporary files"
+    scratch.mkdir()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment.update(PATH=f"{BUILD}:{EXAMPLES}:{os.environ['PATH']}", TMPDIR=str(scratch),
+                       GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+
+    def call(*command, status=0):
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True,
+                                timeout=60)
+        require_no_sanitizer_report(result.stderr)
+        assert result.returncode == status, result.stderr
+        assert list(scratch.iterdir()) == []
+        return result
+
+    return call
+
+
+def rows(result):
+    return [line.split("\t") for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_each_recipe_is_documented_and_explains_its_arguments(call, recipe):
+    assert f"`{recipe} " in (EXAMPLES / "README.md").read_text()
+    assert call(recipe, status=2).stderr.startswith(f"usage: {recipe} ")
+
+
+@pytest.mark.parametrize("recipe, more", [
+    ("changed-weights", [ADAM]), ("changed-weights", [ADAM, "w"]), ("find-nans", []),
+    ("count-parameters", []), ("export-weights", ["w.npz"]), ("layer-history", ["w"])])
+def test_a_missing_model_is_an_error(call, recipe, more):
+    result = call(recipe, "nowhere", *more, status=2)
+    assert result.stdout == "" and "nowhere" in result.stderr
+
+
+def test_changed_weights_lists_tensors_and_then_elements(call, tmp_path):
+    write_bundle(tmp_path / "old one", {"same": [1.0], "a/w": [1.0, 2.0, 3.0], "global_step": 1})
+    write_bundle(tmp_path / "new one", {"same": [1.0], "a/w": [1.0, 2.5, 3.0], "global_step": 2})
+    lines = call("changed-weights", "old one", "new one", status=1).stdout.splitlines()
+    assert [line.split()[:2] for line in lines] == [["changed", "a/w"]]
+    lines = call("changed-weights", "old one", "new one", "a/w", status=1).stdout.splitlines()
+    assert [(side, index, float(value)) for side, index, value in map(str.split, lines[1::2])] == [
+        ("<", "1", 2), (">", "1", 2.5)]
+    assert call("changed-weights", "old one", "new one", "same").stdout == ""
+
+
+def test_find_nans(call, tmp_path):
+    write_bundle(tmp_path / "m", {"clean": [0.0], "a b": [np.nan, np.nan, 1], "c": [-np.inf], "s": [b"nan"]})
+    assert rows(call("find-nans", "m", status=1)) == [["a b", "2 NaN", "0 Inf"], ["c", "0 NaN", "1 Inf"]]
+    assert call("find-nans", EXAMPLE_MODEL).stdout == ""
+
+
+def test_find_nans_does_not_call_a_damaged_model_clean(call, tmp_path):
+    write_bundle(tmp_path / "m", {"w": [1.0]})
+    flip_byte(tmp_path / "m.data-00000-of-00001", 0)
+    assert "checksum" in call("find-nans", "m", status=2).stderr
+
+
+def test_export_weights_goes_by_the_extension(call, tmp_path):
+    call("export-weights", ADAM, "w.safetensors")
+    call("export-weights", ADAM, "w.npz")
+    call("export-weights", ADAM, "w.h5", status=2)
+    data = (tmp_path / "w.safetensors").read_bytes()
+    with np.load(tmp_path / "w.npz") as arrays:
+        assert arrays["my_dense_1/kernel"].shape == (784, 4)
+        assert {name: array.tobytes() for name, array in arrays.items()} == {
+            name: data[member.start:member.end] for name, member in parse_safetensors(data).items()}
+
+
+def test_count_parameters_leaves_out_the_optimizer(call):
+    assert rows(call("count-parameters", ADAM)) == [
+        ["3140", "my_dense_1"], ["50", "my_dense_2"], ["3190", "total"]]
+
+
+def test_count_parameters_counts_past_32_bits(call, tmp_path):
+    write_bundle(tmp_path / "m", {"embedding": Sparse("int8", [5_000_000_001])})
+    assert rows(call("count-parameters", "m")) == [["5000000001", "embedding"], ["5000000001", "total"]]
+
+
+def test_layer_history_is_in_order_of_step(call, tmp_path):
+    for step in (9, 10, 100):
+        write_bundle(tmp_path / f"my run/ckpt-{step}", {"dense/kernel": [3.0 * step, 4.0 * step]})
+    header, *history = rows(call("layer-history", "my run", "dense/kernel"))
+    assert header == ["checkpoint", *FIGURES]
+    assert [(row[0], float(row[-1])) for row in history] == [
+        ("ckpt-9", 45), ("ckpt-10", 50), ("ckpt-100", 500)]
+    assert "dense/typo" in call("layer-history", "my run", "dense/typo", status=2).stderr
+    flip_byte(tmp_path / "my run/ckpt-10.data-00000-of-00001", 0)
+    _, *history = rows(call("layer-history", "my run", "dense/kernel", status=2))
+    assert [row[0] for row in history] == ["ckpt-9"]
+
+
+def test_git_shows_the_tensors_that_changed_in_any_revision(call, tmp_path):
+    def save(**tensors):
+        write_bundle(tmp_path / "m", {"same": [1.0], "vocabulary": [b"a", b"b"], **tensors})
+
+    def commit():
+        call("git", "add", ".")
+        call("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "-m", "Save")
+
+    def changed(*revisions):
+        result = call("git", "diff", *revisions, "--", "m.index")
+        assert result.stderr == ""
+        return [row[0] for row in rows(result) if row[0][0] in "+-" and len(row) == 5]
+
+    call("git", "init")
+    call("git", "config", "diff.checkpoint.textconv", "git-textconv")
+    (tmp_path / ".gitattributes").write_text("*.index diff=checkpoint\n")
+    save(w=[1.0])
+    commit()
+    save(w=[2.0], x=[1])
+    assert changed() == ["-w", "+w", "+x"]
+    commit()
+    save(w=[3.0])
+    commit()
+    assert changed("HEAD~2", "HEAD~1") == ["-w", "+w", "+x"]
+
+
+def test_the_git_driver_explains_a_file_that_is_no_index(call, tmp_path):
+    (tmp_path / "m.index").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "LFS" in call("git-textconv", "m.index", status=2).stderr
+
+
+@pytest.mark.parametrize("model", [EXAMPLE_MODEL, FIXTURES / "frozen"], ids=lambda path: path.name)
+def test_the_c_example_agrees_with_variables_tsv(model):
+    assert rows(run("examples/list_tensors", model)) == [
+        [path, role, dtype, shape]
+        for path, dtype, shape, _, _, role, *_ in rows(smtool("cat", model, "variables.tsv"))[1:]]
+
+
+def test_the_c_example_prints_the_message_of_the_library(tmp_path):
+    assert "nowhere" in run("examples/list_tensors", tmp_path / "nowhere", status=1).stderr
