@@ -77,7 +77,7 @@ static void parts_equal_the_whole_in_every_fixture(void **state)
 
 static void parts_equal_the_whole_in_tensors_of_many_chunks(void **state)
 {
-    static char bytes[701 * 803 * sizeof(float)];
+    static char bytes[sizeof(float) * 701 * 803];
     static struct span strings[30000];
     random_fill(bytes, sizeof bytes);
     for (size_t i = 0; i < COUNT_OF(strings); i++)
