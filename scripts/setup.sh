@@ -8,7 +8,7 @@ build_packages=(
     gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler fuse3
     libfuse3-dev libprotobuf-c-dev libisal-dev libsnappy-dev libjansson-dev libunistring-dev zlib1g-dev
 )
-test_packages=(libcmocka-dev python3-pytest python3-numpy bash-completion git procps rsync strace zsh)
+test_packages=(libcmocka-dev python3-pytest python3-numpy bash-completion git procps rsync zsh)
 
 say() {
     echo "${0##*/}: $*" >&2
