@@ -17,7 +17,8 @@ def namespaces_are_available() -> bool:
 
 class Namespace:
     def __init__(self, pid: int) -> None:
-        self._enter = ["nsenter", f"--target={pid}", "--mount"]
+        # Entering a namespace would otherwise leave a chroot.
+        self._enter = ["nsenter", f"--target={pid}", "--mount", "--root", "--wd"]
 
     def run(self, *command: Argument, user: tuple[int, int] | None = None, status: int | None = 0) -> Result:
         """Run a command inside, as root or as a (uid, gid). A `status` of None accepts any."""
