@@ -62,12 +62,8 @@ import('pkgconfig').generate(
 )
 
 subdir('man')
-if import('fs').exists('completion/meson.build') # TEMP
-  subdir('completion')
-endif # TEMP
-if import('fs').exists('examples/meson.build') # TEMP
-  subdir('examples')
-endif # TEMP
+subdir('completion')
+subdir('examples')
 if not get_option('tests').disabled()
   subdir('tests')
 endif

@@ -111,6 +111,7 @@ mount_sources = files(
   'mount/mountpoint.c',
   'mount/operations.c',
   'mount/request.c',
+  'mount/workers.c',
 )
 
 tool_sources = files(

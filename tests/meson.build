@@ -5,16 +5,10 @@ test_environment = environment({
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  if import('fs').exists('unit/meson.build') # TEMP
-    subdir('unit')
-  endif # TEMP
-  if import('fs').exists('api/meson.build') # TEMP
-    subdir('api')
-  endif # TEMP
+  subdir('unit')
+  subdir('api')
 endif
-if import('fs').exists('fuzz/meson.build') # TEMP
-  subdir('fuzz')
-endif # TEMP
+subdir('fuzz')
 
 # Debian's own Python is the one that has Debian's pytest and NumPy.
 python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))

@@ -89,7 +89,7 @@ static void compare_floats(const struct work *work, const char *a, const char *b
     *total = block;
 }
 
-/* The distance is taken before rounding, so 64-bit integers one apart still differ. */
+/* A long double holds any 64-bit integer, so those one apart still differ. */
 static void compare_integers(const struct work *work, const char *a, const char *b, uint64_t first,
                              size_t count, struct difference *total)
 {
@@ -97,9 +97,10 @@ static void compare_integers(const struct work *work, const char *a, const char 
     for (size_t i = 0; i < count; i++) {
         __int128 x = widen_integer(dtype, a + i * dtype->size);
         __int128 y = widen_integer(dtype, b + i * dtype->size);
-        if (x != y)
-            judge(total, work->tolerance, first + i, (double)(uint64_t)(x < y ? y - x : x - y),
-                  (double)(uint64_t)(y < 0 ? -y : y));
+        long double distance = (uint64_t)(x < y ? y - x : x - y);
+        long double magnitude = (uint64_t)(y < 0 ? -y : y);
+        if (distance > work->tolerance.absolute + work->tolerance.relative * magnitude)
+            note(total, first + i, (double)distance, (double)(distance / magnitude));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "mount/daemon.h"
 #include "mount/log.h"
 #include "mount/operations.h"
+#include "mount/workers.h"
 
 #include "base/own_mount.h"
 #include "model/nodes.h"
@@ -70,21 +71,6 @@ static bool fail_to_mount(const struct arguments *arguments, struct error *error
                 arguments->mountpoint, cause, arguments->models[0]);
 }
 
-/* Returns 0 after an unmount, a signal's number, or a negative errno. */
-static int run_loop(struct fuse_session *session, const struct fuse_cmdline_opts *options)
-{
-    struct fuse_loop_config *config = options->singlethread ? NULL : fuse_loop_cfg_create();
-    if (!config)
-        return fuse_session_loop(session);
-    fuse_loop_cfg_set_clone_fd(config, (unsigned)options->clone_fd);
-    fuse_loop_cfg_set_max_threads(config, options->max_threads);
-    if (options->max_idle_threads != UINT_MAX) /* libfuse 3.14 complains about its own default */
-        fuse_loop_cfg_set_idle_threads(config, options->max_idle_threads);
-    int result = fuse_session_loop_mt(session, config);
-    fuse_loop_cfg_destroy(config);
-    return result;
-}
-
 static bool serve(const struct filesystem *filesystem, const struct mountpoint *mountpoint,
                   int to_parent, struct error *error)
 {
@@ -96,11 +82,9 @@ static bool serve(const struct filesystem *filesystem, const struct mountpoint *
     if (served) {
         if (to_parent >= 0)
             daemon_detach(to_parent);
-        int result = 0;
+        const struct fuse_cmdline_opts *run = &filesystem->arguments->run;
         served = tree_watch(filesystem->tree, error) &&
-                 ((result = run_loop(session, &filesystem->arguments->run)) >= 0 ||
-                  fail(error, ERROR_IO, "lost the mount at %s: %s; mount it again",
-                       mountpoint->path, strerror(-result)));
+                 workers_run(session, run->singlethread ? 1 : run->max_threads, error);
         fuse_session_unmount(session);
     }
     fuse_remove_signal_handlers(session);

@@ -81,9 +81,12 @@ static bool open_side(const struct invocation *invocation, size_t side, struct m
         return false;
     if ((*model)->location.notice)
         say("%s", (*model)->location.notice);
-    if (!set->incomplete && !((*model)->graph_is_damaged && (*model)->location.directory))
+    bool can_be_listed =
+        !set->incomplete && !((*model)->graph_is_damaged && (*model)->location.directory);
+    *is_whole &= can_be_listed;
+    /* Under --quick nothing else would mention a missing shard. */
+    if (can_be_listed && !(invocation->quick && problems_count(&(*model)->problems)))
         return true;
-    *is_whole = false;
     const struct problems *problems = model_problems(*model, error);
     for (size_t i = 0; problems && i < MIN(problems_count(problems), 5); i++)
         say("%s", problem_at(problems, i)->message);

@@ -1,6 +1,7 @@
 /* plots/PATH.svg: a title, a histogram and a heat map, in plain shapes that any viewer draws. */
 #include "base/escape.h"
 #include "base/real.h"
+#include "format/widen.h"
 #include "model/tensor_paths.h"
 #include "view/plot_data.h"
 #include "view/views.h"
@@ -326,6 +327,29 @@ static void draw_map(struct buffer *out, const struct plot_data *data, int rank)
     draw_scale(out, data, shading);
 }
 
+static bool draw_scalar(struct buffer *out, const struct tensor *tensor, struct error *error)
+{
+    const struct dtype *dtype = tensor_dtype(tensor);
+    uint64_t stored;
+    if (!tensor_read(tensor, 0, &stored, dtype->size, error))
+        return false;
+    begin_text(out, WIDTH - MARGIN, 82, RIGHT " font-size=\"20\" fill=\"#111\"");
+    buffer_add_text(out, "= ");
+    if (dtype->kind == KIND_FLOAT) {
+        double value;
+        widen_to_doubles(dtype, &stored, 1, &value);
+        buffer_add_text(out, (dtype->size == sizeof value ? double_shortest(value)
+                                                          : float_shortest((float)value))
+                                 .text);
+    } else {
+        __int128 value = widen_integer(dtype, &stored);
+        buffer_printf(out, "%s%" PRIu64, value < 0 ? "-" : "",
+                      (uint64_t)(value < 0 ? -value : value));
+    }
+    buffer_add_text(out, "</text>\n");
+    return true;
+}
+
 static bool plot_render(const struct subject *subject, struct buffer *out, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
@@ -342,12 +366,8 @@ static bool plot_render(const struct subject *subject, struct buffer *out, struc
     draw_box(out, 0, 0, WIDTH, HEIGHT, "fill=\"#fff\"");
     draw_title(out, path_of_tensor(paths, tensor));
     draw_facts(out, tensor, data.statistics);
-    if (tensor->shape.rank == 0 && data.statistics->finite)
-        DRAW_TEXT(out, WIDTH - MARGIN, 82, RIGHT " font-size=\"20\" fill=\"#111\"", "= %s",
-                  (tensor_dtype(tensor)->kind == KIND_FLOAT && tensor->dtype != DTYPE_FLOAT64
-                       ? float_shortest((float)data.statistics->min)
-                       : double_shortest(data.statistics->min))
-                      .text);
+    if (tensor->shape.rank == 0 && !draw_scalar(out, tensor, error))
+        return false;
     draw_histogram(out, &data);
     if (tensor->elements)
         draw_map(out, &data, tensor->shape.rank);

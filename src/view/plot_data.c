@@ -23,8 +23,8 @@ struct plot_grid plot_grid_of(const struct tensor *tensor)
             grid.columns *= 2;
     }
     grid.rows = divide_up(tensor->elements, grid.columns);
-    grid.cell_height =
-        divide_up(grid.rows, grid.columns <= MOST_CELLS_DOWN ? MOST_CELLS_ACROSS : MOST_CELLS_DOWN);
+    grid.cell_height = divide_up(
+        grid.rows, MIN(MOST_CELLS / MIN(grid.columns, MOST_CELLS_ACROSS), MOST_CELLS_DOWN));
     grid.cell_width = divide_up(grid.columns, MOST_CELLS_ACROSS);
     grid.down = divide_up(grid.rows, grid.cell_height);
     grid.across = divide_up(grid.columns, grid.cell_width);

@@ -5,7 +5,8 @@
 
 #define HISTOGRAM_BINS 61 /* odd, so that zero has its own in a symmetric range */
 #define MOST_CELLS_ACROSS 128
-#define MOST_CELLS_DOWN 64
+#define MOST_CELLS_DOWN 256
+#define MOST_CELLS 8192
 
 /* The tensor is a matrix whose columns are its last axis. A cell covers a block of it. */
 struct plot_grid {
