@@ -64,6 +64,8 @@ def run_with_damage(tmp_path):
     bundle.add("b", np.arange(4, dtype=np.uint8))
     bundle.write()
     bundle.corrupt(entry, 5)
+    # A shard that is newer than its index looks like a save under way, and is verified before any read.
+    (tmp_path / "damaged.index").touch()
     return tmp_path
 
 

@@ -84,7 +84,8 @@ static void read_everything(struct sweep *sweep)
     struct error error;
     alarm(HANG_SECONDS);
     AUTO(tree_release) struct tree *tree = tree_of(sweep->folder.text, &error);
-    sweep->refused += !tree || !tree_walk(tree, check_file, sweep, &error);
+    sweep->refused += !tree || !tree_walk(tree, check_file, sweep, &error) ||
+                      problems_count(&tree_open_model(tree, 0)->problems);
     alarm(0);
 }
 

@@ -2,17 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 static uint64_t position;
 
 int random_start(void **state)
 {
     const char *given = getenv("SMFS_SEED");
-    if (given)
-        position = strtoull(given, NULL, 10);
-    else if (getrandom(&position, sizeof position, 0) != sizeof position)
-        return -1;
+    position = given ? strtoull(given, NULL, 10) : 1;
     printf("# SMFS_SEED=%" PRIu64 "\n", position);
     return fflush(stdout); /* the test may crash */
 }

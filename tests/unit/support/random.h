@@ -1,4 +1,4 @@
-/* One random sequence, which SMFS_SEED repeats. */
+/* One random sequence, the same in every run unless SMFS_SEED chooses another. */
 #pragma once
 
 #include "base/util.h"
