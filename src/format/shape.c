@@ -45,7 +45,7 @@ bool shape_from_wire(struct shape *shape, struct wire message, struct arena *are
         else if (field.tag == VARINT_TAG(SHAPE_UNKNOWN_RANK))
             is_unknown = field.value;
     }
-    for (struct wire dim; wire_next_body(&message, SHAPE_DIM, &dim);)
+    for (struct wire dim; rank > LIMIT_RANK && wire_next_body(&message, SHAPE_DIM, &dim);)
         rank++; /* for the message */
     *shape = SHAPE_UNKNOWN;
     return !reader->failed &&
