@@ -21,7 +21,7 @@ struct walker {
     struct arena *arena;
     struct arena scratch;
     struct buffer found;
-    size_t visited;
+    size_t listed;
 };
 
 static void walker_free(struct walker *walker)
@@ -91,7 +91,7 @@ static bool visit(struct walker *walker, const char *name, unsigned char type, i
     const char *path = path_join(walker->bounds.directory, name, &walker->scratch, error);
     if (!path)
         return false;
-    if (++walker->visited > LIMIT_ASSETS || depth > LIMIT_FOLDER_DEPTH)
+    if (walker->listed > LIMIT_ASSETS || depth > LIMIT_FOLDER_DEPTH)
         return fail(error, ERROR_LIMIT,
                     "%s has more than %d assets or %d levels of them, which is past the limit; see "
                     "LIMITS in smfs(1)",
@@ -109,6 +109,7 @@ static bool visit(struct walker *walker, const char *name, unsigned char type, i
     struct listing listing;
     if (!listing_read(&listing, path, &walker->scratch, error))
         return problems_absorb(walker->problems, path, error);
+    walker->listed += listing.count;
     for (size_t i = 0; i < listing.count; i++) {
         const char *child = path_join(name, listing.names[i].name.data, &walker->scratch, error);
         if (!child || !visit(walker, child, listing.names[i].type, depth + 1, error))
