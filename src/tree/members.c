@@ -67,8 +67,11 @@ static void drop_if_unused(struct members *members, struct member *member)
     member_free(member);
 }
 
-static size_t weight_of(const struct model *model)
+static size_t idle_weight(const struct member *member)
 {
+    const struct model *model = member->model;
+    if (!model || member->users)
+        return 0;
     return 1 + model->checkpoint.count / 20000 + BUFFER_COUNT(&model->files, struct source *) / 32 +
            (model->graphs.source ? model->graphs.source->size / (16 * MIB) : 0);
 }
@@ -81,16 +84,16 @@ static int most_recent_first(const void *a, const void *b)
 static void close_idle_models(struct members *members, size_t allowed_weight, size_t always_kept)
 {
     struct buffer *open = &members->open;
-    if (!members->come_and_go)
+    if (!members->come_and_go || !open->data)
         return;
     sort_items(open->data, MEMBER_COUNT(open), sizeof(struct member *), most_recent_first);
     size_t weight = 0;
     for (size_t i = 0; i < MEMBER_COUNT(open); i++)
-        weight += MEMBERS(open)[i]->users ? 0 : weight_of(MEMBERS(open)[i]->model);
+        weight += idle_weight(MEMBERS(open)[i]);
     for (size_t i = MEMBER_COUNT(open); i-- > always_kept && weight > allowed_weight;) {
         struct member *member = MEMBERS(open)[i];
         if (!member->users) {
-            weight -= weight_of(member->model);
+            weight -= idle_weight(member);
             close_model(members, member);
         }
     }
@@ -126,6 +129,12 @@ static bool is_same(const struct roster_entry *a, const struct roster_entry *b)
            (!a->target || strcmp(a->target, b->target) == 0);
 }
 
+static void mark_listed(const struct buffer *list, bool is_listed)
+{
+    for (size_t i = 0; list->data && i < MEMBER_COUNT(list); i++)
+        MEMBERS(list)[i]->is_listed = is_listed;
+}
+
 bool members_adopt(struct members *members, const struct roster *roster, struct error *error)
 {
     HOLD(&members->lock);
@@ -145,11 +154,9 @@ bool members_adopt(struct members *members, const struct roster *roster, struct 
         members->listed = fresh;
         fresh = old;
     }
+    mark_listed(&fresh, false);
+    mark_listed(&members->listed, true);
     for (size_t i = 0; fresh.data && i < MEMBER_COUNT(&fresh); i++)
-        MEMBERS(&fresh)[i]->is_listed = false;
-    for (size_t i = 0; i < MEMBER_COUNT(&members->listed); i++)
-        MEMBERS(&members->listed)[i]->is_listed = true;
-    for (size_t i = 0; i < MEMBER_COUNT(&fresh); i++)
         drop_if_unused(members, MEMBERS(&fresh)[i]);
     return complete;
 }
