@@ -238,7 +238,9 @@ bool bundle_read_piece(struct piece *piece, uint64_t first, size_t count, void *
         !source_read(&open.source, piece->offset + offset, out, size, error) ||
         (verification == VERIFY_AS_READ && !account_for(piece, offset, out, size, error)))
         return false;
-    if (tensor->set->big_endian)
+    if (tensor->set->big_endian) {
+        coverage_catch_up(); /* the checksum is of the bytes as stored */
         swap_bytes(out, size, tensor->element_size / dtype_parts(tensor_dtype(tensor)));
+    }
     return true;
 }

@@ -1,12 +1,28 @@
 #include "model/coverage.h"
 
 #include "base/crc32c.h"
+#include "base/interrupt.h"
 #include "base/thread.h"
 
 #include <string.h>
 
 /* Held only for bookkeeping, unless reads overlap, so one serves all. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
+
+/* Another thread's share is a matter of microseconds, unless that thread is waiting for this one.
+ */
+#define PATIENCE_SECONDS 0.2
+#define SMALLEST_POSTPONED (16 * KIB)
+
+struct debt {
+    struct coverage *coverage;
+    struct span bytes;
+    uint64_t following;
+};
+
+static _Thread_local struct span stable_bytes;
+static _Thread_local struct debt own_debt;
 
 static uint32_t share_of(const char *bytes, uint64_t start, uint64_t end, uint64_t total)
 {
@@ -44,17 +60,58 @@ static void add_range(struct coverage *coverage, uint64_t total, uint64_t start,
     coverage->ranges[first].end = merged_end;
 }
 
-enum coverage_state coverage_add(struct coverage *coverage, uint64_t total, uint64_t offset,
-                                 const char *bytes, size_t size, uint32_t *crc)
+static void pay_own_debt(void)
 {
-    uint32_t share = share_of(bytes, offset, offset + size, total);
+    struct debt debt = own_debt;
+    if (!debt.coverage)
+        return;
+    own_debt.coverage = NULL;
+    uint32_t share = crc32c_share(crc32c(0, debt.bytes.data, debt.bytes.size), debt.following);
     HOLD(&lock);
-    coverage->crc ^= share;
+    debt.coverage->crc ^= share;
+    if (--debt.coverage->owed == 0)
+        pthread_cond_broadcast(&settled);
+}
+
+void coverage_postpone_within(struct span stable)
+{
+    stable_bytes = stable;
+}
+
+void coverage_catch_up(void)
+{
+    stable_bytes = (struct span){0};
+    pay_own_debt();
+}
+
+/* Returns whether every byte may have been read now. */
+static bool note_read(struct coverage *coverage, uint64_t total, uint64_t offset, const char *bytes,
+                      size_t size)
+{
+    HOLD(&lock);
+    coverage->owed++;
     coverage->served += size;
     if (!coverage->scattered)
         add_range(coverage, total, offset, offset + size, bytes);
-    *crc = coverage->crc;
-    if (coverage->served < total)
+    return coverage->served >= total;
+}
+
+enum coverage_state coverage_add(struct coverage *coverage, uint64_t total, uint64_t offset,
+                                 const char *bytes, size_t size, uint32_t *crc)
+{
+    pay_own_debt();
+    bool may_be_whole = note_read(coverage, total, offset, bytes, size);
+    own_debt = (struct debt){coverage, {bytes, size}, total - offset - size};
+    bool is_stable =
+        range_fits((uintptr_t)bytes - (uintptr_t)stable_bytes.data, size, stable_bytes.size);
+    if (may_be_whole || !is_stable || size < SMALLEST_POSTPONED)
+        pay_own_debt();
+    if (!may_be_whole)
         return COVERAGE_PARTIAL;
-    return coverage->scattered ? COVERAGE_UNSURE : COVERAGE_WHOLE;
+
+    HOLD(&lock);
+    for (double until = seconds_now() + PATIENCE_SECONDS; coverage->owed && seconds_now() < until;)
+        condition_wait_for(&settled, &lock, PATIENCE_SECONDS);
+    *crc = coverage->crc;
+    return coverage->scattered || coverage->owed ? COVERAGE_UNSURE : COVERAGE_WHOLE;
 }

@@ -1,7 +1,7 @@
 /* Verifies a checksum from the reads that happen anyway, in whatever order they come. */
 #pragma once
 
-#include "base/util.h"
+#include "base/span.h"
 
 #define COVERAGE_RANGES 48
 
@@ -9,6 +9,7 @@
 struct coverage {
     uint32_t crc;    /* the shares of every byte within the ranges */
     uint32_t count;  /* of ranges */
+    uint32_t owed;   /* shares that have been postponed, and are not in `crc` yet */
     bool scattered;  /* there were too many ranges to follow */
     uint64_t served; /* no fewer than the distinct bytes that were read */
     struct {
@@ -26,3 +27,9 @@ enum coverage_state {
 /* Notes that `size` bytes at `offset`, of `total`, were read. */
 enum coverage_state coverage_add(struct coverage *coverage, uint64_t total, uint64_t offset,
                                  const char *bytes, size_t size, uint32_t *crc);
+
+/* A reader need not wait for the checksum of a read that cannot be the last. Between these two
+ * calls, this thread's reads that land in `stable` leave that to the second, and the caller can
+ * deliver the bytes first. It must keep them, and the model, until then. */
+void coverage_postpone_within(struct span stable);
+void coverage_catch_up(void);

@@ -196,6 +196,11 @@ static void on_open(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *inf
         tree_file_close(file);
 }
 
+static void reply_with_bytes(void *handle, const char *bytes, size_t size)
+{
+    fuse_reply_buf(handle, bytes, size);
+}
+
 /* The kernel takes a short reply for the end of the file, so it is every byte or an error. */
 static void on_read(fuse_req_t handle, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *info)
@@ -204,9 +209,8 @@ static void on_read(fuse_req_t handle, fuse_ino_t id, size_t size, off_t offset,
     struct tree_file *file = pointer_in(info);
     size = MIN(size, tree_file_size(file) - MIN((uint64_t)offset, tree_file_size(file)));
     char *out = request_buffer(&request, size);
-    if (out && tree_file_read(file, (uint64_t)offset, out, size, &request.error))
-        fuse_reply_buf(handle, out, size);
-    else
+    if (!out || !tree_file_deliver(file, (uint64_t)offset, out, size, reply_with_bytes, handle,
+                                   &request.error))
         request_fail(&request);
 }
 

@@ -1,6 +1,7 @@
 #include "tree/tree.h"
 
 #include "base/thread.h"
+#include "model/coverage.h"
 #include "tree/collection.h"
 #include "tree/place.h"
 
@@ -28,6 +29,8 @@ struct tree_file {
     LIST_ENTRY(tree_file) others;
     struct visit visit;
     struct view_file content;
+    pthread_rwlock_t
+        in_use; /* a reader that has its bytes may close it before a delivery is over */
 };
 
 struct tree {
@@ -297,7 +300,8 @@ struct tree_file *tree_file_open(struct tree *tree, node_id id, struct error *er
         (void)fail_memory(error);
         return NULL;
     }
-    *file = (struct tree_file){.content.lock = PTHREAD_MUTEX_INITIALIZER};
+    *file = (struct tree_file){.content.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .in_use = PTHREAD_RWLOCK_INITIALIZER};
     pthread_mutex_lock(&tree->lock);
     LIST_INSERT_HEAD(&tree->files, file, others);
     pthread_mutex_unlock(&tree->lock);
@@ -315,6 +319,9 @@ void tree_file_close(struct tree_file *file)
     pthread_mutex_lock(&tree->lock);
     LIST_REMOVE(file, others);
     pthread_mutex_unlock(&tree->lock);
+    pthread_rwlock_wrlock(&file->in_use);
+    pthread_rwlock_unlock(&file->in_use);
+    pthread_rwlock_destroy(&file->in_use);
     view_close(&file->content);
     visit_end(&file->visit);
     free(file);
@@ -339,6 +346,19 @@ bool tree_file_read(struct tree_file *file, uint64_t offset, void *out, size_t s
                     struct error *error)
 {
     return view_read(&file->content, offset, out, size, error);
+}
+
+bool tree_file_deliver(struct tree_file *file, uint64_t offset, char *out, size_t size,
+                       delivery *deliver, void *context, struct error *error)
+{
+    pthread_rwlock_rdlock(&file->in_use);
+    coverage_postpone_within((struct span){out, size});
+    bool read = tree_file_read(file, offset, out, size, error);
+    if (read)
+        deliver(context, out, size);
+    coverage_catch_up();
+    pthread_rwlock_unlock(&file->in_use);
+    return read;
 }
 
 void tree_release(struct tree **tree)

@@ -79,6 +79,12 @@ bool tree_file_remembers(const struct tree_file *file);
 bool tree_file_read(struct tree_file *file, uint64_t offset, void *out, size_t size,
                     struct error *error);
 
+/* The same, and if that succeeds hands the bytes on at once. What is left of verifying them is done
+ * afterwards, while the reader goes on. */
+typedef void delivery(void *context, const char *bytes, size_t size);
+bool tree_file_deliver(struct tree_file *file, uint64_t offset, char *out, size_t size,
+                       delivery *deliver, void *context, struct error *error);
+
 /* For AUTO. */
 void tree_release(struct tree **tree);
 void tree_directory_release(struct tree_directory **directory);
