@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>
+#include <sched.h>
 
 #define FOREVER DBL_MAX
 #define BRIEFLY 0.25 /* seconds */
@@ -199,6 +200,7 @@ static void on_open(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *inf
 static void reply_with_bytes(void *handle, const char *bytes, size_t size)
 {
     fuse_reply_buf(handle, bytes, size);
+    sched_yield(); /* the reader may have woken on this core, and the checksum can wait */
 }
 
 /* The kernel takes a short reply for the end of the file, so it is every byte or an error. */

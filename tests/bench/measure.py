@@ -21,8 +21,9 @@ def interleave(repeats: int, *sides: Callable[[], Sample]) -> list[Sample]:
     """Each side's medians. Sides take turns, and turns at going first, so that drift hits all alike."""
     samples: list[list[Sample]] = [[] for _ in sides]
     for repeat in range(repeats):
+        # Backwards every other time, too: a side is faster if the one before has just freed its memory.
         for turn in range(len(sides)):
-            side = (repeat + turn) % len(sides)
+            side = (repeat // 2 + (-turn if repeat % 2 else turn)) % len(sides)
             samples[side].append(sides[side]())
     return [Sample._make(statistics.median(figures) for figures in zip(*taken)) for taken in samples]
 
