@@ -7,9 +7,11 @@
 #include "base/own_mount.h"
 #include "model/nodes.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #define MOST_PROBLEMS_SHOWN 5
+#define MALLOC_ARENAS 3 /* each keeps what it once held, and by default every worker gets one */
 
 /* Says what is known without scanning any graph that has not been scanned yet. */
 static void report(const struct model *model)
@@ -109,6 +111,8 @@ int main(int count, char **words)
 {
     open_standard_descriptors();
     raise_descriptor_limit();
+    if (!getenv("MALLOC_ARENA_MAX"))
+        mallopt(M_ARENA_MAX, MALLOC_ARENAS);
     AUTO(arguments_free) struct arguments arguments;
     enum exit_status status;
     if (!arguments_parse(&arguments, count, words, &status))

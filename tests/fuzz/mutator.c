@@ -96,7 +96,7 @@ static void mutate_field(struct buffer *out, const struct field *field, struct s
 
 static void mutate(struct buffer *out, struct span bytes, unsigned *seed, int depth)
 {
-    struct field field;
+    struct field field = {0};
     struct span stored = bytes;
     if (depth == MOST_DEPTH || !below(seed, 24) || !choose_field(bytes, seed, &field, &stored)) {
         mutate_bytes(out, bytes);

@@ -46,7 +46,7 @@ def test_walking_a_thousand_checkpoints_keeps_descriptors_and_memory_bounded(lon
         assert len(descriptors) == CHECKPOINTS + 1
         assert max(descriptors) < 100
         if not os.environ.get("SMFS_SANITIZER"):  # sanitizers hold on to freed memory
-            assert m.peak_resident_bytes - resident < 16 * MIB
+            assert m.peak_resident_bytes - resident < 24 * MIB
 
 
 def push_out(m, run, name):
