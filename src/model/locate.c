@@ -249,7 +249,7 @@ static bool try_as_part(struct search *search, const char *path, enum content_ki
         const char *directory = path_directory(path, search->arena, search->error);
         return directory && locate_directory(search, directory);
     }
-    if (strip_shard_suffix(&stem) && span_strip_suffix(&stem, DATA_SUFFIX))
+    if (strip_data_shard_suffix(&stem))
         return try_prefix(search, stem) &&
                (found(search) || refuse_lone_shard(path, search->error));
     bool is_index = span_ends_with(stem, INDEX_SUFFIX) &&

@@ -14,17 +14,12 @@ enum {
     WEIGHT_LFS
 };
 
-static bool is_data_shard(struct span *name)
-{
-    return strip_shard_suffix(name) && span_strip_suffix(name, DATA_SUFFIX);
-}
-
 static int weigh(struct span name, const struct content *content)
 {
     struct span stem = name;
     if (content->foreign.code == ERROR_LFS_POINTER)
         return WEIGHT_LFS;
-    if (is_data_shard(&stem))
+    if (strip_data_shard_suffix(&stem))
         return WEIGHT_LONE_SHARD;
     if (span_ends_with(name, ".pb") || span_ends_with(name, ".pbtxt") ||
         span_ends_with(name, ".ckpt"))
@@ -71,7 +66,7 @@ static size_t list_models(const char *directory, int depth, struct buffer *list)
 bool refuse_lone_shard(const char *path, struct error *error)
 {
     struct span prefix = span_of(path);
-    is_data_shard(&prefix);
+    strip_data_shard_suffix(&prefix);
     return fail(error, ERROR_NOT_FOUND,
                 "%.*s" INDEX_SUFFIX
                 " is missing, and %s cannot be read without it; copy it from where "
@@ -116,7 +111,7 @@ bool refuse_missing(const char *path, struct error *error)
         list_models(directory, 0, &models);
     for (size_t i = 0; i < listing.count; i++) {
         struct span name = listing.names[i].name;
-        if (is_data_shard(&name) &&
+        if (strip_data_shard_suffix(&name) &&
             (span_equal(name, stem) ||
              (span_ends_with(stem, INDEX_SUFFIX) &&
               span_equal(name, span_head(stem, stem.size - strlen(INDEX_SUFFIX)))))) {

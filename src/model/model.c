@@ -202,7 +202,6 @@ static bool may_be_shared(const struct model *model, struct error *error)
 static bool load(struct model *model, const struct location *location,
                  const struct model_options *options, struct error *error)
 {
-
     bool has_tensors;
     model->format = location->format;
     if (!location_copy(&model->location, location, &model->arena, error) ||

@@ -18,6 +18,12 @@ void say(const char *format, ...)
     fprintf(stderr, "%ssmtool: %s\n", progress_eraser(), text.message);
 }
 
+void say_first_problems(const struct problems *problems)
+{
+    for (size_t i = 0; i < MIN(problems_count(problems), MOST_PROBLEMS_SHOWN); i++)
+        say("%s", problem_at(problems, i)->message);
+}
+
 enum outcome give_up(const struct error *error)
 {
     say("%s", error->message);
@@ -39,8 +45,8 @@ struct tree *open_tree_of(const struct invocation *invocation)
         give_up(&error);
     if (model && model->location.notice)
         say("%s", model->location.notice);
-    for (size_t i = 0; model && i < MIN(problems_count(&model->problems), MOST_PROBLEMS_SHOWN); i++)
-        say("%s", problem_at(&model->problems, i)->message);
+    if (model)
+        say_first_problems(&model->problems);
     return tree;
 }
 

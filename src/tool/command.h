@@ -40,6 +40,7 @@ enum outcome run_diff(const struct invocation *invocation);
 
 /* To standard error. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
+void say_first_problems(const struct problems *problems);
 
 /* Says why the command cannot go on. */
 enum outcome give_up(const struct error *error);

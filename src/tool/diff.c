@@ -88,8 +88,8 @@ static bool open_side(const struct invocation *invocation, size_t side, struct m
     if (can_be_listed && !(invocation->quick && problems_count(&(*model)->problems)))
         return true;
     const struct problems *problems = model_problems(*model, error);
-    for (size_t i = 0; problems && i < MIN(problems_count(problems), 5); i++)
-        say("%s", problem_at(problems, i)->message);
+    if (problems)
+        say_first_problems(problems);
     return problems;
 }
 
