@@ -32,9 +32,11 @@ libraries = [
   dependency('libisal'),
   dependency('snappy'),
   dependency('jansson', version: '>=2.14'),
+  dependency('liblzf'),
   dependency('zlib'),
   dependency('threads'),
   cc.find_library('unistring', has_headers: 'unistr.h'),
+  cc.find_library('resolv'), # for base64
   cc.find_library('m'),
 ]
 
@@ -42,7 +44,17 @@ subdir('proto')
 subdir('src')
 
 # The programs are built at the top, as build/smfs and build/smtool.
-smtool = executable('smtool', tool_sources, dependencies: core, install: true)
+hdf5_helper = executable('smfs-hdf5', hdf5_helper_sources,
+  include_directories: 'src',
+  dependencies: dependency('hdf5', language: 'c', version: '>=1.10.5', include_type: 'system'),
+  install: true,
+  install_dir: hdf5_helper_folder,
+)
+smtool = executable('smtool', tool_sources,
+  dependencies: core,
+  link_depends: hdf5_helper,
+  install: true,
+)
 if fuse.found()
   smfs = executable('smfs', mount_sources, dependencies: [core, fuse], install: true)
 endif
@@ -57,7 +69,7 @@ libsmfs = library('smfs', api_sources,
 install_headers('include/smfs/smfs.h', subdir: 'smfs')
 import('pkgconfig').generate(
   name: 'smfs',
-  description: 'Reads TensorFlow SavedModels and checkpoints without TensorFlow',
+  description: 'Reads machine learning models without their frameworks',
   libraries: ['-L${libdir}', '-lsmfs'],
 )
 

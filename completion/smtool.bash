@@ -22,20 +22,28 @@ _smtool() {
     local command=${words[1]} choices=''
 
     if ((cword == 1)); then
-        choices='info ls cat cp check diff --help --version'
+        choices='info ls cat cp check diff match history edit --help --version'
     elif [[ $prev == --match ]]; then
         choices='path name content'
     elif [[ $prev == -o ]]; then
-        choices='noverify tags='
+        choices='names noverify tags='
         [[ $command != @(ls|cat|cp) ]] || choices+=' all'
-    elif [[ $prev == --[ar]tol || $split == true ]]; then
+    elif [[ $prev == --cast ]]; then
+        choices='bfloat16 float16 float32 float64'
+    elif [[ $prev == --plot ]]; then
+        _filedir svg
+        return
+    elif [[ $prev == --@(atol|rtol|deny|drop|keep|rename|set) || $split == true ]]; then
         return
     elif [[ $cur == -* ]]; then
         case $command in
         info) choices='--json' ;;
         ls) choices='-l -R' ;;
-        check) choices='--serving --json' ;;
-        diff) choices='--atol --rtol --match --weights --quick --json' ;;
+        check) choices='--serving --deny --json' ;;
+        history) choices='--json --tsv --plot' ;;
+        diff) choices='--atol --rtol --match --weights --quick --compatible --graph --json' ;;
+        match) choices='--atol --rtol --json' ;;
+        edit) choices='--weights --drop --keep --rename --set --cast --by-name --force -n' ;;
         esac
         choices+=' -o --help'
     fi

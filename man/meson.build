@@ -1,1 +1,11 @@
-install_man('smfs.1', 'smtool.1', 'smfs-tree.7')
+install_man(
+  'smfs.1',
+  'smtool.1',
+  'smtool-check.1',
+  'smtool-diff.1',
+  'smtool-edit.1',
+  'smtool-history.1',
+  'smtool-match.1',
+  'smfs-formats.7',
+  'smfs-tree.7',
+)

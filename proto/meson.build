@@ -1,6 +1,6 @@
 protoc = find_program('protoc-c')
 
-schema_names = ['checkpoint', 'graph', 'saved_model', 'session_bundle', 'tensor']
+schema_names = ['checkpoint', 'graph', 'object_graph', 'saved_model', 'serving', 'session_bundle', 'tensor']
 schema_inputs = []
 schema_outputs = []
 foreach name : schema_names

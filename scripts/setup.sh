@@ -7,8 +7,9 @@ build=${SMFS_BUILD:-$root/build}
 build_packages=(
     gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler fuse3
     libfuse3-dev libprotobuf-c-dev libisal-dev libsnappy-dev libjansson-dev libunistring-dev zlib1g-dev
+    libhdf5-dev liblzf-dev
 )
-test_packages=(libcmocka-dev python3-pytest python3-numpy bash-completion git procps rsync zsh)
+test_packages=(libcmocka-dev python3-pytest python3-numpy python3-h5py bash-completion git procps rsync strace zsh)
 
 say() {
     echo "${0##*/}: $*" >&2

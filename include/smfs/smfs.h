@@ -1,4 +1,4 @@
-/* libsmfs reads TensorFlow SavedModels, checkpoints and graphs, without TensorFlow.
+/* libsmfs reads the models of smfs-formats(7), without their frameworks.
  *
  * An open model never changes, and any number of threads may use it and its files at once. A call
  * that can fail takes an error last, which may be NULL, and fills it in only if it fails. */

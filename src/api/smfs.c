@@ -71,22 +71,36 @@ static const struct tensor_paths *paths_of(struct smfs_model *model, struct erro
     return set ? tensor_paths(set, error) : NULL;
 }
 
+/* A name from a model need not have a NUL after it. */
+static const char *text_of(struct span name, struct arena *scratch, struct error *error)
+{
+    return name.size ? arena_copy(scratch, name, error) : "";
+}
+
 int smfs_each_tensor(struct smfs_model *model, int (*visit)(const struct smfs_tensor *, void *),
                      void *context, struct smfs_error *error)
 {
     struct error cause;
     const struct tensor_paths *paths = paths_of(model, &cause);
     const struct tensor_label *labels =
-        paths ? model_labels(tree_open_model(TREE(model), 0), &cause) : NULL;
+        paths ? model_labels_for_display(tree_open_model(TREE(model), 0), &cause) : NULL;
     if (!labels)
         return publish(&cause, error);
-    for (size_t i = 0; i < paths->count; i++) {
+    AUTO(arena_free) struct arena scratch = {0};
+    for (size_t i = 0; i < paths->count; i++, arena_reset(&scratch)) {
         const struct tensor *tensor = paths->sorted[i].tensor;
         const struct tensor_label *label = &labels[tensor_number(tensor)];
         struct dtype_name dtype = dtype_name(tensor->dtype);
-        struct smfs_tensor row = {
-            paths->sorted[i].path.data, label->name.data,   role_name(label->role), dtype.text,
-            tensor->shape.rank,         tensor->shape.dims, tensor->elements};
+        const char *name = text_of(label->name, &scratch, &cause);
+        if (!name)
+            return publish(&cause, error);
+        struct smfs_tensor row = {paths->sorted[i].path.data,
+                                  name,
+                                  role_name(label->role),
+                                  dtype.text,
+                                  tensor->shape.rank,
+                                  tensor->shape.dims,
+                                  tensor->elements};
         if (visit(&row, context))
             break;
     }
@@ -121,15 +135,25 @@ int smfs_each_signature_tensor(struct smfs_model *model,
                                void *context, struct smfs_error *error)
 {
     const struct meta_graph *graph = tree_open_model(TREE(model), 0)->default_graph;
+    AUTO(arena_free) struct arena scratch = {0};
+    struct error cause;
     for (size_t n = 0; graph && n < 2 * graph->signature_count; n++) {
         const struct signature *signature = &graph->signatures[n / 2];
         enum side side = n % 2 ? SIDE_OUTPUTS : SIDE_INPUTS;
-        for (size_t i = 0; i < signature->sides[side].count; i++) {
+        for (size_t i = 0; i < signature->sides[side].count; i++, arena_reset(&scratch)) {
             const struct signature_tensor *tensor = &signature->sides[side].tensors[i];
             struct dtype_name dtype = dtype_name(tensor->dtype);
             struct smfs_signature_tensor row = {
-                signature->key.data, side == SIDE_OUTPUTS, tensor->key.data,  tensor->name.data,
-                dtype.text,          tensor->shape.rank,   tensor->shape.dims};
+                .signature = text_of(signature->key, &scratch, &cause),
+                .is_output = side == SIDE_OUTPUTS,
+                .key = text_of(tensor->key, &scratch, &cause),
+                .name = text_of(tensor->name, &scratch, &cause),
+                .dtype = dtype.text,
+                .rank = tensor->shape.rank,
+                .dims = tensor->shape.dims,
+            };
+            if (!row.signature || !row.key || !row.name)
+                return publish(&cause, error);
             if (visit(&row, context))
                 return 0;
         }

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/error.h"
 
 struct arena {
     struct arena_chunk *chunks;

@@ -80,3 +80,36 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
         }
     }
 }
+
+/* Pointers into one array, so the later item has the higher address. */
+static int order_then_position(const void *a, const void *b, void *compare)
+{
+    const char *first = *(const char *const *)a;
+    const char *second = *(const char *const *)b;
+    int order = (*(int (**)(const void *, const void *))compare)(first, second);
+    return order ? order : ORDER(first, second);
+}
+
+bool sort_stably(struct buffer *items, size_t size, int (*compare)(const void *, const void *))
+{
+    size_t count = items->size / size;
+    size_t in_order = 1;
+    while (in_order < count &&
+           compare(items->data + (in_order - 1) * size, items->data + in_order * size) <= 0)
+        in_order++;
+    if (in_order >= count || items->failed)
+        return !items->failed;
+
+    AUTO(free_pointer) const char **order = calloc(count, sizeof *order);
+    struct buffer sorted = {0};
+    if (!order || !buffer_room(&sorted, items->size))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        order[i] = items->data + i * size;
+    qsort_r(order, count, sizeof *order, order_then_position, &compare);
+    for (size_t i = 0; i < count; i++)
+        buffer_add(&sorted, order[i], size);
+    buffer_free(items);
+    *items = sorted;
+    return true;
+}

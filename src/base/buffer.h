@@ -2,8 +2,9 @@
  * checks once, with buffer_ok. A zeroed buffer is empty. */
 #pragma once
 
-#include "base/error.h"
 #include "base/span.h"
+
+#include <stdarg.h>
 
 struct buffer {
     char *data;
@@ -65,11 +66,6 @@ static inline struct span buffer_span(const struct buffer *buffer)
 /* The content as a C string, valid until the buffer changes. Empty if memory ran out. */
 const char *buffer_text(struct buffer *buffer);
 
-static inline bool buffer_ok(const struct buffer *buffer, struct error *error)
-{
-    return !buffer->failed || fail_memory(error);
-}
-
 /* A buffer also serves as a growing array of one type. */
 #define BUFFER_PUSH(buffer, item) buffer_add(buffer, &(item), sizeof(item))
 #define BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
@@ -77,3 +73,7 @@ static inline bool buffer_ok(const struct buffer *buffer, struct error *error)
 
 /* qsort, which takes no time if the items are in order, as they mostly are. NULL may be empty. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+
+/* The same for a buffer's items, of which those that compare equal keep their order. False if
+ * memory has run out. */
+bool sort_stably(struct buffer *items, size_t size, int (*compare)(const void *, const void *));

@@ -18,9 +18,10 @@ uint32_t crc32c(uint32_t crc, const void *data, size_t size)
 static uint32_t multiply(uint32_t a, uint32_t b)
 {
     uint32_t product = 0;
-    for (; a; a <<= 1) {
-        product ^= a & X_TO_THE(0) ? b : 0;
-        b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+    /* Masks, since a branch on these bits would be a guess each time. */
+    for (int power = 0; power < 32; power++, a <<= 1) {
+        product ^= b & -(a >> 31);
+        b = b >> 1 ^ (POLYNOMIAL & -(b & 1));
     }
     return product;
 }

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 void error_set_list(struct error *error, enum error_code code, const char *format, va_list values)
@@ -60,6 +61,13 @@ void error_set_errno(struct error *error, const char *action, const char *path)
               strerror_r(errno, cause, sizeof cause), causes[i].advice);
 }
 
+void error_set_limit(struct error *error, const char *path, uint64_t limit, const char *what)
+{
+    error_set(error, ERROR_LIMIT,
+              "%s has more than %" PRIu64 " %s, which is past the limit; see LIMITS in smfs(1)",
+              path, limit, what);
+}
+
 const char *error_code_name(enum error_code code)
 {
     static const char *const names[] = {
@@ -75,6 +83,7 @@ const char *error_code_name(enum error_code code)
         [ERROR_PARTITIONS] = "partitions",
         [ERROR_LIMIT] = "limit",
         [ERROR_DENIED] = "denied",
+        [ERROR_PRIVATE] = "private",
         [ERROR_WRONG_KIND] = "wrong_kind",
         [ERROR_IO] = "io",
         [ERROR_CHANGED] = "changed",

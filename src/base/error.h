@@ -2,7 +2,7 @@
  * NULL once it has filled that in. A message names the file, the cause and the next step. */
 #pragma once
 
-#include "base/util.h"
+#include "base/buffer.h"
 
 #include <stdarg.h>
 
@@ -20,6 +20,7 @@ enum error_code {
     ERROR_PARTITIONS,
     ERROR_LIMIT,
     ERROR_DENIED,
+    ERROR_PRIVATE, /* it may be read, but not shown to other users */
     ERROR_WRONG_KIND,
     /* Facts about this attempt. */
     ERROR_IO,
@@ -55,15 +56,36 @@ void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3
 /* From errno: "cannot ACTION PATH: cause". */
 void error_set_errno(struct error *error, const char *action, const char *path);
 
+/* "PATH has more than LIMIT WHAT". */
+void error_set_limit(struct error *error, const char *path, uint64_t limit, const char *what);
+
 /* Each of these is false, so that `return fail(...)` ends a function. */
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), false)
+#define fail_over_limit(...) (error_set_limit(__VA_ARGS__), false)
 #define fail_with(error, fault) fail(error, (fault)->code, "%s", (fault)->message)
 #define fail_memory(error) fail(error, ERROR_NO_MEMORY, "out of memory; free some and try again")
+
+static inline bool buffer_ok(const struct buffer *buffer, struct error *error)
+{
+    return !buffer->failed || fail_memory(error);
+}
 
 static inline bool error_is_permanent(const struct error *error)
 {
     return error->code < ERROR_IO;
+}
+
+/* Whether the file may yet be completed or restored, so that the error must not be remembered. */
+static inline bool error_may_heal(const struct error *error)
+{
+    return error->code == ERROR_SHORT_SHARD || error->code == ERROR_CHANGED;
+}
+
+/* Whether the files are at fault, for good or for now, and not this attempt. */
+static inline bool error_is_in_files(const struct error *error)
+{
+    return error_is_permanent(error) || error->code == ERROR_CHANGED;
 }
 
 /* The stable name that `smtool check --json` prints. */

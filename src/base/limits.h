@@ -14,13 +14,45 @@
 #define LIMIT_SHARDS 99999            /* what five digits can number */
 #define LIMIT_SLICES 65536            /* partitions of one tensor */
 #define LIMIT_META_GRAPHS 63
+#define LIMIT_WALK 10000000 /* nodes and edges of a graph, once its calls are inlined */
+#define LIMIT_COMPUTATION_BYTES (256 * MIB)
+#define LIMIT_FEATURES 1000000         /* that one signature parses */
 #define LIMIT_MESSAGE_BYTES (64 * MIB) /* a message that is decoded whole, such as a signature */
 #define LIMIT_SNAPPY_BLOCK_BYTES (512 * MIB)
-#define LIMIT_GRAPH_BYTES (2 * GIB) /* protobuf's own limit */
+#define LIMIT_FLATBUFFER_BYTES (256 * MIB) /* read to describe a TFLite model, without its data */
+#define LIMIT_GRAPH_BYTES (2 * GIB)        /* protobuf's own limit */
 #define LIMIT_TENSOR_BYTES ((uint64_t)1 << 50)
 #define LIMIT_FILLED_STRING_BYTES (16 * MIB) /* what repeating a constant's last string may add */
+#define LIMIT_ARCHIVE_MEMBERS 2000000
+#define LIMIT_ARCHIVE_NESTING 4
+#define LIMIT_TAR_HEADER_BYTES (16 * MIB)
+#define LIMIT_INFLATED_BYTES (16 * GIB)   /* what any deflate stream may give */
+#define LIMIT_INFLATION_RATIO 100         /* and past that, for each of its own bytes */
+#define LIMIT_FILES_SEARCHED 200000       /* for the only model of a folder */
+#define LIMIT_HEADER_BYTES 100000000      /* safetensors' own limit; also for an index of shards */
+#define LIMIT_JSON_MEMBER_BYTES (1 * MIB) /* one value in those, unless it is a string */
+#define LIMIT_NPY_HEADER_BYTES (1 * MIB)
+#define LIMIT_PICKLE_BYTES (1 * GIB)       /* memory for the values of a PyTorch file */
+#define LIMIT_PICKLE_STEPS 100000000       /* to read those, and to find the tensors among them */
+#define LIMIT_PICKLE_DEPTH 500             /* Python itself gives up before that */
+#define LIMIT_MATCH_CHANNELS 1048576       /* of a normalization that smtool match sees folded */
+#define LIMIT_MATCH_HELD_BYTES (256 * MIB) /* memory for all such vectors */
+#define LIMIT_MATCH_PARTS 64               /* that one weight is split into or joined from */
+#define LIMIT_MATCH_SLICES 1000000 /* slices, and pairs of nameless vectors, to look among */
 #define LIMIT_ASSETS 100000
 #define LIMIT_FOLDER_DEPTH 32 /* below assets/, and below the source of -o all */
 #define LIMIT_OUTLINE_ENTRIES                                                                      \
     200000 /* tags, signatures, their tensors and collections, together                            \
             */
+
+#define LIMIT_CONFIG_BYTES (256 * MIB) /* of Keras's JSON */
+#define LIMIT_CONFIG_VALUES 4000000
+#define LIMIT_OBJECT_LINKS 16000000 /* objects and their links, to find a SavedModel's layers */
+
+#define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
+#define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */
+#define LIMIT_HDF5_CHUNK_BYTES (1 * GIB)
+#define LIMIT_HDF5_UNWRITTEN_BYTES (16 * GIB) /* of a dataset that is written in part */
+#define LIMIT_HDF5_MEMORY (2 * GIB)           /* the address space of the helper */
+#define LIMIT_HDF5_SECONDS 300                /* its processor time */
+#define LIMIT_HDF5_STEP_SECONDS 5             /* and that for any one object */

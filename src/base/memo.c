@@ -74,7 +74,7 @@ static void build_cell(struct memo *memo, struct memo_cell *cell, struct error *
     void *result = cell->build(cell->subject, &cell->arena, error);
     if (!result) {
         arena_free(&cell->arena);
-        fault = arena_fault(&cell->arena, error);
+        fault = error_may_heal(error) ? NULL : arena_fault(&cell->arena, error);
     }
     pthread_mutex_lock(&memo->lock);
     cell->building = false;

@@ -1,4 +1,4 @@
-/* Paths in the real filesystem, and listings of its directories. */
+/* Paths in the real filesystem. */
 #pragma once
 
 #include "base/arena.h"
@@ -27,26 +27,10 @@ bool path_is_within(const char *path, const char *directory);
 
 bool is_directory(const char *path);
 
-struct listed_name {
-    struct span name;   /* ends in a NUL */
-    unsigned char type; /* DT_DIR, DT_LNK, DT_REG or another */
-};
+/* The length of the start of the path that names a regular file, or 0. What follows that can only
+ * lie in an archive, and the functions above leave it as it is. */
+size_t path_file_end(const char *path);
 
-struct listing {
-    const char *directory;
-    const struct listed_name
-        *names; /* in byte order, without ".", ".." and ways into the daemon's own mount */
-    size_t count;
-};
-
-bool listing_read(struct listing *listing, const char *directory, struct arena *arena,
-                  struct error *error);
-
-/* The entry named stem + suffix, or NULL. */
-const struct listed_name *listing_find(const struct listing *listing, struct span stem,
-                                       const char *suffix);
-
-/* Follows symbolic links. */
-bool listing_stat(const struct listing *listing, const struct listed_name *entry,
-                  struct stat *status);
-bool listing_is_directory(const struct listing *listing, const struct listed_name *entry);
+/* The same, and gives the status of that file, or else of the path. `*cause` is the errno of a stat
+ * of the whole path, or 0. */
+size_t path_look_up(const char *path, struct stat *status, int *cause);

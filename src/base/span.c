@@ -63,3 +63,16 @@ struct span span_without_counter(struct span name)
     bool counted = end && end < name.size && name.data[end - 1] == '_';
     return counted ? span_head(name, end - 1) : name;
 }
+
+bool span_to_decimal(struct span digits, uint64_t *number)
+{
+    *number = 0;
+    if (!digits.size || digits.size > 19)
+        return false;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (digits.data[i] < '0' || digits.data[i] > '9')
+            return false;
+        *number = *number * 10 + (uint64_t)(digits.data[i] - '0');
+    }
+    return true;
+}

@@ -132,5 +132,11 @@ void *span_search(struct span key, const void *items, size_t count, size_t item_
 /* Differs from run to run, so that no file can be built to collide. Never let it reach output. */
 uint64_t span_hash(struct span span, uint64_t salt);
 
+/* False unless it is a number of 1 to 19 digits, and nothing else. */
+bool span_to_decimal(struct span digits, uint64_t *number);
+
 /* Removes a final "_12" such as TensorFlow adds to make a name unique. */
 struct span span_without_counter(struct span name);
+
+/* A list for span_among and its relatives. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

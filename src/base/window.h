@@ -51,7 +51,7 @@ bool window_flush(struct window *window, struct buffer *buffer, struct error *er
 
 struct row_cursor {
     uint64_t row;
-    uint64_t part; /* 0 at a row's start; the rest is for a function that takes steps within one */
+    uint64_t part; /* starts at 0, and is the function's: a step within a row, or a running sum */
 };
 
 /* Puts the row at the cursor, or a part of it, and moves the cursor on. */

@@ -5,7 +5,7 @@
  * rights. */
 #pragma once
 
-#include "base/source.h"
+#include "io/store.h"
 #include "model/problems.h"
 
 #define ASSETS_FOLDER "assets"
@@ -24,8 +24,12 @@ struct assets {
 };
 
 /* Opens them all, so that nothing is looked up by path once the model is mounted. */
-bool assets_load(struct assets *assets, const char *directory, struct problems *problems,
-                 struct arena *arena, struct error *error);
+bool assets_load(struct assets *assets, struct store *store, const char *directory,
+                 struct problems *problems, struct arena *arena, struct error *error);
+
+/* Folds into a hash which assets there are. The directory may be NULL. */
+bool assets_fold_version(uint64_t *hash, struct store *store, const char *directory,
+                         struct error *error);
 
 static inline const struct asset *asset_find(const struct assets *assets, struct span name)
 {

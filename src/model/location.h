@@ -1,52 +1,17 @@
-/* Which files make up one model. */
+/* Where a model lies, before it is opened. */
 #pragma once
 
-#include "model/checkpoint_files.h"
-
-#include <time.h>
-
-#define STATE_FILE_NAME "checkpoint"
-#define VARIABLES_PREFIX "variables/variables"
-
-enum model_format {
-    FORMAT_CHECKPOINT,
-    FORMAT_V1_CHECKPOINT,
-    FORMAT_SAVED_MODEL,
-    FORMAT_HUB_MODULE,
-    FORMAT_SESSION_BUNDLE,
-    FORMAT_META_GRAPH,
-    FORMAT_GRAPH,
-};
+#include "io/store.h"
 
 struct location {
-    enum model_format format;
-    const char *path;      /* what stands for the model: a directory, a prefix or a graph's file */
-    const char *directory; /* of a format that is a directory and may have assets; else NULL */
-    const char *graph;     /* or NULL */
-    struct checkpoint_files checkpoint;
-    const char *notice; /* which of several was chosen and why; or NULL */
-    bool is_fallback;   /* the state file is damaged, or names another that is not there */
+    struct store *store; /* borrowed: whoever keeps a location holds its store */
+    const struct format *format;
+    const char *path;      /* what stands for the model: a file, a directory or a prefix */
+    const char *directory; /* if the model is a directory; else NULL */
+    const void *own;       /* what else the format has found out; see its copy_location */
+    const char *notice;    /* which of several was chosen and why; or NULL */
+    bool is_fallback;      /* the state file is damaged, or names another that is not there */
 };
-
-bool location_copy(struct location *copy, const struct location *location, struct arena *arena,
-                   struct error *error);
-
-/* That checkpoint, with its .meta graph if there is one. */
-bool location_of_checkpoint(struct location *location, const struct checkpoint_files *files,
-                            struct arena *arena, struct error *error);
-
-/* The SavedModel in a directory, with the graph of that name. */
-bool location_of_saved_model(struct location *location, const char *directory,
-                             const char *graph_name, struct arena *arena, struct error *error);
-
-/* "saved_model.pb" or one of its relatives, if the listing has it; else NULL. */
-const char *saved_model_file_in(const struct listing *listing);
-bool is_saved_model_file_name(const char *name);
-
-/* Finds the checkpoint that a state file names, beside that file or by a relative path; the prefix
- * is left NULL if it is not there. `*named` is the path as written. */
-bool follow_state_file(const char *state_path, struct checkpoint_files *files, const char **named,
-                       struct arena *arena, struct error *error);
 
 /* The state of a model's files, from their metadata alone. */
 struct model_version {
@@ -58,5 +23,5 @@ struct model_version {
     struct timespec mtime; /* of the index or the graph, whichever is later */
 };
 
-bool location_version(const struct location *location, struct model_version *version,
-                      struct error *error);
+/* Folds a file into a hash, and returns whether it exists. If not, the status is left zeroed. */
+bool version_fold(uint64_t *hash, struct store *store, const char *path, struct stat *status);

@@ -3,61 +3,94 @@
 #pragma once
 
 #include "model/assets.h"
-#include "model/fingerprint.h"
-#include "model/location.h"
-#include "model/meta_graph.h"
-#include "model/tensor.h"
+#include "model/format.h"
+#include "model/graph.h"
 
 struct model_options {
     const char *tags; /* of the default meta graph, or NULL */
     enum verification verification;
     /* For a member of a collection: open even if nothing can be read or the tags are not there. */
     bool lenient;
-    bool is_shared; /* other users will read it, with this process's rights */
+    bool is_shared;  /* other users will read it, with this process's rights */
+    bool will_serve; /* it is checked for TF Serving, which makes some notes errors */
+    bool is_watched; /* a collection follows its files, and so needs its `parts` */
+    bool by_name;    /* a tensor's path in every view is the one that it has in by-name/ */
+};
+
+/* A file that another names, in the state that it had just before it was opened, or found absent.
+ */
+struct part_stamp {
+    const char *path;
+    uint64_t stamp;
 };
 
 struct model {
     struct arena arena;
     struct memo *memo;
+    struct model_options options;
     struct location location;
-    enum model_format format; /* by content, where that differs from what the names promise */
-    const char *source;       /* location.path, absolute */
+    const char *source; /* location.path, absolute */
     uint64_t stored_bytes;
     struct buffer files; /* a pointer to the source of each file that it reads */
+    struct buffer parts; /* of struct part_stamp, if it is watched */
+    bool is_unreadable;  /* its format could not open it, and the problems say why */
 
-    struct graph_file graphs;
-    const struct meta_graph *default_graph; /* or NULL */
+    /* The format fills in the rest. */
+    const char *format_name; /* these start as the format's, which may have finer ones */
+    const char *title;
+    struct tensor_set tensors; /* starts with its memo, verification and the location's path */
+    bool tensors_are_constants;
+    bool tensors_include_operands; /* a graph's bounds and masks lie among the weights */
+    struct meta_graphs graphs;
+    const struct meta_graph *default_graph; /* or NULL; model_open chooses it */
     bool graph_is_damaged;                  /* some of it, or all, could not be outlined */
-
-    struct tensor_set checkpoint; /* empty if there is none, or if it cannot be read */
-    bool is_frozen;               /* it neither has nor needs one, so its constants stand in */
-
+    bool graph_is_scanned;                  /* opening it has listed the nodes */
     struct assets assets;
-    struct fingerprint fingerprint;
+    const struct fact *fingerprint; /* hashes that the writer took; smfs only shows them */
+    size_t fingerprint_count;
     struct problems problems; /* those seen while opening; model_problems has them all */
+    void *own;
 };
 
-/* Reads the checkpoint's index and the graph's outline. Fails if neither can be read. */
+/* Reads the list of tensors and the outline of any graph. Fails if neither can be read. */
 struct model *model_open(const struct location *location, const struct model_options *options,
                          struct error *error);
-
-/* The same for whatever the path means. */
-struct model *model_open_path(const char *path, const struct model_options *options,
-                              struct error *error);
-
 void model_close(struct model *model);
 
 /* For AUTO. */
 void model_release(struct model **model);
 
-/* The checkpoint, or the constants of a frozen graph. */
-const struct tensor_set *model_tensors(const struct model *model, struct error *error);
+/* For a format's `open`: a file that stays open with the model. A Git LFS pointer is refused. */
+const struct source *model_open_file(struct model *model, const char *path, struct error *error);
 
-/* Every fault that shows without reading tensor data. Scans the graphs' nodes on first use. */
-const struct problems *model_problems(const struct model *model, struct error *error);
+/* The same for a shard or other part that the file at `index` names. It has to lie in that file's
+ * folder or below; backslashes count as slashes. One that is not there is ERROR_MISSING_SHARD. */
+const struct source *model_open_part(struct model *model, const char *index, struct span name,
+                                     struct error *error);
+
+/* The assets in the model's directory, which count among its files. */
+bool model_open_assets(struct model *model, struct error *error);
+
+/* Counts a source that was opened otherwise, such as a zip's member, among the model's files, all
+ * of whose checksums smtool check verifies. Takes NULL. */
+void model_add_file(struct model *model, const struct source *source);
+
+static inline size_t model_file_count(const struct model *model)
+{
+    return BUFFER_COUNT(&model->files, const struct source *);
+}
+
+static inline const struct source *model_file(const struct model *model, size_t n)
+{
+    return BUFFER_ITEMS(&model->files, const struct source *)[n];
+}
+
+/* What model_open will make the default graph. */
+const struct meta_graph *model_choose_graph(const struct model *model);
+
+bool part_has_changed(const struct part_stamp *part, struct store *store);
 
 /* Whether that file is one of the model's own. */
 bool model_reads(const struct model *model, const struct stat *file);
 
-/* The stable name that summary.json gives. */
-const char *format_name(enum model_format format);
+const struct tensor_set *model_tensors(const struct model *model, struct error *error);

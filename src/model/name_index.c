@@ -9,6 +9,7 @@
 
 struct builder {
     struct name_rules rules;
+    const struct name_noise *noise;
     size_t longest; /* a component, so that it still fits with any suffix */
     struct arena *arena;
     struct error *error;
@@ -91,8 +92,7 @@ static struct span file_name(struct builder *builder, struct span component, enu
         return component;
     if (!component.size)
         return SPAN("%");
-    if (form == NAME_CHECKPOINT &&
-        (span_is(component, ".ATTRIBUTES") || span_is(component, ".OPTIMIZER_SLOT")))
+    if (form == NAME_PATH && builder->noise && span_among(component, builder->noise->undotted))
         return span_from(component, 1);
     name->size = 0;
     escape(name, component, ESCAPE_PATH);
@@ -106,12 +106,12 @@ static struct span file_name(struct builder *builder, struct span component, enu
 /* Returns the new entry, or 0. */
 static uint32_t add_entry(struct builder *builder, uint32_t parent, struct span name)
 {
-    if (entry_count(builder) >> NAME_ENTRY_BITS)
+    if (entry_count(builder) >> NAME_ENTRY_BITS || name.size >> (64 - 2 * NAME_ENTRY_BITS))
         return fail(builder->error, ERROR_LIMIT,
                     "the model has names past the limit; see LIMITS in smfs(1)");
     if (name.data == builder->text.data && !arena_keep(builder->arena, &name, builder->error))
         return 0;
-    struct name_entry entry = {name.data, (uint32_t)name.size, parent, NO_ITEM};
+    struct name_entry entry = {name.data, (uint32_t)name.size, parent, .item = NO_ITEM};
     BUFFER_PUSH(&builder->entries, entry);
     return buffer_ok(&builder->entries, builder->error) ? entry_count(builder) - 1 : 0;
 }
@@ -150,8 +150,8 @@ static bool find_parent(struct builder *builder, struct named_item named, struct
 
 static bool add_item(struct builder *builder, struct named_item named)
 {
-    if (named.form == NAME_CHECKPOINT)
-        span_strip_suffix(&named.name, VARIABLE_SUFFIX);
+    if (named.form == NAME_PATH && builder->noise)
+        span_strip_suffix(&named.name, builder->noise->suffix);
     struct span last = named.form == NAME_COMPONENT ? named.name : span_after_last(named.name, '/');
     uint32_t id;
     if (!find_parent(builder, named, last, &id) ||
@@ -175,6 +175,9 @@ static bool is_reserved(const struct builder *builder, const struct name_entry *
         if (span_ends_with(span_of(*word), ".") ? span_starts_with(name, *word)
                                                 : span_is(name, *word))
             return true;
+    /* Every suffix is an extension. */
+    if (!memchr(name.data, '.', name.size))
+        return false;
     for (const char *const *suffix = builder->rules.suffixes; suffix && *suffix; suffix++) {
         struct span stem = name;
         if (span_strip_suffix(&stem, *suffix) &&
@@ -295,6 +298,7 @@ struct name_index *name_index_build(const struct name_source *source, struct are
 {
     AUTO(builder_free)
     struct builder builder = {.rules = source->rules,
+                              .noise = source->noise,
                               .longest = NAME_MAX,
                               .arena = arena,
                               .error = error,

@@ -8,11 +8,11 @@
 
 struct name_entry {
     const char *name; /* one component, not followed by a NUL */
-    uint32_t size;
-    uint32_t parent;
+    uint64_t size : 64 - 2 * NAME_ENTRY_BITS;
+    uint64_t parent : NAME_ENTRY_BITS;
+    uint64_t child_count : NAME_ENTRY_BITS;
     uint32_t item; /* what is named by the path that ends here, or NO_ITEM */
     uint32_t first_child;
-    uint32_t child_count;
 };
 
 /* The first entries are the roots, which have no name. */
@@ -38,20 +38,22 @@ uint32_t name_find(const struct name_index *index, uint32_t parent, struct span 
 /* Appends the path of an entry from its root. */
 void name_print_path(struct buffer *out, const struct name_index *index, uint32_t entry);
 
+/* What a format puts into its names, and paths are better without. */
+struct name_noise {
+    const char *suffix;
+    const char *const *undotted; /* components that lose their leading dot; ends in NULL */
+};
+
 /* What an item takes up in the tree besides its own name. The lists end in NULL, or are NULL. */
 struct name_rules {
     const char *const *inside;   /* names within its directory; one ending in "." is a prefix */
     const char *const *suffixes; /* names beside it: its own with each of these */
 };
 
-/* How the key of a variable ends in an object-based checkpoint. */
-#define VARIABLE_SUFFIX "/.ATTRIBUTES/VARIABLE_VALUE"
-
 enum name_form {
-    NAME_COMPONENT,  /* one component, in which a slash is escaped too */
-    NAME_PATH,       /* split at slashes */
-    NAME_CHECKPOINT, /* the same, less the noise in the keys of object-based checkpoints */
-    NAME_VERBATIM,   /* split at slashes, and valid already */
+    NAME_COMPONENT, /* one component, in which a slash is escaped too */
+    NAME_PATH,      /* split at slashes */
+    NAME_VERBATIM,  /* split at slashes, and valid already */
 };
 
 struct named_item {
@@ -70,6 +72,7 @@ struct name_source {
     size_t count;
     size_t root_count; /* one if left out */
     struct name_rules rules;
+    const struct name_noise *noise; /* in those of NAME_PATH; or NULL */
 };
 
 struct name_index *name_index_build(const struct name_source *source, struct arena *arena,

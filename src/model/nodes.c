@@ -1,129 +1,61 @@
 #include "model/nodes.h"
 
-#include "base/limits.h"
-#include "format/fields.h"
-#include "model/tensor_list.h"
-
 #include <search.h>
-
-/* A graph with more damage than this is not worth reading on. */
-#define MOST_CONTAINED_FAULTS 1000
-
-/* A failure is left in the reader. */
-struct scanner {
-    struct graph_nodes *result;
-    struct reader reader;
-    struct arena *arena;
-    struct name_budget budget;
-    struct buffer nodes;
-    struct buffer functions;
-    struct buffer ops;
-    void *op_tree;
-    size_t faults;
-};
 
 static void leave_to_arena(void *op)
 {
 }
 
-static void scanner_free(struct scanner *scanner)
+static void node_list_free(struct node_list *list)
 {
-    reader_free(&scanner->reader);
-    buffer_free(&scanner->nodes);
-    buffer_free(&scanner->functions);
-    buffer_free(&scanner->ops);
-    tdestroy(scanner->op_tree, leave_to_arena);
+    buffer_free(&list->nodes);
+    buffer_free(&list->functions);
+    buffer_free(&list->ops);
+    tdestroy(list->op_tree, leave_to_arena);
 }
 
-static struct graph_op *find_op(struct scanner *scanner, struct wire body)
+static struct graph_op *find_op(struct node_list *list, struct span name, struct error *error)
 {
-    struct reader *reader = &scanner->reader;
-    struct span name = wire_name(body);
-    struct graph_op *const *known = tfind(&name, &scanner->op_tree, span_order);
-    if (known || reader->failed)
-        return known ? *known : NULL;
-    struct graph_op *op = ARENA_NEW(scanner->arena, struct graph_op, 1, reader->error);
-    if (!reader_require(reader, op))
+    struct graph_op *const *known = tfind(&name, &list->op_tree, span_order);
+    if (known)
+        return *known;
+    struct graph_op *op = ARENA_NEW(list->arena, struct graph_op, 1, error);
+    if (!op || !arena_keep(list->arena, &name, error))
         return NULL;
-    op->name = wire_keep_name(body, scanner->arena);
-    scanner->budget.bytes += name.size;
-    buffer_add(&scanner->ops, &op, sizeof(struct graph_op *));
-    reader_require(reader,
-                   tsearch(op, &scanner->op_tree, span_order) || fail_memory(reader->error));
-    return op;
+    op->name = name;
+    list->budget.bytes += name.size;
+    buffer_add(&list->ops, &op, sizeof(struct graph_op *));
+    return tsearch(op, &list->op_tree, span_order) || fail_memory(error) ? op : NULL;
 }
 
-static void add_node(struct scanner *scanner, struct wire message, uint32_t body)
+static bool keep_name(struct node_list *list, struct span *name, struct error *error)
 {
-    struct reader *reader = &scanner->reader;
-    struct graph_node node = {
-        .offset = message.at, .size = (uint32_t)wire_size(message), .body = body};
-    struct wire name = {reader};
-    struct wire op_name = {reader};
-    if (wire_size(message) > LIMIT_GRAPH_BYTES)
-        reader_over_limit(reader, LIMIT_GRAPH_BYTES, "bytes in a node");
-    for (struct field field; wire_next(&message, &field);) {
-        if (field.tag == BYTES_TAG(NODE_NAME))
-            name = field.body;
-        else if (field.tag == BYTES_TAG(NODE_OP))
-            op_name = field.body;
-    }
-    node.name = wire_keep_name(name, scanner->arena);
-    struct graph_op *op = find_op(scanner, op_name);
-    if (name_budget_spend(&scanner->budget, node.name, reader)) {
-        op->count++;
-        node.op = op;
-        BUFFER_PUSH(&scanner->nodes, node);
-    }
+    return name_budget_spend(&list->budget, *name, list->result->source->path, error) &&
+           arena_keep(list->arena, name, error);
 }
 
-/* Notes the first damage and, if it lies within a part whose bounds are known, lets the scan go on.
- */
-static void contain_damage(struct scanner *scanner)
+bool node_list_add(struct node_list *list, struct span name, struct span op_name, uint64_t offset,
+                   uint32_t size, struct error *error)
 {
-    struct reader *reader = &scanner->reader;
-    if (!reader->failed || reader->error->code != ERROR_DAMAGED)
-        return;
-    if (!scanner->result->fault)
-        scanner->result->fault = arena_fault(scanner->arena, reader->error);
-    reader->failed = !scanner->result->fault || ++scanner->faults > MOST_CONTAINED_FAULTS;
+    struct graph_op *op = keep_name(list, &name, error) ? find_op(list, op_name, error) : NULL;
+    if (!op)
+        return false;
+    uint32_t body = (uint32_t)BUFFER_COUNT(&list->functions, struct graph_function);
+    struct graph_node node = {name, op, offset, size, body};
+    op->count++;
+    list->result->main_count += !body;
+    BUFFER_PUSH(&list->nodes, node);
+    return buffer_ok(&list->nodes, error);
 }
 
-static void add_function(struct scanner *scanner, struct wire message)
+bool node_list_add_function(struct node_list *list, struct span name, struct region signature,
+                            struct error *error)
 {
-    struct wire signature = wire_find(message, FUNCTION_SIGNATURE);
-    struct graph_function function = {
-        wire_keep_name(wire_find(signature, FUNCTION_SIGNATURE_NAME), scanner->arena),
-        wire_region(signature)};
-    if (!name_budget_spend(&scanner->budget, function.name, &scanner->reader))
-        return;
-    BUFFER_PUSH(&scanner->functions, function);
-    uint32_t body = (uint32_t)BUFFER_COUNT(&scanner->functions, struct graph_function);
-    for (struct wire node; wire_next_body(&message, FUNCTION_NODE, &node); contain_damage(scanner))
-        add_node(scanner, node, body);
-}
-
-static void scan_graph(struct scanner *scanner, struct wire graph)
-{
-    /* Functions are listed after the main graph's nodes, wherever they are stored. */
-    struct wire libraries = {graph.reader};
-    uint64_t start = graph.at;
-    for (struct field field; wire_next(&graph, &field); start = graph.at) {
-        if (field.tag == BYTES_TAG(GRAPH_NODE))
-            add_node(scanner, field.body, 0);
-        else if (field.tag == BYTES_TAG(GRAPH_LIBRARY))
-            libraries = (struct wire){graph.reader, libraries.end ? libraries.at : start, graph.at};
-        else if (field.tag == BYTES_TAG(GRAPH_VERSIONS))
-            scanner->result->producer = wire_find_varint(field.body, VERSIONS_PRODUCER);
-        contain_damage(scanner);
-    }
-    contain_damage(scanner);
-    scanner->result->main_count = BUFFER_COUNT(&scanner->nodes, struct graph_node);
-    for (struct wire library; wire_next_body(&libraries, GRAPH_LIBRARY, &library);
-         contain_damage(scanner))
-        for (struct wire function; wire_next_body(&library, LIBRARY_FUNCTION, &function);
-             contain_damage(scanner))
-            add_function(scanner, function);
+    struct graph_function function = {name, signature};
+    if (!keep_name(list, &function.name, error))
+        return false;
+    BUFFER_PUSH(&list->functions, function);
+    return buffer_ok(&list->functions, error);
 }
 
 static int op_order(const void *a, const void *b)
@@ -135,21 +67,16 @@ static void *build_nodes(const void *subject, struct arena *arena, struct error 
 {
     const struct meta_graph *graph = subject;
     struct graph_nodes *nodes = ARENA_NEW(arena, struct graph_nodes, 1, error);
-    if (!nodes)
+    AUTO(node_list_free) struct node_list list = {nodes, arena};
+    if (!nodes || !graph->reader->scan(graph, &list, error))
         return NULL;
-    AUTO(scanner_free)
-    struct scanner scanner = {nodes, reader_on(graph->graph.source, error), arena};
-    scan_graph(&scanner, wire_on(&scanner.reader, graph->graph));
-    if (scanner.reader.failed)
-        return NULL;
-    nodes->source = graph->graph.source;
-    nodes->count = BUFFER_COUNT(&scanner.nodes, struct graph_node);
-    nodes->function_count = BUFFER_COUNT(&scanner.functions, struct graph_function);
-    nodes->op_count = BUFFER_COUNT(&scanner.ops, struct graph_op *);
-    sort_items(scanner.ops.data, nodes->op_count, sizeof(struct graph_op *), op_order);
-    bool kept = (nodes->nodes = arena_adopt(arena, &scanner.nodes, error)) &&
-                (nodes->functions = arena_adopt(arena, &scanner.functions, error)) &&
-                (nodes->ops = arena_adopt(arena, &scanner.ops, error));
+    nodes->count = BUFFER_COUNT(&list.nodes, struct graph_node);
+    nodes->function_count = BUFFER_COUNT(&list.functions, struct graph_function);
+    nodes->op_count = BUFFER_COUNT(&list.ops, struct graph_op *);
+    sort_items(list.ops.data, nodes->op_count, sizeof(struct graph_op *), op_order);
+    bool kept = (nodes->nodes = arena_adopt(arena, &list.nodes, error)) &&
+                (nodes->functions = arena_adopt(arena, &list.functions, error)) &&
+                (nodes->ops = arena_adopt(arena, &list.ops, error));
     return kept ? nodes : NULL;
 }
 
@@ -162,16 +89,4 @@ const struct graph_nodes *graph_nodes_whole(const struct meta_graph *graph, stru
 {
     const struct graph_nodes *nodes = graph_nodes(graph, error);
     return nodes && (!nodes->fault || fail_with(error, nodes->fault)) ? nodes : NULL;
-}
-
-struct wire node_attribute(const struct graph_node *node, const char *name, struct reader *reader)
-{
-    struct wire value = {reader};
-    wire_map_find(node_message(node, reader), NODE_ATTR, name, &value);
-    return value;
-}
-
-struct span node_of_input(struct span input)
-{
-    return span_before(span_from(input, span_starts_with(input, "^")), ':');
 }

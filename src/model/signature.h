@@ -1,8 +1,12 @@
-/* What a meta graph can be called with, and what it returns. */
+/* What a graph can be called with, and what it returns. */
 #pragma once
 
-#include "format/shape.h"
-#include "format/wire.h"
+#include "tensor/tensor.h"
+
+struct component_type {
+    uint32_t dtype;
+    struct shape shape;
+};
 
 struct signature_tensor {
     struct span key;
@@ -11,7 +15,10 @@ struct signature_tensor {
     struct shape shape;
     bool has_components; /* it is sparse or composite */
     const struct span *components;
+    const struct component_type *component_types; /* invalid and unknown for a sparse tensor's */
     size_t component_count;
+    const struct quantization *quantization; /* or NULL */
+    bool has_default;                        /* a request may leave it out */
 };
 
 enum side {
@@ -26,20 +33,5 @@ struct signature {
         struct signature_tensor *tensors; /* by key */
         size_t count;
     } sides[2];
+    bool is_internal; /* it is listed with the signatures, but only names an op */
 };
-
-/* Counts what an outline holds against its limit. Fails the reader past that. */
-bool outline_spend(size_t *spent, size_t entries, struct reader *reader);
-
-/* Appends a struct signature for an entry in a meta graph's map of them. */
-bool signature_read(struct wire entry, struct buffer *signatures, size_t *spent,
-                    struct arena *arena);
-
-/* Appends those of a session bundle, in the form that TF Serving gave them. */
-bool session_bundle_signatures_read(struct wire message, struct buffer *signatures, size_t *spent,
-                                    struct arena *arena);
-
-/* Sorts the entries of a protobuf map, which are structs that begin with their key. Of equal keys
- * the last one stays. Returns them, in the arena, and empties the buffer. */
-void *map_settle(struct buffer *entries, size_t entry_size, size_t *count, struct arena *arena,
-                 struct error *error);

@@ -8,13 +8,14 @@ const struct name_rules tensor_name_rules = {
 static struct named_item supply_key(const void *context, size_t n)
 {
     const struct tensor_set *set = context;
-    return (struct named_item){set->tensors[n].key, NAME_CHECKPOINT, .item = (uint32_t)n};
+    return (struct named_item){set->tensors[n].key, NAME_PATH, .item = (uint32_t)n};
 }
 
 static void *build_index(const void *subject, struct arena *arena, struct error *error)
 {
     const struct tensor_set *set = subject;
-    struct name_source source = {supply_key, set, set->count, .rules = tensor_name_rules};
+    struct name_source source = {supply_key, set, set->count, .rules = tensor_name_rules,
+                                 .noise = set->noise};
     return name_index_build(&source, arena, error);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/name_index.h"
-#include "model/tensor.h"
+#include "tensor/tensor.h"
 
 /* What a tensor reserves: the files in its directory, and its file in each flat view. */
 extern const struct name_rules tensor_name_rules;

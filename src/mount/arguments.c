@@ -1,4 +1,6 @@
 #include "mount/arguments.h"
+#include "base/path.h"
+#include "mount/workers.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -7,19 +9,20 @@
 
 static const char help[] =
     USAGE "\n"
-          "Mounts a TensorFlow SavedModel, checkpoint or graph as read-only files.\n"
+          "Mounts a TensorFlow, Keras, TFLite, ONNX, PyTorch or other model as read-only files.\n"
           "\n"
           "  -f                   stay in the foreground\n"
           "  -d                   the same, and print every request\n"
           "  -s                   use one thread\n"
           "  -o tags=serve+gpu    the meta graph for signatures/ and graph\n"
           "  -o all               every model below MODEL, following new saves\n"
+          "  -o names             tensors go by their names, not their keys\n"
           "  -o noverify          serve data that fails its checksum\n"
           "  -o nonempty          mount over a directory that has files in it\n"
           "  -o direct_io         bypass the page cache: faster for one pass, but no shared mmap\n"
           "  -o uid=N,gid=N       the owner of the files\n"
           "  -o umask=022         permissions to withhold\n"
-          "  -o allow_other       and any other option of libfuse\n"
+          "  -o allow_other       let other users read it; see mount.fuse3(8) for more\n"
           "  -h, --help, -V, --version\n"
           "\n"
           "Unmount with fusermount3 -u MOUNTPOINT. Without FUSE, use smtool. See smfs(1).\n";
@@ -47,6 +50,13 @@ static const char *const ignored_options[] = {
     "defaults",      "auto",     "noauto",     "nofail",       "_netdev",
     "user",          "users",    "nouser",     "kernel_cache", NULL};
 
+/* Those of libfuse's high-level interface, which people add by habit. smfs knows best what may be
+ * cached, and for how long. */
+static const char *const tuning_options[] = {
+    "ac_attr_timeout", "attr_timeout", "auto_cache",  "big_writes",       "entry_timeout",
+    "hard_remove",     "intr",         "intr_signal", "negative_timeout", "noauto_cache",
+    "noforget",        "readdir_ino",  "remember",    "use_ino",          NULL};
+
 /* Returns 0 to consume the word, 1 to leave it for libfuse, or -1. */
 static int take_word(void *context, const char *word, int key, struct fuse_args *left)
 {
@@ -61,7 +71,8 @@ static int take_word(void *context, const char *word, int key, struct fuse_args 
     }
     arguments->tree.model.is_shared |= strcmp(word, "allow_other") == 0;
     return !tree_option_apply(&arguments->tree, copy) &&
-           !span_among(span_of(word), ignored_options);
+           !span_among(span_of(word), ignored_options) &&
+           !span_among(span_before(span_of(word), '='), tuning_options);
 }
 
 /* The source's name comes first, so that the user can override it, and the safeguards last. */
@@ -82,7 +93,11 @@ bool arguments_parse(struct arguments *arguments, int count, char **words, enum 
 {
     *arguments =
         (struct arguments){.uid = getuid(), .gid = getgid(), .fuse = FUSE_ARGS_INIT(count, words)};
+    /* It comes first, so that the user can override it. Threads are started only as needed. */
+    char threads[32];
+    snprintf(threads, sizeof threads, "-omax_threads=%d", MOST_WORKERS);
     bool parsed = fuse_opt_parse(&arguments->fuse, arguments, specification, take_word) == 0 &&
+                  fuse_opt_insert_arg(&arguments->fuse, 1, threads) == 0 &&
                   fuse_parse_cmdline(&arguments->fuse, &arguments->run) == 0;
     *status = EXIT_SUCCESS;
     if (parsed && arguments->run.show_help) {

@@ -4,7 +4,8 @@
 #include "mount/operations.h"
 #include "mount/workers.h"
 
-#include "base/own_mount.h"
+#include "io/file.h"
+#include "io/own_mount.h"
 #include "model/nodes.h"
 
 #include <malloc.h>
@@ -21,14 +22,13 @@ static void report(const struct model *model)
     size_t count = problems_count(&model->problems);
     for (size_t i = 0; i < MIN(count, MOST_PROBLEMS_SHOWN); i++)
         log_message("%s", problem_at(&model->problems, i)->message);
-    for (size_t i = 0; i < model->checkpoint.count; i++) {
-        const struct fault *fault = model->checkpoint.tensors[i].fault;
+    for (size_t i = 0; i < model->tensors.count; i++) {
+        const struct fault *fault = model->tensors.tensors[i].fault;
         if (fault && count++ < MOST_PROBLEMS_SHOWN)
             log_message("%s", fault->message);
     }
     struct error error;
-    if (model->graphs.count && model->graphs.content.kind == CONTENT_GRAPH &&
-        !graph_nodes_whole(model->default_graph, &error))
+    if (model->graph_is_scanned && !graph_nodes_whole(model->default_graph, &error))
         log_message("%s", error.message);
     if (count > MOST_PROBLEMS_SHOWN)
         log_message("and %zu more; see problems.txt", count - MOST_PROBLEMS_SHOWN);
@@ -55,7 +55,7 @@ static bool open_tree(struct filesystem *filesystem, struct arguments *arguments
     struct tree_entry first;
     if (arguments->tree.all && (root = tree_directory_open(filesystem->tree, ROOT_NODE, error)) &&
         tree_directory_next(root, &(uint64_t){0}, &first, error) && !first.node.id)
-        log_message("%s holds no checkpoint or SavedModel yet; each will appear once it is saved",
+        log_message("%s holds no model yet; each will appear once it is saved",
                     arguments->models[0]);
     return true;
 }
@@ -79,7 +79,9 @@ static bool serve(const struct filesystem *filesystem, const struct mountpoint *
     struct fuse_session *session = filesystem->session;
     if (fuse_set_signal_handlers(session) != 0)
         return fail_errno(error, "handle signals for", mountpoint->path);
-    bool served = fuse_session_mount(session, mountpoint->path) == 0 ||
+    /* Without the device, libfuse would only advise modprobe, which is no help in a container. */
+    bool has_device = mountpoint->is_descriptor || access("/dev/fuse", F_OK) == 0;
+    bool served = (has_device && fuse_session_mount(session, mountpoint->path) == 0) ||
                   fail_to_mount(filesystem->arguments, error);
     if (served) {
         if (to_parent >= 0)

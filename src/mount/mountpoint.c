@@ -1,7 +1,7 @@
 #include "mount/mountpoint.h"
 
 #include "base/path.h"
-#include "model/checkpoint_files.h"
+#include "formats/by_name.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -39,7 +39,8 @@ static bool check_existing(const char *given, bool may_have_files, struct arena 
     if (may_have_files)
         return true;
     const char *parent = path_join(given, "..", arena, error);
-    if (!parent || !listing_read(&listing, given, arena, error))
+    AUTO(store_release) struct store *store = parent ? store_new(given, false, error) : NULL;
+    if (!store || !store_list(store, given, &listing, arena, error))
         return false;
     if (statfs(given, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC &&
         stat(given, &own) == 0 && stat(parent, &above) == 0 && own.st_dev != above.st_dev)
@@ -67,12 +68,11 @@ static bool make_directories(const char *path, size_t *made, struct arena *arena
     return true;
 }
 
-static bool check_not_prefix(const char *given, struct arena *arena, struct error *error)
+static bool check_not_prefix(const char *given, struct error *error)
 {
-    struct checkpoint_files files;
     struct error ignored;
-    bool is_prefix = checkpoint_at(given, &files, arena, &ignored) && files.prefix &&
-                     (!files.is_v1 || files.shard_count);
+    AUTO(store_release) struct store *store = store_new(given, false, &ignored);
+    bool is_prefix = store && by_name_is_prefix(store, given);
     return !is_prefix || fail(error, ERROR_DENIED,
                               "the mountpoint %s is a checkpoint prefix, and would hide it; give "
                               "an empty or new directory last",
@@ -98,7 +98,7 @@ bool mountpoint_prepare(struct mountpoint *mountpoint, const char *given, bool m
     struct span name = span_of(given);
     while (name.size > 1 && span_ends_with(name, "/"))
         name.size--;
-    if (!(given = arena_copy(arena, name, error)) || !check_not_prefix(given, arena, error))
+    if (!(given = arena_copy(arena, name, error)) || !check_not_prefix(given, error))
         return false;
     if (cause && cause != ENOENT) {
         errno = cause;

@@ -1,22 +1,17 @@
 #include "mount/operations.h"
 
 #include "mount/request.h"
+#include "mount/workers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>
-#include <sched.h>
 
 #define FOREVER DBL_MAX
 #define BRIEFLY 0.25 /* seconds */
 #define BLOCK_SIZE 4096
 #define PREFERRED_READ_SIZE (128 * KIB)
 #define DOT_ENTRIES 2
-
-#define BEGIN(request, handle)                                                                     \
-    AUTO(request_end) struct request request;                                                      \
-    if (!request_begin(&(request), handle))                                                        \
-    return
 
 static void *pointer_in(const struct fuse_file_info *info)
 {
@@ -37,7 +32,7 @@ static struct fuse_entry_param entry_for(const struct request *request, const st
                          : node->kind == NODE_LINK ? 0
                                                    : BRIEFLY,
         /* A size of 0 that stands in for an unknown one must never pass for the end of a file. */
-        .attr_timeout = node->is_unreadable ? 0 : FOREVER,
+        .attr_timeout = node->is_unreadable || node->is_live ? 0 : FOREVER,
         .attr = {.st_ino = node->id,
                  .st_mode = modes[node->kind] & ~withheld,
                  .st_nlink = 1, /* for a directory, this tells find that it is not counted */
@@ -56,6 +51,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 {
     const struct filesystem *filesystem = context;
     connection->max_read = filesystem->arguments->max_read;
+    /* The kernel's default of 12 lets that many slow readers hold up all others. */
+    connection->max_background = connection->congestion_threshold = MOST_WORKERS;
     want_feature(connection, FUSE_CAP_CACHE_SYMLINKS, true);
     want_feature(connection, FUSE_CAP_PARALLEL_DIROPS, true);
     want_feature(connection, FUSE_CAP_AUTO_INVAL_DATA, false);
@@ -66,7 +63,9 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 
 static void on_lookup(fuse_req_t handle, fuse_ino_t parent, const char *name)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     struct node node;
     if (!tree_lookup(request.tree, parent, span_of(name), &node, &request.error)) {
         request_fail(&request);
@@ -80,7 +79,9 @@ static void on_lookup(fuse_req_t handle, fuse_ino_t parent, const char *name)
 
 static void on_getattr(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *info)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     struct node node;
     if (!tree_stat(request.tree, id, &node, &request.error)) {
         request_fail(&request);
@@ -92,7 +93,9 @@ static void on_getattr(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *
 
 static void on_readlink(fuse_req_t handle, fuse_ino_t id)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     AUTO(buffer_free) struct buffer target = {0};
     if (tree_read_link(request.tree, id, &target, &request.error))
         fuse_reply_readlink(handle, buffer_text(&target));
@@ -102,7 +105,9 @@ static void on_readlink(fuse_req_t handle, fuse_ino_t id)
 
 static void on_opendir(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *info)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     struct tree_directory *directory = tree_directory_open(request.tree, id, &request.error);
     if (!directory) {
         request_fail(&request);
@@ -132,7 +137,9 @@ static bool next_entry(const struct tree_directory *directory, fuse_ino_t id, ui
 static void list(fuse_req_t handle, fuse_ino_t id, size_t size, off_t start,
                  const struct tree_directory *directory, bool with_attributes)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     char *out = request_buffer(&request, size);
     size_t used = 0;
     struct tree_entry entry;
@@ -179,7 +186,9 @@ static void on_releasedir(fuse_req_t handle, fuse_ino_t id, struct fuse_file_inf
 
 static void on_open(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *info)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     if ((info->flags & O_ACCMODE) != O_RDONLY) {
         fuse_reply_err(handle, EROFS);
         return;
@@ -190,29 +199,26 @@ static void on_open(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *inf
         return;
     }
     info->fh = (uintptr_t)file;
-    info->keep_cache = tree_file_remembers(file);
+    info->keep_cache = !tree_file_is_live(file);
     info->direct_io = request.filesystem->arguments->direct_io != 0;
     info->noflush = true;
     if (fuse_reply_open(handle, info) != 0)
         tree_file_close(file);
 }
 
-static void reply_with_bytes(void *handle, const char *bytes, size_t size)
-{
-    fuse_reply_buf(handle, bytes, size);
-    sched_yield(); /* the reader may have woken on this core, and the checksum can wait */
-}
-
 /* The kernel takes a short reply for the end of the file, so it is every byte or an error. */
 static void on_read(fuse_req_t handle, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
-    BEGIN(request, handle);
+    AUTO(request_end) struct request request;
+    if (!request_begin(&request, handle))
+        return;
     struct tree_file *file = pointer_in(info);
     size = MIN(size, tree_file_size(file) - MIN((uint64_t)offset, tree_file_size(file)));
     char *out = request_buffer(&request, size);
-    if (!out || !tree_file_deliver(file, (uint64_t)offset, out, size, reply_with_bytes, handle,
-                                   &request.error))
+    if (out && tree_file_read(file, (uint64_t)offset, out, size, &request.error))
+        fuse_reply_buf(handle, out, size);
+    else
         request_fail(&request);
 }
 

@@ -2,38 +2,26 @@
 
 #include "base/interrupt.h"
 #include "mount/log.h"
+#include "mount/reader_state.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* Programs do not expect EINTR from a file, so quick work is finished whatever signal arrives. */
-#define PATIENCE_SECONDS 0.25
+#define LOOK_EVERY_SECONDS 0.25
 
-/* Also true of one that has died and has not been waited for. */
-static bool has_died(pid_t thread)
-{
-    char text[512] = "";
-    snprintf(text, sizeof text, "/proc/%d/stat", thread);
-    AUTO(close_descriptor) int fd = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    const char *name_end = size > 0 ? memrchr(text, ')', (size_t)size) : NULL;
-    return name_end ? span_starts_with(span_of(name_end), ") Z")
-                    : kill(thread, 0) != 0 && errno == ESRCH;
-}
-
-/* The kernel sends no interrupt for a read into its cache, so look whether the reader still lives.
- */
+/* The kernel sends no interrupt for a read into its cache, and sends one for any timer, so the
+ * reader itself is asked where that can be done. */
 static bool is_interrupted(void *context)
 {
     struct request *request = context;
     double now = seconds_now();
     if (now > request->next_look) {
-        request->next_look = now + PATIENCE_SECONDS;
-        pid_t reader = fuse_req_ctx(request->handle)->pid;
-        if (fuse_req_interrupted(request->handle) || (reader > 0 && has_died(reader)))
+        request->next_look = now + LOOK_EVERY_SECONDS;
+        enum reader_state state = reader_state_of(fuse_req_ctx(request->handle)->pid);
+        if (state == READER_LEAVING ||
+            (state == READER_UNKNOWN && fuse_req_interrupted(request->handle)))
             request->is_abandoned = true;
     }
     return request->is_abandoned || fuse_session_exited(request->filesystem->session);
@@ -44,7 +32,7 @@ bool request_begin(struct request *request, fuse_req_t handle)
     request->handle = handle;
     request->filesystem = fuse_req_userdata(handle);
     request->tree = request->filesystem->tree;
-    atomic_init(&request->next_look, seconds_now() + PATIENCE_SECONDS);
+    atomic_init(&request->next_look, seconds_now() + LOOK_EVERY_SECONDS);
     atomic_init(&request->is_abandoned, false);
     interrupt_hook = (struct interrupt_hook){is_interrupted, request};
 

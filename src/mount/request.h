@@ -1,7 +1,7 @@
 /* What every FUSE request shares: being called off, failing, and memory for its reply. */
 #pragma once
 
-#include "mount/operations.h"
+#include "mount/filesystem.h"
 
 struct request {
     fuse_req_t handle;

@@ -8,8 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_WORKERS 256
 #define RETRY_MICROSECONDS 50000
+
+/* Each worker keeps its buffers, so past these one is added only when all seem to be stuck. */
+#define READY_WORKERS 10
+#define STUCK_NANOSECONDS 100000000
+#define IDLE_NANOSECONDS 5000000000
 
 struct worker {
     struct pool *pool;
@@ -21,8 +25,9 @@ struct pool {
     struct fuse_session *session;
     size_t most;
     atomic_int waiting; /* for a request */
+    atomic_uint received;
     atomic_int failure; /* an errno */
-    sem_t finished;
+    sem_t news;         /* a worker has ended, or all are busy */
 
     pthread_mutex_t lock;
     bool is_closed;
@@ -32,10 +37,10 @@ struct pool {
 
 static void *work(void *context);
 
-static bool add_worker(struct pool *pool)
+static bool add_worker(struct pool *pool, size_t most)
 {
     HOLD(&pool->lock);
-    if (pool->is_closed || pool->count == pool->most)
+    if (pool->is_closed || pool->count >= MIN(most, pool->most))
         return false;
     struct worker *worker = &pool->workers[pool->count];
     worker->pool = pool;
@@ -61,11 +66,12 @@ static void *work(void *context)
     do {
         pool->waiting++;
         size = receive(worker);
+        pool->received++;
         bool was_last = --pool->waiting == 0;
         if (size == -ENOMEM)
             usleep(RETRY_MICROSECONDS);
-        if (size > 0 && was_last)
-            add_worker(pool);
+        if (size > 0 && was_last && !add_worker(pool, READY_WORKERS))
+            sem_post(&pool->news);
         if (size > 0)
             fuse_session_process_buf(pool->session, &worker->buffer);
     } while ((size > 0 || size == -EINTR || size == -ENOMEM) &&
@@ -73,19 +79,35 @@ static void *work(void *context)
     if (size < 0 && !fuse_session_exited(pool->session))
         pool->failure = -size;
     fuse_session_exit(pool->session);
-    sem_post(&pool->finished);
+    sem_post(&pool->news);
     return NULL;
+}
+
+/* A signal interrupts the wait; the longer timeout is for one that comes just before it. */
+static void supervise(struct pool *pool)
+{
+    while (!fuse_session_exited(pool->session)) {
+        unsigned received = pool->received;
+        bool are_busy = pool->waiting == 0;
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        int64_t nanoseconds = until.tv_nsec + (are_busy ? STUCK_NANOSECONDS : IDLE_NANOSECONDS);
+        until =
+            (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+        if (sem_timedwait(&pool->news, &until) != 0 && pool->waiting == 0 &&
+            pool->received == received)
+            add_worker(pool, MOST_WORKERS);
+    }
 }
 
 bool workers_run(struct fuse_session *session, size_t most_threads, struct error *error)
 {
     struct pool pool = {session, MIN(MAX(most_threads, 1), MOST_WORKERS),
                         .lock = PTHREAD_MUTEX_INITIALIZER};
-    sem_init(&pool.finished, 0, 0);
-    bool started = add_worker(&pool) || fail_memory(error);
-    /* A signal interrupts the wait; the timeout is for one that comes just before it. */
-    while (started && !fuse_session_exited(session))
-        sem_timedwait(&pool.finished, &(struct timespec){time(NULL) + 5});
+    sem_init(&pool.news, 0, 0);
+    bool started = add_worker(&pool, READY_WORKERS) || fail_memory(error);
+    if (started)
+        supervise(&pool);
 
     pthread_mutex_lock(&pool.lock);
     pool.is_closed = true;
@@ -96,7 +118,7 @@ bool workers_run(struct fuse_session *session, size_t most_threads, struct error
         pthread_join(pool.workers[i].thread, NULL);
         free(pool.workers[i].buffer.mem);
     }
-    sem_destroy(&pool.finished);
+    sem_destroy(&pool.news);
     return started &&
            (!pool.failure ||
             fail(error, ERROR_IO, "cannot read from the kernel: %s; mount the model again",

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "mount/fuse_api.h"
 
+#define MOST_WORKERS 256
+
 /* Serves on up to that many threads, until the filesystem is unmounted or a signal ends the
  * session. */
 bool workers_run(struct fuse_session *session, size_t most_threads, struct error *error);

@@ -1,6 +1,7 @@
 /* smtool cat */
 #include "tool/command.h"
 
+#include "io/file.h"
 #include "tree/resolve.h"
 
 #include <unistd.h>
@@ -59,7 +60,7 @@ enum outcome print_file(struct tree *tree, const char *path)
     return OUTCOME_FINE;
 }
 
-enum outcome run_cat(const struct invocation *invocation)
+static enum outcome run(const struct invocation *invocation)
 {
     AUTO(tree_release) struct tree *tree = open_tree_of(invocation);
     enum outcome worst = tree ? OUTCOME_FINE : OUTCOME_TROUBLE;
@@ -69,3 +70,13 @@ enum outcome run_cat(const struct invocation *invocation)
     }
     return worst;
 }
+
+const struct command cat_command = {
+    .name = "cat",
+    .usage = "MODEL PATH...",
+    .purpose = "Print files of that tree.",
+    .run = run,
+    .least_operands = 2,
+    .most_operands = SIZE_MAX,
+    .takes_all = true,
+};

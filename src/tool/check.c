@@ -1,22 +1,42 @@
 /* smtool check */
-#include "tool/check.h"
+#include "analysis/check/check.h"
+#include "analysis/check/check_serving.h"
+#include "tool/command.h"
+#include "tool/progress.h"
 
+#include "analysis/check/codes.h"
 #include "base/escape.h"
-#include "view/json.h"
+#include "model/json.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-#define MOST_CASUALTIES_SHOWN 10
+#define MOST_LOST_TENSORS_SHOWN 10
 
-bool check_model(const struct model *model, struct findings *findings, struct error *error)
+#define DENIED_SIZE 2048 /* enough for every code */
+
+struct settings {
+    bool serving;
+    bool json;
+    char denied[DENIED_SIZE]; /* codes, each followed by a comma */
+};
+
+/* A misspelt code would let through what it was meant to stop. */
+static bool take_codes(const char *list, void *denied)
 {
-    const struct problems *known = model_problems(model, error);
-    if (!known || !(findings->subject = arena_copy(&findings->problems.arena,
-                                                   span_of(model->location.path), error)))
-        return false;
-    for (size_t i = 0; i < problems_count(known); i++)
-        problems_add(&findings->problems, *problem_at(known, i));
-    return check_data(model, findings, error) && check_graphs(model, &findings->problems, error);
+    struct span code;
+    for (size_t at = 0; span_next_part(span_of(list), ',', &at, &code);) {
+        if (!is_problem_code(code)) {
+            say("\"%s\" is no code of smtool check; smtool-check(1) lists them", show(code).text);
+            return false;
+        }
+    }
+    size_t used = strlen(denied);
+    if ((size_t)snprintf((char *)denied + used, DENIED_SIZE - used, "%s,", list) <
+        DENIED_SIZE - used)
+        return true;
+    say("--deny has too many codes; give each once");
+    return false;
 }
 
 static size_t count_of(const struct problems *problems, enum severity severity)
@@ -35,71 +55,74 @@ static bool follows_from_shard(const struct problem *problem)
                                                                "lfs_pointer", "denied", NULL});
 }
 
+static void print_assurance(struct buffer *out, const struct findings *findings)
+{
+    if (!findings->sound_tensors)
+        return;
+    if (!findings->unguarded_tensors)
+        buffer_add_text(out, "verified");
+    else if (findings->unguarded_tensors < findings->sound_tensors)
+        buffer_printf(out, "well-formed; %" PRIu64 " of them have no checksums",
+                      findings->unguarded_tensors);
+    else
+        buffer_printf(out, "well-formed; %s no checksums",
+                      findings->are_constants ? "constants have" : "the format has");
+}
+
 static void print_findings(struct buffer *out, const struct findings *findings)
 {
     const struct problems *problems = &findings->problems;
-    size_t casualties = 0;
+    size_t lost_tensors = 0;
+    size_t hidden = 0;
     for (size_t i = 0; i < problems_count(problems); i++) {
         const struct problem *problem = problem_at(problems, i);
-        if (!follows_from_shard(problem) || ++casualties <= MOST_CASUALTIES_SHOWN)
+        /* A pointer holds no tensor at all, and the advice is the same for each. */
+        bool is_pointer = strcmp(problem->code, "lfs_pointer") == 0;
+        if (follows_from_shard(problem) && (is_pointer || ++lost_tensors > MOST_LOST_TENSORS_SHOWN))
+            hidden++;
+        else
             buffer_printf(out, "%s: %s\n", severity_name(problem->severity), problem->message);
     }
-    if (casualties > MOST_CASUALTIES_SHOWN)
-        buffer_printf(out, "error: %zu more tensors lie in those shards; --json names them all\n",
-                      casualties - MOST_CASUALTIES_SHOWN);
+    if (hidden)
+        buffer_printf(out, "error: %zu %stensor%s in those shards; --json names them all\n", hidden,
+                      lost_tensors ? "more " : "", hidden == 1 ? " lies" : "s lie");
     size_t errors = count_of(problems, SEVERITY_ERROR);
     escape(out, span_of(findings->subject), ESCAPE_TERMINAL);
     if (errors)
         buffer_printf(out, ": %zu problem%s", errors, errors == 1 ? "" : "s");
     else
         buffer_add_text(out, ": ok");
-    if (findings->verified_tensors)
-        buffer_printf(
-            out, "; %" PRIu64 " tensor%s (%" PRIu64 " bytes) %s", findings->verified_tensors,
-            findings->verified_tensors == 1 ? "" : "s", findings->verified_bytes,
-            findings->has_checksums ? "verified" : "well-formed; constants have no checksums");
+    if (findings->sound_tensors)
+        buffer_printf(out, "; %" PRIu64 " tensor%s (%" PRIu64 " bytes) ", findings->sound_tensors,
+                      findings->sound_tensors == 1 ? "" : "s", findings->sound_bytes);
+    print_assurance(out, findings);
     buffer_add_char(out, '\n');
 }
 
-static bool check_path(const char *path, const struct model_options *options,
-                       struct findings *findings, struct error *error)
+static enum outcome run(const struct invocation *invocation)
 {
-    AUTO(model_release) struct model *model = model_open_path(path, options, error);
-    if (model && model->location.is_fallback)
-        problems_report(&findings->problems, SEVERITY_WARNING, "state_file", path,
-                        "%s, where TensorFlow would find none; mend or delete the state file",
-                        model->location.notice);
-    else if (model && model->location.notice)
-        say("%s", model->location.notice);
-    if (model && options->tags && !graph_file_find(&model->graphs, options->tags))
-        problems_report(&findings->problems, SEVERITY_ERROR, "missing_tags", model->location.graph,
-                        "%s has no meta graph tagged %s; see smtool info", model->location.path,
-                        options->tags);
-    return model && check_model(model, findings, error);
-}
-
-static void findings_free(struct findings *findings)
-{
-    problems_free(&findings->problems);
-}
-
-enum outcome run_check(const struct invocation *invocation)
-{
-    AUTO(findings_free) struct findings findings = {.subject = invocation->operands[0]};
+    const struct settings *settings = invocation->settings;
+    AUTO(progress_stop) struct progress progress = {0};
+    AUTO(findings_free)
+    struct findings findings = {&progress.work, .subject = invocation->operands[0]};
     AUTO(buffer_free) struct buffer out = {0};
     struct problems *problems = &findings.problems;
-    struct model_options options = {.tags = invocation->tree.model.tags, .lenient = true};
     struct error error;
-    bool ran = (invocation->serving ? check_serving : check_path)(findings.subject, &options,
-                                                                  &findings, &error) &&
+    progress_start(&progress, "verifying", 0);
+    bool ran = (settings->serving ? check_serving : check_path)(
+                   findings.subject, invocation->tree.model.tags, &findings, &error) &&
                problems_ok(problems, &error);
+    progress_stop(&progress);
+    if (findings.notice)
+        say("%s", findings.notice);
     if (!ran) {
         give_up(&error);
         problems_add(problems, (struct problem){SEVERITY_ERROR, error_code_name(error.code),
                                                 findings.subject, NULL, error.message});
     }
+    deny_codes(problems, span_of(settings->denied));
     bool ok = ran && !count_of(problems, SEVERITY_ERROR);
-    if (invocation->json)
+    if (settings->json)
         json_print(&out, json_pack("{sb so}", "ok", ok, "problems", json_problems(problems)),
                    &error);
     else if (ran)
@@ -108,3 +131,21 @@ enum outcome run_check(const struct invocation *invocation)
         return give_up(&error);
     return ok ? OUTCOME_FINE : ran ? OUTCOME_PROBLEMS : OUTCOME_TROUBLE;
 }
+
+static const struct command_option options[] = {
+    {"serving", false, take_flag, offsetof(struct settings, serving)},
+    {"json", false, take_flag, offsetof(struct settings, json)},
+    {"deny", true, take_codes, offsetof(struct settings, denied)},
+    {0},
+};
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "[--serving] [--deny CODE,...] [--json] MODEL",
+    .purpose = "Verify every checksum. With --serving, say why TF Serving would refuse MODEL.",
+    .run = run,
+    .least_operands = 1,
+    .most_operands = 1,
+    .settings_size = sizeof(struct settings),
+    .options = options,
+};

@@ -3,6 +3,7 @@
 #include "tool/progress.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -67,4 +68,24 @@ bool print_buffer(struct buffer *text, struct error *error)
                    write_all(STDOUT_FILENO, "standard output", text->data, text->size, error);
     text->size = 0;
     return printed;
+}
+
+bool take_flag(const char *value, void *member)
+{
+    return *(bool *)member = true;
+}
+
+bool take_text(const char *value, void *member)
+{
+    return (*(const char **)member = value);
+}
+
+bool take_tolerance(const char *value, void *member)
+{
+    char *end;
+    double tolerance = *(double *)member = strtod(value, &end);
+    if (end != value && !*end && isfinite(tolerance) && tolerance >= 0)
+        return true;
+    say("%s is no tolerance; give a number that is not negative, such as 1e-6", value);
+    return false;
 }

@@ -1,8 +1,9 @@
 /* What smtool's commands share. */
 #pragma once
 
-#include "model/compare.h"
 #include "tree/tree.h"
+
+#include <stddef.h>
 
 /* As diff(1) has them. A higher one wins. */
 enum outcome {
@@ -11,32 +12,41 @@ enum outcome {
     OUTCOME_TROUBLE = 2
 };
 
-enum matching {
-    MATCH_PATH,
-    MATCH_NAME,
-    MATCH_CONTENT
+/* One of a command's options. `take` gets its value, or NULL for a flag, and the member of the
+ * command's settings at that offset. If it refuses the value, it has said why. */
+struct command_option {
+    const char *name; /* after "--"; or one letter, after "-" */
+    bool has_value;
+    bool (*take)(const char *value, void *member);
+    size_t offset;
 };
+
+/* For members that are a bool, a const char * and a double that is not negative. */
+bool take_flag(const char *value, void *member);
+bool take_text(const char *value, void *member);
+bool take_tolerance(const char *value, void *member);
 
 struct invocation {
     const char *const *operands;
     size_t operand_count;
     struct tree_options tree;
-    bool json;
-    bool long_format;
-    bool recursive;
-    bool serving;
-    bool weights_only;
-    bool quick;
-    enum matching matching;
-    struct tolerance tolerance;
+    void *settings; /* zeroed, and then filled in by the command's options, in their order */
 };
 
-enum outcome run_info(const struct invocation *invocation);
-enum outcome run_ls(const struct invocation *invocation);
-enum outcome run_cat(const struct invocation *invocation);
-enum outcome run_cp(const struct invocation *invocation);
-enum outcome run_check(const struct invocation *invocation);
-enum outcome run_diff(const struct invocation *invocation);
+struct command {
+    const char *name;
+    const char *usage;
+    const char *purpose;
+    enum outcome (*run)(const struct invocation *invocation);
+    size_t least_operands;
+    size_t most_operands;
+    bool takes_all; /* -o all */
+    size_t settings_size;
+    const struct command_option *options; /* besides -o and -h; ends in one without a name */
+};
+
+extern const struct command info_command, ls_command, cat_command, cp_command, check_command,
+    diff_command, match_command, history_command, edit_command;
 
 /* To standard error. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);

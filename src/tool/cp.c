@@ -1,26 +1,31 @@
 /* smtool cp */
 #include "base/interrupt.h"
+#include "base/path.h"
 #include "base/thread.h"
-#include "tool/output.h"
+#include "io/transfer.h"
 #include "tool/progress.h"
+#include "tool/signals.h"
+#include "tool/source_guard.h"
 #include "tool/walk.h"
 #include "tree/resolve.h"
+#include "view/export.h"
 
 #include <fcntl.h>
-#include <signal.h>
 
-#define CHUNK_SIZE (256 * KIB)
-#define BYTES_PER_JOB (4 * MIB)
 #define FILES_PER_BATCH 4096
 
 struct pending_file {
     node_id id;
-    const char *path; /* below the destination */
+    const char *origin; /* in the tree */
+    const char *path;   /* below the destination */
 };
 
 struct copier {
     struct tree *tree;
     struct destination destination;
+    const char *name; /* that the copy has there; empty if it is the destination itself */
+    size_t top_size;  /* of the path in the tree that is copied */
+    struct source_guard guard;
     struct progress progress;
     struct buffer batch; /* of pending files, which are copied side by side */
     struct arena batch_paths;
@@ -31,46 +36,15 @@ struct copier {
 static void copier_free(struct copier *copier)
 {
     progress_stop(&copier->progress);
+    source_guard_free(&copier->guard);
     close_descriptor(&copier->destination.fd);
     buffer_free(&copier->batch);
     arena_free(&copier->batch_paths);
 }
 
-struct transfer {
-    struct copier *copier;
-    struct tree_file *file;
-    struct output output;
-    atomic_bool failed_to_write;
-};
-
-static bool copy_part(void *context, size_t job, struct error *error)
+static bool read_file(void *file, uint64_t offset, char *out, size_t size, struct error *error)
 {
-    struct transfer *transfer = context;
-    uint64_t end = MIN((job + 1) * BYTES_PER_JOB, tree_file_size(transfer->file));
-    AUTO(free_pointer) char *chunk = malloc(MIN(end, CHUNK_SIZE));
-    if (!chunk)
-        return fail_memory(error);
-    for (uint64_t at = job * BYTES_PER_JOB; at < end; at += CHUNK_SIZE) {
-        size_t size = MIN(end - at, CHUNK_SIZE);
-        if (!tree_file_read(transfer->file, at, chunk, size, error))
-            return false;
-        if (!output_write(&transfer->output, at, chunk, size, error)) {
-            transfer->failed_to_write = true;
-            return false;
-        }
-        transfer->copier->progress.done += size;
-    }
-    return true;
-}
-
-static bool spares_source(const struct transfer *transfer, struct error *error)
-{
-    struct stat status;
-    const char *path = transfer->output.path.data;
-    bool exists = output_exists(&transfer->output, &status) &&
-                  (!S_ISLNK(status.st_mode) || stat(path, &status) == 0);
-    return !exists || !model_reads(tree_file_model(transfer->file), &status) ||
-           fail(error, ERROR_DENIED, "%s is one of the model's own files; copy elsewhere", path);
+    return tree_file_read(file, offset, out, size, error);
 }
 
 /* A file that cannot be read is left out. Failing to write ends the whole copy. */
@@ -83,24 +57,35 @@ static bool skip_unreadable(struct copier *copier, const char *path, const struc
     return true;
 }
 
+static bool say_losses(const struct tree_file *file, const char *origin, struct error *error)
+{
+    AUTO(buffer_free) struct buffer losses = {0};
+    struct span line;
+    if (!export_print_losses(&losses, tree_file_model(file), origin, error))
+        return error_is_permanent(error);
+    for (size_t at = 0; span_next_part(buffer_span(&losses), '\n', &at, &line);)
+        if (line.size)
+            say("%.*s", (int)line.size, line.data);
+    return true;
+}
+
 static bool copy_file(void *context, size_t job, struct error *error)
 {
     struct copier *copier = context;
     const struct pending_file *pending = &BUFFER_ITEMS(&copier->batch, struct pending_file)[job];
+    const char *origin = pending->origin;
     AUTO(tree_file_release)
     struct tree_file *file = tree_file_open(copier->tree, pending->id, error);
     if (!file)
-        return skip_unreadable(copier, pending->path, error);
-    struct transfer transfer = {copier, file};
-    bool going = output_begin(&transfer.output, &copier->destination, pending->path, error) &&
-                 spares_source(&transfer, error) && output_create_file(&transfer.output, error);
-    if (going &&
-        parallel_for(divide_up(tree_file_size(file), BYTES_PER_JOB), copy_part, &transfer, error))
-        going = output_commit(&transfer.output, error);
-    else if (going)
-        going = !transfer.failed_to_write && skip_unreadable(copier, pending->path, error);
-    output_end(&transfer.output);
-    return going;
+        return skip_unreadable(copier, origin, error);
+    AUTO(output_end) struct output output;
+    struct payload payload = {tree_file_size(file), read_file, file};
+    if (!output_begin(&output, &copier->destination, pending->path, error) ||
+        !source_guard_allows(&copier->guard, &output, error) || !output_create_file(&output, error))
+        return false;
+    if (output_fill(&output, &payload, &copier->progress.work.done, error))
+        return output_commit(&output, error) && say_losses(file, origin, error);
+    return !output.failed_to_write && skip_unreadable(copier, origin, error);
 }
 
 static bool copy_batch(struct copier *copier, struct error *error)
@@ -113,18 +98,27 @@ static bool copy_batch(struct copier *copier, struct error *error)
     return copied;
 }
 
-static bool copy_node(struct copier *copier, const struct node *node, const char *path,
+static const char *destined_path(struct copier *copier, const char *origin, struct error *error)
+{
+    const char *below = origin + copier->top_size;
+    below += *below == '/';
+    return arena_printf(&copier->batch_paths, error, "%s%s%s", copier->name,
+                        *copier->name && *below ? "/" : "", below);
+}
+
+static bool copy_node(struct copier *copier, const struct node *node, const char *origin,
                       struct error *error)
 {
-    if (!keep_going(error))
+    const char *path = destined_path(copier, origin, error);
+    if (!path || !keep_going(error))
         return false;
     if (node->kind == NODE_FILE) {
-        struct pending_file pending = {node->id,
-                                       arena_copy(&copier->batch_paths, span_of(path), error)};
-        if (!pending.path)
+        struct pending_file pending = {
+            node->id, arena_copy(&copier->batch_paths, span_of(origin), error), path};
+        if (!pending.origin)
             return false;
         BUFFER_PUSH(&copier->batch, pending);
-        copier->progress.total += node->size;
+        copier->progress.work.total += node->size;
         return BUFFER_COUNT(&copier->batch, struct pending_file) < FILES_PER_BATCH ||
                copy_batch(copier, error);
     }
@@ -136,7 +130,7 @@ static bool copy_node(struct copier *copier, const struct node *node, const char
     if (node->kind == NODE_DIRECTORY)
         return output_make_directory(&output, error);
     if (!tree_read_link(copier->tree, node->id, &target, error))
-        return skip_unreadable(copier, path, error);
+        return skip_unreadable(copier, origin, error);
     /* What is there may be the model's own: any file, or a link like an asset's. */
     bool exists = output_exists(&output, &status);
     if (exists && !S_ISLNK(status.st_mode))
@@ -144,7 +138,8 @@ static bool copy_node(struct copier *copier, const struct node *node, const char
                     "%s is in the way of a link; remove it, or copy elsewhere", output.path.data);
     if (exists && span_starts_with(buffer_span(&target), "/"))
         return true;
-    return output_create_link(&output, buffer_text(&target), error) &&
+    return source_guard_allows(&copier->guard, &output, error) &&
+           output_create_link(&output, buffer_text(&target), error) &&
            output_commit(&output, error);
 }
 
@@ -157,11 +152,9 @@ static bool visit_node(struct walk *walk, const struct node *node)
     return false;
 }
 
-/* As with cp -r: into DEST if that is a directory, else as DEST. An empty name means DEST itself.
- */
+/* As with cp -r: into DEST if that is a directory, else as DEST. */
 static bool choose_destination(struct copier *copier, const char *path, const char *given,
-                               bool is_tree, const char **name, struct arena *arena,
-                               struct error *error)
+                               bool is_tree, struct arena *arena, struct error *error)
 {
     struct span trimmed = span_of(is_directory(given) ? path : given);
     while (span_strip_suffix(&trimmed, "/")) {
@@ -169,12 +162,12 @@ static bool choose_destination(struct copier *copier, const char *path, const ch
     const char *named = arena_copy(arena, trimmed, error);
     if (!named)
         return false;
-    *name = path_name(named);
+    copier->name = path_name(named);
     if (is_directory(given)) {
         copier->destination.path = given;
-        if (span_among(span_of(*name), (const char *[]){".", "..", NULL}))
-            *name = "";
-    } else if (!**name || (!is_tree && span_ends_with(span_of(given), "/"))) {
+        if (span_among(span_of(copier->name), (const char *[]){".", "..", NULL}))
+            copier->name = "";
+    } else if (!*copier->name || (!is_tree && span_ends_with(span_of(given), "/"))) {
         return fail(error, ERROR_NOT_FOUND, "%s is not a directory; make it first", given);
     } else if (!(copier->destination.path = path_directory(named, arena, error))) {
         return false;
@@ -183,21 +176,26 @@ static bool choose_destination(struct copier *copier, const char *path, const ch
     return copier->destination.fd >= 0 || fail_errno(error, "write into", copier->destination.path);
 }
 
-static enum outcome copy(struct tree *tree, const char *path, const char *destination)
+static enum outcome copy(struct tree *tree, const struct invocation *invocation)
 {
+    const char *path = invocation->operands[1];
     AUTO(arena_free) struct arena arena = {0};
-    AUTO(copier_free) struct copier copier = {tree, {.fd = -1}};
+    AUTO(copier_free)
+    struct copier copier = {
+        tree, {.fd = -1}, .guard = source_guard_of(tree, invocation->operands[0])};
     AUTO(walk_free) struct walk walk = {tree, true, true, visit_node, &copier};
     struct error error;
     struct node node;
-    const char *name;
     if (!tree_resolve(tree, path, &node, &error) ||
-        !choose_destination(&copier, path, destination, node.kind == NODE_DIRECTORY, &name, &arena,
-                            &error))
+        !choose_destination(&copier, path, invocation->operands[2], node.kind == NODE_DIRECTORY,
+                            &arena, &error))
         return give_up(&error);
     progress_start(&copier.progress, "copying", 0);
-    buffer_add_text(&walk.path, name);
-    if ((*name && !visit_node(&walk, &node)) ||
+    buffer_add_text(&walk.path, path);
+    while (span_ends_with(buffer_span(&walk.path), "/"))
+        walk.path.size--;
+    copier.top_size = walk.path.size;
+    if ((*copier.name && !visit_node(&walk, &node)) ||
         (node.kind == NODE_DIRECTORY && !walk_directory(&walk, node.id)))
         return OUTCOME_TROUBLE;
     if (!copy_batch(&copier, &error))
@@ -208,34 +206,29 @@ static enum outcome copy(struct tree *tree, const char *path, const char *destin
     return walk.outcome;
 }
 
-static atomic_int caught_signal;
-
-static void catch_signal(int number)
+static enum outcome run(const struct invocation *invocation)
 {
-    caught_signal = number;
-}
-
-static bool was_signalled(void *unused)
-{
-    return caught_signal;
-}
-
-/* A signal stops the copy at the next chunk, so that unfinished files are removed first. */
-enum outcome run_cp(const struct invocation *invocation)
-{
-    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     AUTO(tree_release) struct tree *tree = open_tree_of(invocation);
     if (!tree)
         return OUTCOME_TROUBLE;
-    for (size_t i = 0; i < COUNT_OF(stopping); i++)
-        if (signal(stopping[i], catch_signal) == SIG_IGN)
-            signal(stopping[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    interrupt_hook.is_interrupted = was_signalled;
-    enum outcome outcome = copy(tree, invocation->operands[1], invocation->operands[2]);
-    if (caught_signal) {
-        signal(caught_signal, SIG_DFL);
-        raise(caught_signal);
-    }
+    signals_defer();
+    enum outcome outcome = copy(tree, invocation);
+    signals_deliver();
     return outcome;
 }
+
+/* Directories are always copied whole, but fingers are used to these. */
+static const struct command_option options[] = {
+    {"r", false, take_flag}, {"R", false, take_flag}, {0}};
+
+const struct command cp_command = {
+    .name = "cp",
+    .usage = "MODEL PATH DEST",
+    .purpose = "Copy a file or a directory out of that tree.",
+    .run = run,
+    .least_operands = 3,
+    .most_operands = 3,
+    .takes_all = true,
+    .settings_size = sizeof(bool),
+    .options = options,
+};

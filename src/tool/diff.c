@@ -1,139 +1,158 @@
 /* smtool diff */
-#include "tool/diff.h"
+#include "model/json.h"
+#include "model/layers.h"
+#include "tool/command.h"
+#include "tool/diff_report.h"
+#include "tool/diff_signatures.h"
+#include "tool/operand.h"
+#include "tool/progress.h"
 
-#include "base/thread.h"
+struct diff_settings {
+    struct diff_options options;
+    struct signature_options signatures;
+    bool json;
+};
 
-static void comparison_free(struct comparison *comparison)
+static bool compare_tensors(struct diff *diff, struct error *error)
 {
-    progress_stop(&comparison->progress);
-    model_close(comparison->a);
-    model_close(comparison->b);
-    buffer_free(&comparison->pairs);
-    buffer_free(&comparison->signature_changes);
-    arena_free(&comparison->arena);
+    AUTO(progress_stop) struct progress progress = {0};
+    progress_start(&progress, "comparing", 0);
+    return diff_tensors(diff, &progress.work, error);
 }
 
-/* Decides what can be decided from the indexes. Returns whether the elements have to be read. */
-static bool needs_reading(const struct invocation *invocation, struct pair *pair)
+static void say_scope(struct span scope, const char *model)
 {
-    const struct tensor *a = pair->a.tensor;
-    const struct tensor *b = pair->b.tensor;
-    struct tolerance tolerance = invocation->tolerance;
-    uint32_t a_crc;
-    uint32_t b_crc;
-    if (!a || !b) {
-        pair->change = a ? CHANGE_REMOVED : CHANGE_ADDED;
-        return false;
+    if (scope.size)
+        say("ignoring the scope %.*s of %s", (int)scope.size, scope.data, model);
+}
+
+static void say_remarks(const struct invocation *invocation, const struct diff *diff)
+{
+    say_scope(diff->pairing.ignored.a, invocation->operands[0]);
+    say_scope(diff->pairing.ignored.b, invocation->operands[1]);
+    if (diff->pairing.by_ending)
+        say("ignoring the names of enclosing models for %zu of the tensors",
+            diff->pairing.by_ending);
+    for (size_t i = 0; i < diff->pairing.count; i++) {
+        const struct pair *pair = &diff->pairing.pairs[i];
+        if (pair->failure)
+            say("cannot compare %s: %s", pair_path(pair).data, pair->failure);
     }
-    if (a->fault || b->fault)
+}
+
+/* A Keras file's layers are its graph. */
+static bool says_what_it_computes(const struct model *model)
+{
+    if (model->default_graph)
         return true;
-    if (!shape_equal(a->shape, b->shape) || !dtypes_comparable(a, b, tolerance)) {
-        pair->change = shape_equal(a->shape, b->shape) ? CHANGE_DTYPE : CHANGE_SHAPE;
-        return false;
+    const struct layers *layers = model_layers(model, &(struct error){0});
+    return layers && layers->count;
+}
+
+static bool has_computation(const struct model *model)
+{
+    return model->default_graph && model->default_graph->reader->computation;
+}
+
+/* Equal weights say nothing of what is done with them. */
+static void print_graph_remark(struct buffer *out, const struct model *a, const struct model *b)
+{
+    if (says_what_it_computes(a) && says_what_it_computes(b))
+        buffer_printf(out, "graphs were not compared%s\n",
+                      has_computation(a) && has_computation(b) ? "; --graph does that" : "");
+}
+
+static enum outcome compare_callers(const struct invocation *invocation)
+{
+    const struct diff_settings *settings = invocation->settings;
+    struct error error;
+    AUTO(model_release) struct model *old = open_operand_graphs(invocation, 0, &error);
+    AUTO(model_release) struct model *new = old ? open_operand_graphs(invocation, 1, &error) : NULL;
+    AUTO(signature_changes_free) struct signature_changes changes = {0};
+    AUTO(buffer_free) struct buffer out = {0};
+    if (!new || !compare_signatures(old, new, settings->signatures, &changes, &error))
+        return give_up(&error);
+    if (changes.has_unknown_keys)
+        say("some features have keys that are no constants, and were not compared");
+    if (settings->json)
+        json_print(&out,
+                   json_pack("{sb so}", "compatible", !changes.breaking, "signatures",
+                             json_signature_changes(&changes)),
+                   &error);
+    else
+        print_compatibility(&out, &changes);
+    if (!print_buffer(&out, &error))
+        return give_up(&error);
+    return changes.breaking ? OUTCOME_PROBLEMS : OUTCOME_FINE;
+}
+
+static enum outcome run(const struct invocation *invocation)
+{
+    const struct diff_settings *settings = invocation->settings;
+    if (settings->signatures.compatible)
+        return compare_callers(invocation);
+    struct error error;
+    AUTO(model_release) struct model *a = open_operand(invocation, 0, &error);
+    AUTO(model_release) struct model *b = a ? open_operand(invocation, 1, &error) : NULL;
+    AUTO(diff_free) struct diff diff = {a, b, settings->options};
+    AUTO(signature_changes_free) struct signature_changes changes = {0};
+    AUTO(buffer_free) struct buffer out = {0};
+    if (!b || !compare_signatures(a, b, settings->signatures, &changes, &error) ||
+        !compare_tensors(&diff, &error))
+        return give_up(&error);
+
+    enum outcome outcome = !diff.is_whole || diff.unreadable    ? OUTCOME_TROUBLE
+                           : diff.changed || changes.items.size ? OUTCOME_PROBLEMS
+                                                                : OUTCOME_FINE;
+    say_remarks(invocation, &diff);
+    if (settings->json)
+        print_diff_as_json(&out, &diff, &changes, outcome == OUTCOME_FINE, &error);
+    else
+        print_diff(&out, &diff, &changes);
+    if (!settings->json && !settings->signatures.graph)
+        print_graph_remark(&out, a, b);
+    if (!print_buffer(&out, &error))
+        return give_up(&error);
+    if (diff.needs_names)
+        say("the two keep their variables under different paths; compare them with --match name");
+    return outcome;
+}
+
+static bool take_matching(const char *text, void *matching)
+{
+    static const char *const names[] = {
+        [MATCH_PATH] = "path", [MATCH_NAME] = "name", [MATCH_CONTENT] = "content"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *(enum matching *)matching = (enum matching)i;
+            return true;
+        }
     }
-    if (!invocation->quick || a->dtype != b->dtype || !tensor_indexed_crc32c(a, &a_crc) ||
-        !tensor_indexed_crc32c(b, &b_crc))
-        return true;
-    if (a_crc == b_crc)
-        return false;
-    if (tolerance.absolute > 0 || tolerance.relative > 0)
-        return true;
-    pair->change = CHANGE_VALUES;
+    say("cannot match by %s; choose path, name or content", text);
     return false;
 }
 
-static bool compare_pair(void *context, size_t number, struct error *error)
-{
-    struct comparison *comparison = context;
-    struct pair *pair = &BUFFER_ITEMS(&comparison->pairs, struct pair)[number];
-    if (!needs_reading(comparison->invocation, pair))
-        return true;
-    pair->is_measured =
-        tensors_compare(pair->a.tensor, pair->b.tensor, comparison->invocation->tolerance,
-                        &comparison->progress.done, &pair->difference, error);
-    if (pair->is_measured) {
-        pair->change = pair->difference.differing ? CHANGE_VALUES : pair->change;
-        return true;
-    }
-    HOLD(&comparison->lock);
-    pair->change = CHANGE_UNREADABLE;
-    return (pair->failure = arena_copy(&comparison->arena, span_of(error->message), error));
-}
+static const struct command_option options[] = {
+    {"atol", true, take_tolerance, offsetof(struct diff_settings, options.tolerance.absolute)},
+    {"rtol", true, take_tolerance, offsetof(struct diff_settings, options.tolerance.relative)},
+    {"match", true, take_matching, offsetof(struct diff_settings, options.matching)},
+    {"weights", false, take_flag, offsetof(struct diff_settings, options.weights_only)},
+    {"quick", false, take_flag, offsetof(struct diff_settings, options.quick)},
+    {"graph", false, take_flag, offsetof(struct diff_settings, signatures.graph)},
+    {"compatible", false, take_flag, offsetof(struct diff_settings, signatures.compatible)},
+    {"json", false, take_flag, offsetof(struct diff_settings, json)},
+    {0},
+};
 
-/* If part of a model cannot be listed, the rest is still compared, but the two are not called
- * equal. */
-static bool open_side(const struct invocation *invocation, size_t side, struct model **model,
-                      bool *is_whole, struct error *error)
-{
-    struct model_options options = invocation->tree.model;
-    AUTO(model_release) struct model *plain = NULL;
-    options.tags = NULL;
-    if (!(*model = model_open_path(invocation->operands[side], &options, error)))
-        return false;
-    /* A checkpoint has no tags to choose among. */
-    if (invocation->tree.model.tags && (*model)->graphs.content.kind == CONTENT_SAVED_MODEL) {
-        plain = *model;
-        if (!(*model = model_open(&plain->location, &invocation->tree.model, error)))
-            return false;
-    }
-    const struct tensor_set *set = model_tensors(*model, error);
-    if (!set)
-        return false;
-    if ((*model)->location.notice)
-        say("%s", (*model)->location.notice);
-    bool can_be_listed =
-        !set->incomplete && !((*model)->graph_is_damaged && (*model)->location.directory);
-    *is_whole &= can_be_listed;
-    /* Under --quick nothing else would mention a missing shard. */
-    if (can_be_listed && !(invocation->quick && problems_count(&(*model)->problems)))
-        return true;
-    const struct problems *problems = model_problems(*model, error);
-    if (problems)
-        say_first_problems(problems);
-    return problems;
-}
-
-static bool compare(struct comparison *comparison, bool *is_whole, struct error *error)
-{
-    if (!open_side(comparison->invocation, 0, &comparison->a, is_whole, error) ||
-        !open_side(comparison->invocation, 1, &comparison->b, is_whole, error))
-        return false;
-    progress_start(&comparison->progress, "comparing", 0);
-    if (!pair_tensors(comparison, error))
-        return false;
-    struct pair *pairs = BUFFER_ITEMS(&comparison->pairs, struct pair);
-    size_t count = BUFFER_COUNT(&comparison->pairs, struct pair);
-    for (size_t i = 0; i < count; i++)
-        if (needs_reading(comparison->invocation, &pairs[i]))
-            comparison->progress.total += tensor_cost(pairs[i].a.tensor);
-    bool compared = parallel_for(count, compare_pair, comparison, error);
-    progress_stop(&comparison->progress);
-    return compared && compare_signatures(comparison, error);
-}
-
-enum outcome run_diff(const struct invocation *invocation)
-{
-    AUTO(comparison_free)
-    struct comparison comparison = {invocation, .lock = PTHREAD_MUTEX_INITIALIZER};
-    AUTO(buffer_free) struct buffer out = {0};
-    struct error error;
-    bool is_whole = true;
-    if (!compare(&comparison, &is_whole, &error))
-        return give_up(&error);
-
-    enum outcome outcome = !is_whole                           ? OUTCOME_TROUBLE
-                           : comparison.signature_changes.size ? OUTCOME_PROBLEMS
-                                                               : OUTCOME_FINE;
-    for (size_t i = 0; i < BUFFER_COUNT(&comparison.pairs, struct pair); i++) {
-        const struct pair *pair = &BUFFER_ITEMS(&comparison.pairs, struct pair)[i];
-        if (pair->failure)
-            say("cannot compare %s: %s", pair_path(pair).data, pair->failure);
-        if (pair->change != CHANGE_NONE)
-            outcome = MAX(outcome, pair->failure ? OUTCOME_TROUBLE : OUTCOME_PROBLEMS);
-    }
-    if (invocation->json)
-        print_comparison_as_json(&out, &comparison, outcome == OUTCOME_FINE, &error);
-    else
-        print_comparison(&out, &comparison);
-    return print_buffer(&out, &error) ? outcome : give_up(&error);
-}
+const struct command diff_command = {
+    .name = "diff",
+    .usage = "[--atol X] [--rtol X] [--match path|name|content] [--weights] [--quick] [--graph] "
+             "[--compatible] [--json] A B",
+    .purpose = "Compare tensors and signatures. Elements are equal if |a-b| <= atol + rtol*|b|. "
+               "With --compatible, fail only if B would break a caller of A.",
+    .run = run,
+    .least_operands = 2,
+    .most_operands = 2,
+    .settings_size = sizeof(struct diff_settings),
+    .options = options,
+};

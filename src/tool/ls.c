@@ -39,12 +39,18 @@ static bool print_entry(struct walk *walk, const struct node *node)
     return false;
 }
 
-enum outcome run_ls(const struct invocation *invocation)
+struct settings {
+    bool long_format;
+    bool recursive;
+};
+
+static enum outcome run(const struct invocation *invocation)
 {
+    const struct settings *settings = invocation->settings;
     AUTO(tree_release) struct tree *tree = open_tree_of(invocation);
     AUTO(buffer_free) struct buffer out = {0};
     AUTO(walk_free)
-    struct walk walk = {tree, invocation->recursive, invocation->long_format, print_entry, &out};
+    struct walk walk = {tree, settings->recursive, settings->long_format, print_entry, &out};
     const char *path = invocation->operand_count > 1 ? invocation->operands[1] : "";
     struct error error;
     struct node node;
@@ -58,3 +64,21 @@ enum outcome run_ls(const struct invocation *invocation)
         node.kind == NODE_DIRECTORY ? walk_directory(&walk, node.id) : print_entry(&walk, &node);
     return !finished || print_buffer(&out, &error) ? walk.outcome : give_up(&error);
 }
+
+static const struct command_option options[] = {
+    {"l", false, take_flag, offsetof(struct settings, long_format)},
+    {"R", false, take_flag, offsetof(struct settings, recursive)},
+    {0},
+};
+
+const struct command ls_command = {
+    .name = "ls",
+    .usage = "[-l] [-R] MODEL [PATH]",
+    .purpose = "List the tree that smfs would mount.",
+    .run = run,
+    .least_operands = 1,
+    .most_operands = 2,
+    .takes_all = true,
+    .settings_size = sizeof(struct settings),
+    .options = options,
+};

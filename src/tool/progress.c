@@ -20,8 +20,8 @@ const char *progress_eraser(void)
 static void paint(const struct progress *progress, double elapsed)
 {
     static const char full[BAR_WIDTH + 1] = "########################";
-    double done = (double)progress->done;
-    double total = MAX((double)progress->total, done);
+    double done = (double)progress->work.done;
+    double total = MAX((double)progress->work.total, done);
     double share = total > 0 ? done / total : 0;
     is_on_screen = true;
     fprintf(stderr, "\r%s [%-*.*s] %3.0f%%  %.0f of %.0f MB  %.0f MB/s\033[K", progress->verb,
@@ -43,7 +43,7 @@ static void *keep_painting(void *context)
 
 void progress_start(struct progress *progress, const char *verb, uint64_t total)
 {
-    *progress = (struct progress){.total = total,
+    *progress = (struct progress){.work.total = total,
                                   .verb = verb,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .stopped = PTHREAD_COND_INITIALIZER};

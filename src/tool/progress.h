@@ -1,14 +1,14 @@
 /* A progress bar on standard error, if that is a terminal. One at a time. */
 #pragma once
 
+#include "analysis/progress.h"
 #include "base/util.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 struct progress {
-    atomic_uint_least64_t done; /* in bytes; any thread may add to either */
-    atomic_uint_least64_t total;
+    struct work_done work;
 
     const char *verb;
     bool is_shown;

@@ -1,11 +1,13 @@
 #include "tree/collection.h"
 
 #include "base/interrupt.h"
+#include "base/path.h"
 #include "base/thread.h"
-#include "model/locate.h"
+#include "catalog/locate.h"
 
 #define RESCAN_SECONDS 0.25
-#define WATCH_SECONDS 0.5
+#define SHORTEST_PAUSE_SECONDS 0.5
+#define LONGEST_PAUSE_SECONDS 60
 
 /* Polling, and only when someone looks: inotify hears nothing on NFS or a bucket. */
 bool collection_refresh(struct collection *collection, struct error *error)
@@ -15,12 +17,13 @@ bool collection_refresh(struct collection *collection, struct error *error)
     HOLD(&collection->scan_lock);
     if (!atomic_exchange(&collection->is_outdated, false) && seconds_now() < collection->next_scan)
         return true;
-    AUTO(roster_free) struct roster roster = {0};
+    AUTO(snapshot_free) struct snapshot snapshot = {0};
     for (size_t i = 0; i < collection->source_count; i++)
-        if (!roster_add_all(&roster, &collection->sources[i], members_remember,
-                            &collection->members, error))
+        if (!snapshot_add_all(&snapshot, &collection->sources[i], members_remember,
+                              &collection->members, error))
             return false;
-    if (!roster_finish(&roster, error) || !members_adopt(&collection->members, &roster, error))
+    if (!snapshot_finish(&snapshot, error) ||
+        !members_adopt(&collection->members, &snapshot, error))
         return false;
     collection->next_scan = seconds_now() + RESCAN_SECONDS;
     return true;
@@ -42,17 +45,30 @@ static bool pause_watching(struct collection *collection)
 {
     HOLD(&collection->watch_lock);
     if (collection->is_watching)
-        condition_wait_for(&collection->watch_ended, &collection->watch_lock, WATCH_SECONDS);
+        condition_wait_for(&collection->watch_ended, &collection->watch_lock,
+                           SHORTEST_PAUSE_SECONDS);
     return collection->is_watching;
 }
 
+/* Looks ever more rarely while the mount is idle, since on a bucket each look is paid for. */
 static void *watch(void *context)
 {
     struct collection *collection = context;
     struct error ignored; /* whoever looks next meets it again */
-    while (pause_watching(collection))
+    uint64_t uses = 0;
+    double last_use = seconds_now();
+    double last_look = last_use;
+    while (pause_watching(collection)) {
+        double now = seconds_now();
+        uint64_t uses_now = members_use_count(&collection->members);
+        last_use = uses_now == uses ? last_use : now;
+        uses = uses_now;
+        if (now - last_look < MIN((now - last_use) / 2, LONGEST_PAUSE_SECONDS))
+            continue;
+        last_look = now;
         if (any_open_model_changed(&collection->members))
             collection_refresh(collection, &ignored);
+    }
     return NULL;
 }
 
@@ -71,8 +87,10 @@ static bool start_following(struct collection *collection, const char *const *pa
     for (size_t i = 0; i < collection->source_count; i++) {
         struct listing listing;
         AUTO(arena_free) struct arena scratch = {0};
-        if (!listing_read(&listing, paths[i], &scratch, error)) {
-            error_prefix(error, "-o all needs a directory: ");
+        struct store *store = collection->sources[i].store;
+        if (!store_enter(store, paths[i], error) ||
+            !store_list(store, paths[i], &listing, &scratch, error)) {
+            error_prefix(error, "-o all needs a directory or an archive: ");
             return false;
         }
         if (!(collection->sources[i].path = path_absolute(paths[i], &collection->arena, error)))
@@ -84,29 +102,28 @@ static bool start_following(struct collection *collection, const char *const *pa
 
 static bool list_each(struct collection *collection, const char *const *paths, struct error *error)
 {
-    AUTO(roster_free) struct roster roster = {0};
+    AUTO(snapshot_free) struct snapshot snapshot = {0};
     struct named_source *sources = collection->sources;
     for (size_t i = 0; i < collection->source_count; i++) {
         /* If this fails, locating the model says why, and better. */
         sources[i].path = path_absolute_name(paths[i], &collection->arena, error);
         if (!sources[i].path && error_is_permanent(error))
-            locate(paths[i], &(struct location){0}, &roster.arena, error);
+            locate(sources[i].store, paths[i], &(struct location){0}, &snapshot.arena, error);
         if (!sources[i].path)
             return false;
     }
     if (!name_sources(sources, collection->source_count, &collection->arena, error))
         return false;
     for (size_t i = 0; i < collection->source_count; i++) {
-        struct roster_entry entry = {span_of(sources[i].name), MEMBER_MODEL};
-        if (!locate(paths[i], &entry.location, &roster.arena, error))
+        struct snapshot_entry entry = {span_of(sources[i].name), MEMBER_MODEL};
+        if (!locate(sources[i].store, paths[i], &entry.location, &snapshot.arena, error))
             return false;
-        struct location without_shards = entry.location; /* only the time is needed */
-        without_shards.checkpoint.shard_count = 0;
-        if (!location_version(&without_shards, &entry.version, error))
+        if (!location_version(&entry.location, &entry.version, error))
             return false;
-        BUFFER_PUSH(&roster.entries, entry);
+        BUFFER_PUSH(&snapshot.entries, entry);
     }
-    return roster_finish(&roster, error) && members_adopt(&collection->members, &roster, error);
+    return snapshot_finish(&snapshot, error) &&
+           members_adopt(&collection->members, &snapshot, error);
 }
 
 /* They are never left, and so stay open. */
@@ -116,7 +133,7 @@ static bool open_each(struct collection *collection, struct error *error)
     for (size_t i = 0; opened && i < collection->source_count; i++) {
         struct member *member =
             member_acquire_at(&collection->members, span_of(collection->sources[i].name));
-        opened = member_model(&collection->members, member, &(bool){false}, error);
+        opened = member_model(&collection->members, member, error);
         member_release(&collection->members, member);
     }
     return opened;
@@ -134,6 +151,9 @@ bool collection_open(struct collection *collection, const char *const *paths, si
     members_init(&collection->members, options);
     if (!(collection->sources = ARENA_NEW(&collection->arena, struct named_source, count, error)))
         return false;
+    for (size_t i = 0; i < count; i++)
+        if (!(collection->sources[i].store = store_new(paths[i], options->model.is_shared, error)))
+            return false;
     if (options->all)
         return start_following(collection, paths, error);
     return list_each(collection, paths, error) && open_each(collection, error);
@@ -149,6 +169,10 @@ void collection_close(struct collection *collection)
     if (was_watching)
         pthread_join(collection->watcher, NULL);
     members_free(&collection->members);
+    for (size_t i = 0; collection->sources && i < collection->source_count; i++) {
+        discovery_free(&collection->sources[i].discovery);
+        store_drop(collection->sources[i].store);
+    }
     arena_free(&collection->arena);
     pthread_mutex_destroy(&collection->scan_lock);
     pthread_mutex_destroy(&collection->watch_lock);

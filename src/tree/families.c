@@ -1,7 +1,8 @@
 #include "tree/families.h"
 
-#include "model/constants.h"
 #include "model/labels.h"
+#include "model/layers.h"
+#include "model/nodes.h"
 
 /* A collection reopens a model whose files seem unchanged, and they could differ all the same. */
 static bool in_range(uint32_t item, size_t count, struct error *error)
@@ -42,8 +43,7 @@ static bool select_from(const struct tensor_set *set, struct subject *subject, u
 
 static const struct name_index *path_index(const struct subject *subject, struct error *error)
 {
-    const struct tensor_set *set = model_tensors(subject->model, error);
-    return set ? tensor_index(set, error) : NULL;
+    return shown_index(subject->model, error);
 }
 
 static const struct name_index *own_name_index(const struct subject *subject, struct error *error)
@@ -58,31 +58,64 @@ static bool select_tensor(struct subject *subject, uint32_t item, struct error *
 
 static const struct name_index *constant_index(const struct subject *subject, struct error *error)
 {
-    const struct tensor_set *set = graph_constants(subject->graph, error);
+    const struct tensor_set *set = subject->graph->reader->constants(subject->graph, error);
     return set ? tensor_index(set, error) : NULL;
 }
 
 static bool select_constant(struct subject *subject, uint32_t item, struct error *error)
 {
-    return select_from(graph_constants(subject->graph, error), subject, item, error);
+    return select_from(subject->graph->reader->constants(subject->graph, error), subject, item,
+                       error);
 }
 
 const struct family tensors_by_path = {path_index, select_tensor};
 const struct family tensors_by_name = {own_name_index, select_tensor};
 const struct family constants = {constant_index, select_constant};
 
+/* Layers */
+
+static struct named_item supply_layer(const void *layers, size_t n)
+{
+    struct span name = ((const struct layers *)layers)->items[n].name;
+    return (struct named_item){name, NAME_PATH, .item = (uint32_t)n};
+}
+
+static void *build_layer_index(const void *layers, struct arena *arena, struct error *error)
+{
+    struct name_source source = {supply_layer, layers, ((const struct layers *)layers)->count,
+                                 .rules = {.inside = WORDS("config.json")}};
+    return name_index_build(&source, arena, error);
+}
+
+static const struct name_index *layer_index(const struct subject *subject, struct error *error)
+{
+    const struct layers *layers = model_layers(subject->model, error);
+    return layers ? memo_get(subject->model->memo, build_layer_index, layers, error) : NULL;
+}
+
+static bool select_layer(struct subject *subject, uint32_t item, struct error *error)
+{
+    const struct layers *layers = model_layers(subject->model, error);
+    if (!layers || !in_range(item, layers->count, error))
+        return false;
+    subject->layer = &layers->items[item];
+    return true;
+}
+
+const struct family layers_by_name = {layer_index, select_layer};
+
 /* Meta graphs and their outlines */
 
-static struct named_item supply_graph(const void *file, size_t n)
+static struct named_item supply_graph(const void *graphs, size_t n)
 {
-    struct span name = ((const struct graph_file *)file)->meta_graphs[n].name;
+    struct span name = ((const struct meta_graphs *)graphs)->items[n].name;
     return (struct named_item){name, NAME_COMPONENT, .item = (uint32_t)n};
 }
 
-static void *build_graph_index(const void *file, struct arena *arena, struct error *error)
+static void *build_graph_index(const void *graphs, struct arena *arena, struct error *error)
 {
-    size_t count = ((const struct graph_file *)file)->count;
-    return name_index_build(&(struct name_source){supply_graph, file, count}, arena, error);
+    size_t count = ((const struct meta_graphs *)graphs)->count;
+    return name_index_build(&(struct name_source){supply_graph, graphs, count}, arena, error);
 }
 
 static const struct name_index *graph_index(const struct subject *subject, struct error *error)
@@ -94,7 +127,7 @@ static bool select_graph(struct subject *subject, uint32_t item, struct error *e
 {
     if (!in_range(item, subject->model->graphs.count, error))
         return false;
-    subject->graph = &subject->model->graphs.meta_graphs[item];
+    subject->graph = &subject->model->graphs.items[item];
     return true;
 }
 
@@ -258,6 +291,28 @@ static bool select_function(struct subject *subject, uint32_t item, struct error
 const struct family main_nodes = {node_index, select_node};
 const struct family functions = {function_index, select_function};
 const struct family function_nodes = {node_index, select_node, 1, 1};
+
+/* What a format cannot tell of its graphs is left out of the tree. */
+
+bool has_constants(const struct subject *subject)
+{
+    return subject->graph->reader->constants;
+}
+
+bool has_collections(const struct subject *subject)
+{
+    return subject->graph->reader->print_collection;
+}
+
+bool has_node_files(const struct subject *subject)
+{
+    return subject->graph->reader->print_node;
+}
+
+bool has_function_folders(const struct subject *subject)
+{
+    return subject->graph->reader->arguments;
+}
 
 /* Assets */
 

@@ -14,12 +14,16 @@ struct family {
     uint32_t root_stride;
 };
 
-extern const struct family tensors_by_path, tensors_by_name, constants;
+extern const struct family tensors_by_path, tensors_by_name, constants, layers_by_name;
 extern const struct family meta_graphs, signatures, signature_inputs, signature_outputs,
     collections;
 extern const struct family main_nodes, functions, function_nodes;
 extern const struct family assets, extra_assets;
 
+bool has_constants(const struct subject *subject);
+bool has_collections(const struct subject *subject);
+bool has_node_files(const struct subject *subject);
+bool has_function_folders(const struct subject *subject);
 bool has_assets(const struct subject *subject);
 bool has_extra_assets(const struct subject *subject);
 

@@ -10,6 +10,9 @@
 #define LIST(...)                    (const struct rule[]){__VA_ARGS__, {0}}
 #define FOLDER(name, ...)            {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__)}
 #define EACH(name, whose, ...)       {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__), .family = &(whose)}
+#define EACH_IF(name, whose, when, ...) \
+                                     {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__), .family = &(whose), \
+                                      .exists = (when)}
 #define FLAT(name, whose, when, ...) {name, NODE_DIRECTORY, .children = LIST(__VA_ARGS__), .family = &(whose), \
                                       .exists = (when), .is_flat = true}
 #define ALWAYS NULL
@@ -26,6 +29,8 @@
     FILE_("name", signature_name_view),                             \
     FILE_("dtype", signature_dtype_view),                           \
     FILE_("shape", signature_shape_view),                           \
+    FILE_("scale", scale_view),                                     \
+    FILE_("zero_point", zero_point_view),                           \
     FILE_("components", components_view)
 
 #define SIGNATURES                                                  \
@@ -33,6 +38,8 @@
         FILE_("method_name", method_name_view),                     \
         FILE_("signature.json", signature_json_view),               \
         FILE_("request.json", request_view),                        \
+        FILE_("features.tsv", features_view),                       \
+        FILE_("computation.txt", computation_view),                 \
         EACH("inputs", signature_inputs, SIGNATURE_TENSOR_FILES),   \
         EACH("outputs", signature_outputs, SIGNATURE_TENSOR_FILES))
 
@@ -41,10 +48,17 @@ static const struct rule root = FOLDER("",
     FILE_("summary.json", summary_json_view),
     FILE_("problems.txt", problems_view),
     FILE_("variables.tsv", variables_table_view),
+    FILE_("shapes.tsv", shapes_table_view),
     FILE_("stats.tsv", stats_table_view),
+    FILE_("metadata.json", metadata_view),
+    FILE_("quantization.tsv", quantization_table_view),
+    FILE_("layers.tsv", layers_table_view),
+    FILE_("training.json", training_view),
+    EACH_IF("layers", layers_by_name, has_layers, FILE_("config.json", layer_config_view)),
     EACH("variables", tensors_by_path, TENSOR_FILES),
     EACH("by-name", tensors_by_name, TENSOR_FILES),
     FLAT("npy", tensors_by_path, ALWAYS, FILE_(".npy", npy_view)),
+    FLAT("dequantized", tensors_by_path, has_quantized_tensors, FILE_(".npy", dequantized_view)),
     FLAT("text", tensors_by_path, ALWAYS, FILE_(".txt", text_view)),
     FLAT("plots", tensors_by_path, ALWAYS, FILE_(".svg", plot_view)),
     FOLDER("export",
@@ -60,12 +74,12 @@ static const struct rule root = FOLDER("",
         FILE_("ops.tsv", ops_table_view),
         FILE_("nodes.tsv", nodes_table_view),
         FILE_("endpoints.tsv", endpoints_view),
-        FLAT("nodes", main_nodes, ALWAYS, FILE_(".pbtxt", node_view)),
-        EACH("functions", functions,
+        FLAT("nodes", main_nodes, has_node_files, FILE_(".pbtxt", node_view)),
+        EACH_IF("functions", functions, has_function_folders,
             FILE_("arguments.tsv", arguments_view),
-            FLAT("nodes", function_nodes, ALWAYS, FILE_(".pbtxt", node_view))),
-        EACH("constants", constants, TENSOR_FILES),
-        FLAT("collections", collections, ALWAYS, FILE_("", collection_view)),
+            FLAT("nodes", function_nodes, has_node_files, FILE_(".pbtxt", node_view))),
+        EACH_IF("constants", constants, has_constants, TENSOR_FILES),
+        FLAT("collections", collections, has_collections, FILE_("", collection_view)),
         FILE_("graph.pb", graph_bytes_view),
         FILE_("meta_graph.pb", meta_graph_bytes_view)),
     LINK("graph", default_graph_link),

@@ -30,7 +30,7 @@ struct row {
     uint8_t child_count;
 };
 
-#define ROW_BITS 7
+#define ROW_BITS 8
 
 /* The root is row 0. */
 const struct row *layout_row(unsigned number);

@@ -10,7 +10,7 @@ static bool render_default_graph(const struct subject *subject, struct buffer *o
                                  struct error *error)
 {
     const struct name_index *index = meta_graphs.index(subject, error);
-    size_t wanted = (size_t)(subject->model->default_graph - subject->model->graphs.meta_graphs);
+    size_t wanted = (size_t)(subject->model->default_graph - subject->model->graphs.items);
     buffer_add_text(out, "meta_graphs/");
     for (size_t id = 0; index && id < index->count; id++)
         if (index->entries[id].item == wanted)

@@ -1,6 +1,7 @@
 #include "tree/members.h"
 
 #include "base/thread.h"
+#include "io/file.h"
 
 #include <search.h>
 
@@ -51,9 +52,9 @@ static void close_model(struct members *members, struct member *member)
             break;
         }
     }
+    member->was_closed |= member->model != NULL;
     model_close(member->model);
     member->model = NULL;
-    member->was_closed = true;
 }
 
 static void drop_if_unused(struct members *members, struct member *member)
@@ -72,8 +73,10 @@ static size_t idle_weight(const struct member *member)
     const struct model *model = member->model;
     if (!model || member->users)
         return 0;
-    return 1 + model->checkpoint.count / 20000 + BUFFER_COUNT(&model->files, struct source *) / 32 +
-           (model->graphs.source ? model->graphs.source->size / (16 * MIB) : 0);
+    size_t weight = 1 + model->tensors.count / 20000 + model_file_count(model) / 32;
+    for (size_t i = 0; i < model->graphs.count; i++)
+        weight += model->graphs.items[i].graph_bytes.size / (16 * MIB);
+    return weight;
 }
 
 static int most_recent_first(const void *a, const void *b)
@@ -99,7 +102,7 @@ static void close_idle_models(struct members *members, size_t allowed_weight, si
     }
 }
 
-static struct member *member_new(struct members *members, const struct roster_entry *entry,
+static struct member *member_new(struct members *members, const struct snapshot_entry *entry,
                                  struct error *error)
 {
     if (members->next_serial >> SERIAL_BITS) {
@@ -113,7 +116,7 @@ static struct member *member_new(struct members *members, const struct roster_en
         return NULL;
     }
     *member = (struct member){*entry, members->next_serial++};
-    struct roster_entry *own = &member->entry;
+    struct snapshot_entry *own = &member->entry;
     if (arena_keep(&member->arena, &own->path, error) &&
         location_copy(&own->location, &entry->location, &member->arena, error) &&
         (!own->target || (own->target = arena_copy(&member->arena, span_of(own->target), error))) &&
@@ -123,9 +126,10 @@ static struct member *member_new(struct members *members, const struct roster_en
     return NULL;
 }
 
-static bool is_same(const struct roster_entry *a, const struct roster_entry *b)
+static bool is_same(const struct snapshot_entry *a, const struct snapshot_entry *b)
 {
     return a->kind == b->kind && a->version.all == b->version.all &&
+           (!a->location.path || strcmp(a->location.path, b->location.path) == 0) &&
            (!a->target || strcmp(a->target, b->target) == 0);
 }
 
@@ -135,16 +139,27 @@ static void mark_listed(const struct buffer *list, bool is_listed)
         MEMBERS(list)[i]->is_listed = is_listed;
 }
 
-bool members_adopt(struct members *members, const struct roster *roster, struct error *error)
+static void supersede_if_parts_changed(struct member *member)
 {
+    for (size_t i = 0; !member->is_superseded && i < member->part_count; i++)
+        if (part_has_changed(&member->parts[i], member->entry.location.store))
+            member->is_superseded = true;
+}
+
+bool members_adopt(struct members *members, const struct snapshot *snapshot, struct error *error)
+{
+    /* This looks at files, so it must not hold up readers. No other thread changes the list. */
+    for (size_t i = 0; i < MEMBER_COUNT(&members->listed); i++)
+        supersede_if_parts_changed(MEMBERS(&members->listed)[i]);
     HOLD(&members->lock);
-    size_t count = BUFFER_COUNT(&roster->entries, struct roster_entry);
+    size_t count = BUFFER_COUNT(&snapshot->entries, struct snapshot_entry);
     AUTO(buffer_free) struct buffer fresh = {0};
     bool complete = buffer_room(&fresh, count * sizeof(struct member *)) || fail_memory(error);
     for (size_t i = 0; complete && i < count; i++) {
-        const struct roster_entry *entry = &BUFFER_ITEMS(&roster->entries, struct roster_entry)[i];
+        const struct snapshot_entry *entry =
+            &BUFFER_ITEMS(&snapshot->entries, struct snapshot_entry)[i];
         struct member *member = listed_at(members, entry->path);
-        if (!member || !is_same(&member->entry, entry))
+        if (!member || member->is_superseded || !is_same(&member->entry, entry))
             member = member_new(members, entry, error);
         if ((complete = member))
             push_member(&fresh, member);
@@ -161,7 +176,7 @@ bool members_adopt(struct members *members, const struct roster *roster, struct 
     return complete;
 }
 
-const struct roster_entry *members_remember(void *members, struct span path)
+const struct snapshot_entry *members_remember(void *members, struct span path)
 {
     const struct member *member = listed_at(members, path);
     return member ? &member->entry : NULL;
@@ -240,28 +255,77 @@ bool members_acquire_open(struct members *members, struct buffer *found, struct 
     return true;
 }
 
-bool member_is_current(const struct member *member, bool *current, struct error *error)
+uint64_t members_use_count(struct members *members)
+{
+    HOLD(&members->lock);
+    return members->use_count;
+}
+
+bool member_is_current(struct member *member, bool *current, struct error *error)
 {
     struct model_version now;
+    supersede_if_parts_changed(member);
     bool known = location_version(&member->entry.location, &now, error);
-    *current = known && now.all == member->entry.version.all;
+    *current = known && !member->is_superseded && now.all == member->entry.version.all;
     return known;
 }
 
+/* Node numbers follow from all of this, so a model that differs in any of it is another member. */
+static uint64_t hash_content(const struct model *model)
+{
+    uint64_t hash = problems_count(&model->problems);
+    for (size_t i = 0; i < model_file_count(model); i++)
+        hash = span_hash(span_of(model_file(model, i)->path),
+                         hash + file_identity(model_file(model, i)));
+    for (size_t i = 0; i < model->assets.count; i++) {
+        const struct asset *asset = &model->assets.items[i];
+        hash = span_hash(span_of(asset->link ? asset->link : ""), span_hash(asset->name, hash));
+    }
+    return hash;
+}
+
+static bool keep_parts(struct member *member, const struct model *model, struct error *error)
+{
+    size_t count = BUFFER_COUNT(&model->parts, struct part_stamp);
+    if (!count || member->part_count)
+        return true;
+    struct part_stamp *parts = ARENA_NEW(&member->arena, struct part_stamp, count, error);
+    if (!parts)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = BUFFER_ITEMS(&model->parts, struct part_stamp)[i];
+        if (!(parts[i].path = arena_copy(&member->arena, span_of(parts[i].path), error)))
+            return false;
+    }
+    member->parts = parts;
+    member->part_count = count;
+    return true;
+}
+
 /* The files are examined after they are opened, so those held are the ones that were listed. */
-static struct model *open_listed(struct members *members, const struct member *member,
+static struct model *open_listed(struct members *members, struct member *member, bool was_closed,
                                  struct error *error)
 {
+    /* What had been read of a tensor was forgotten with its model, and so cannot count any more. */
     struct model_options options = members->options;
-
-    if (member->entry.may_be_torn && options.verification == VERIFY_AS_READ)
+    if ((member->entry.may_be_torn || was_closed) && options.verification == VERIFY_AS_READ)
         options.verification = VERIFY_FIRST;
     struct model *model = model_open(&member->entry.location, &options, error);
+    if (!members->come_and_go)
+        return model;
+    if (model && !keep_parts(member, model, error)) {
+        model_close(model);
+        return NULL;
+    }
+
+    if (model && !was_closed)
+        member->content = hash_content(model);
+    else if (model && member->content != hash_content(model))
+        member->is_superseded = true;
     bool current = true;
-    if (members->come_and_go && member_is_current(member, &current, error) && !current)
+    if (member_is_current(member, &current, error) && !current)
         error_set(error, ERROR_STALE, "%s has been replaced or deleted; try again",
                   member->entry.location.path);
-
     if (!current)
         model_close(model);
     return current ? model : NULL;
@@ -280,18 +344,19 @@ static bool keep_open(struct members *members, struct member *member, struct mod
     return true;
 }
 
-const struct model *member_model(struct members *members, struct member *member, bool *is_first,
+const struct model *member_model(struct members *members, struct member *member,
                                  struct error *error)
 {
     HOLD(&members->lock);
     while (member->is_opening)
         pthread_cond_wait(&members->opened, &members->lock);
     member->last_use = ++members->use_count;
-    *is_first = !member->was_closed;
+
     for (int attempt = 0; !member->model && attempt < 2; attempt++) {
+        bool was_closed = member->was_closed;
         member->is_opening = true;
         pthread_mutex_unlock(&members->lock);
-        struct model *model = open_listed(members, member, error);
+        struct model *model = open_listed(members, member, was_closed, error);
         pthread_mutex_lock(&members->lock);
         member->is_opening = false;
         pthread_cond_broadcast(&members->opened);
@@ -308,7 +373,7 @@ void members_init(struct members *members, const struct tree_options *options)
 {
     *members = (struct members){options->model, options->all, PTHREAD_MUTEX_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER};
-    members->options.lenient = options->all;
+    members->options.lenient = members->options.is_watched = options->all;
 }
 
 void members_free(struct members *members)

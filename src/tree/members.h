@@ -5,13 +5,21 @@
  * old one lives on until its last user has gone. Any thread may call these. */
 #pragma once
 
-#include "tree/roster.h"
+#include "tree/snapshot.h"
 
-#define SERIAL_BITS 25
+#include <stdatomic.h>
+
+#define SERIAL_BITS 24
 
 struct member {
-    struct roster_entry entry;
+    struct snapshot_entry entry;
     uint32_t serial; /* the root's is 0 */
+
+    atomic_bool is_superseded; /* its files have changed in a way that its version does not show */
+
+    /* Those of its model, which a version cannot know of. The first opening sets the count last. */
+    const struct part_stamp *parts;
+    atomic_size_t part_count;
 
     /* The rest is guarded by the lock of the members. */
     struct arena arena;
@@ -21,6 +29,7 @@ struct member {
     bool is_listed;
     bool is_opening;
     bool was_closed;
+    uint64_t content; /* a hash of all that its model was opened from the first time */
     uint64_t last_use;
 };
 
@@ -44,10 +53,10 @@ struct members {
 void members_init(struct members *members, const struct tree_options *options);
 void members_free(struct members *members);
 
-/* Makes the roster what is listed, or on failure changes nothing. For one thread at a time, which
+/* Makes the snapshot what is listed, or on failure changes nothing. For one thread at a time, which
  * is also the only one that may call members_remember. */
-bool members_adopt(struct members *members, const struct roster *roster, struct error *error);
-const struct roster_entry *members_remember(void *members, struct span path);
+bool members_adopt(struct members *members, const struct snapshot *snapshot, struct error *error);
+const struct snapshot_entry *members_remember(void *members, struct span path);
 
 /* A member stays valid from when one of these gives it until member_release. */
 struct member *member_acquire(struct members *members, uint32_t serial, struct error *error);
@@ -60,11 +69,14 @@ void member_release(struct members *members, struct member *member);
 void members_release_all(struct members *members, struct buffer *acquired);
 
 /* Opens the model if need be. It stays open until member_leave_model. Fails with ERROR_STALE if
- * its files have been replaced. `*is_first` says that it has not been closed and opened again. */
-const struct model *member_model(struct members *members, struct member *member, bool *is_first,
+ * its files have been replaced. */
+const struct model *member_model(struct members *members, struct member *member,
                                  struct error *error);
 
 void member_leave_model(struct members *members, struct member *member);
 
+/* Goes up whenever a model is used. */
+uint64_t members_use_count(struct members *members);
+
 /* Sets `*current` if its files are still those that it was listed with. */
-bool member_is_current(const struct member *member, bool *current, struct error *error);
+bool member_is_current(struct member *member, bool *current, struct error *error);

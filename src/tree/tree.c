@@ -1,7 +1,7 @@
 #include "tree/tree.h"
 
+#include "base/path.h"
 #include "base/thread.h"
-#include "model/coverage.h"
 #include "tree/collection.h"
 #include "tree/place.h"
 
@@ -15,7 +15,6 @@ struct visit {
     struct member *member;
     struct place place;
     const struct model *model;
-    bool is_first_opening;
 };
 
 struct tree_directory {
@@ -29,8 +28,6 @@ struct tree_file {
     LIST_ENTRY(tree_file) others;
     struct visit visit;
     struct view_file content;
-    pthread_rwlock_t
-        in_use; /* a reader that has its bytes may close it before a delivery is over */
 };
 
 struct tree {
@@ -107,8 +104,7 @@ static bool visit_begin(struct visit *visit, struct tree *tree, node_id id, stru
 static bool visit_model(struct visit *visit, struct error *error)
 {
     struct collection *collection = &visit->tree->collection;
-    visit->model =
-        member_model(&collection->members, visit->member, &visit->is_first_opening, error);
+    visit->model = member_model(&collection->members, visit->member, error);
     if (!visit->model && error->code == ERROR_STALE)
         collection->is_outdated = true;
     return visit->model;
@@ -127,6 +123,7 @@ static struct node describe(const struct tree *tree, const struct member *member
         .size = is_link ? strlen(member->entry.target) : 0,
         .is_measured = rule->kind == NODE_DIRECTORY,
         .is_costly = rule->view && rule->view->is_costly,
+        .is_live = rule->view && rule->view->is_live,
         .may_change = tree->follows_source && place.row == 0,
     };
 }
@@ -148,7 +145,7 @@ static bool measure(const struct model *model, struct node *node, struct error *
     AUTO(view_close) struct view_file file;
     node->is_unreadable = !open_view(&file, model, place_unpack(node->id - ROOT_NODE), error);
     node->size = node->is_unreadable ? 0 : file.size;
-    node->is_measured = !node->is_unreadable || error_is_permanent(error);
+    node->is_measured = !node->is_unreadable || error_is_in_files(error);
     return node->is_measured;
 }
 
@@ -300,8 +297,7 @@ struct tree_file *tree_file_open(struct tree *tree, node_id id, struct error *er
         (void)fail_memory(error);
         return NULL;
     }
-    *file = (struct tree_file){.content.lock = PTHREAD_MUTEX_INITIALIZER,
-                               .in_use = PTHREAD_RWLOCK_INITIALIZER};
+    *file = (struct tree_file){.content.lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_mutex_lock(&tree->lock);
     LIST_INSERT_HEAD(&tree->files, file, others);
     pthread_mutex_unlock(&tree->lock);
@@ -319,9 +315,6 @@ void tree_file_close(struct tree_file *file)
     pthread_mutex_lock(&tree->lock);
     LIST_REMOVE(file, others);
     pthread_mutex_unlock(&tree->lock);
-    pthread_rwlock_wrlock(&file->in_use);
-    pthread_rwlock_unlock(&file->in_use);
-    pthread_rwlock_destroy(&file->in_use);
     view_close(&file->content);
     visit_end(&file->visit);
     free(file);
@@ -337,28 +330,23 @@ const struct model *tree_file_model(const struct tree_file *file)
     return file->visit.model;
 }
 
-bool tree_file_remembers(const struct tree_file *file)
+bool tree_file_is_live(const struct tree_file *file)
 {
-    return file->visit.is_first_opening;
+    return file->content.view->is_live;
 }
 
 bool tree_file_read(struct tree_file *file, uint64_t offset, void *out, size_t size,
                     struct error *error)
 {
-    return view_read(&file->content, offset, out, size, error);
-}
-
-bool tree_file_deliver(struct tree_file *file, uint64_t offset, char *out, size_t size,
-                       delivery *deliver, void *context, struct error *error)
-{
-    pthread_rwlock_rdlock(&file->in_use);
-    coverage_postpone_within((struct span){out, size});
-    bool read = tree_file_read(file, offset, out, size, error);
-    if (read)
-        deliver(context, out, size);
-    coverage_catch_up();
-    pthread_rwlock_unlock(&file->in_use);
-    return read;
+    if (view_read(&file->content, offset, out, size, error))
+        return true;
+    /* A version leaves out side files such as assets, so this may be the first sign. */
+    struct tree *tree = file->visit.tree;
+    if (error->code == ERROR_CHANGED && tree->follows_source) {
+        file->visit.member->is_superseded = true;
+        tree->collection.is_outdated = true;
+    }
+    return false;
 }
 
 void tree_release(struct tree **tree)

@@ -21,6 +21,7 @@ struct node {
     bool is_measured;   /* the size is set */
     bool is_costly;     /* measuring it may take a pass over a whole index or graph */
     bool is_unreadable; /* damage hides its size, which is given as 0; opening it says why */
+    bool is_live;       /* its size and content may change */
     bool may_change;    /* its name may soon stand for another node, or for none */
 };
 
@@ -72,18 +73,12 @@ void tree_file_close(struct tree_file *file);
 uint64_t tree_file_size(const struct tree_file *file);
 const struct model *tree_file_model(const struct tree_file *file);
 
-/* Whether what was read from it earlier still counts towards verifying it, and so may be reused. */
-bool tree_file_remembers(const struct tree_file *file);
+/* Whether opening it again may give other content. */
+bool tree_file_is_live(const struct tree_file *file);
 
 /* Reads all that is asked for, which must lie within the size. */
 bool tree_file_read(struct tree_file *file, uint64_t offset, void *out, size_t size,
                     struct error *error);
-
-/* The same, and if that succeeds hands the bytes on at once. What is left of verifying them is done
- * afterwards, while the reader goes on. */
-typedef void delivery(void *context, const char *bytes, size_t size);
-bool tree_file_deliver(struct tree_file *file, uint64_t offset, char *out, size_t size,
-                       delivery *deliver, void *context, struct error *error);
 
 /* For AUTO. */
 void tree_release(struct tree **tree);

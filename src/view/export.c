@@ -1,10 +1,16 @@
+/* export/: which tensors go into each file, and under what names. */
 #include "view/export.h"
 
+#include "base/escape.h"
+#include "formats/numpy/write_npz.h"
+#include "formats/safetensors/write.h"
+#include "model/inner_weights.h"
 #include "view/views.h"
 
 struct export_file {
     const struct export_format *format;
     bool weights_only;
+    const char *path;
 };
 
 /* The subject of a memo has to be one pointer, so each model keeps a pair for each of its exports.
@@ -14,10 +20,11 @@ struct export_request {
     const struct export_file *file;
 };
 
-static const struct export_file files[] = {{&safetensors_format, false},
-                                           {&safetensors_format, true},
-                                           {&npz_format, false},
-                                           {&npz_format, true}};
+static const struct export_file files[] = {
+    {&safetensors_export, false, "export/variables.safetensors"},
+    {&safetensors_export, true, "export/weights.safetensors"},
+    {&npz_export, false, "export/variables.npz"},
+    {&npz_export, true, "export/weights.npz"}};
 
 static void *list_requests(const void *model, struct arena *arena, struct error *error)
 {
@@ -33,8 +40,8 @@ static bool choose_members(struct export_layout *layout, const struct export_fil
 {
     const struct model *model = layout->model;
     const struct tensor_set *set = model_tensors(model, error);
-    const struct tensor_label *labels = set ? model_labels(model, error) : NULL;
-    if (!labels)
+    const struct tensor_label *labels = NULL;
+    if (!set || (file->weights_only && !(labels = model_labels(model, error))))
         return false;
     /* Nothing in the copy would show that tensors are missing. */
     if (set->incomplete)
@@ -43,14 +50,16 @@ static bool choose_members(struct export_layout *layout, const struct export_fil
             "%s cannot be exported, since not all of its tensors could be listed; see problems.txt",
             model->location.path);
     const struct tensor_paths *paths =
-        file->weights_only ? by_name_paths(model, error) : tensor_paths(set, error);
-    if (!paths || !(layout->members = ARENA_NEW(arena, struct export_member, paths->count, error)))
+        file->weights_only ? by_name_paths(model, error) : shown_paths(model, error);
+    if (!paths || !(layout->members = ARENA_NEW(arena, uint32_t, paths->count, error)))
         return false;
-    for (const struct tensor_path *entry = paths->sorted; entry < paths->sorted + paths->count;
-         entry++)
-        if (file->format->can_hold(entry->tensor) &&
-            (!file->weights_only || labels[tensor_number(entry->tensor)].role == ROLE_WEIGHT))
-            layout->members[layout->count++] = (struct export_member){entry->path, entry->tensor};
+    layout->candidates = paths->sorted;
+    for (uint32_t i = 0; i < paths->count; i++) {
+        const struct tensor *tensor = paths->sorted[i].tensor;
+        if (file->format->rules.can_hold(tensor) &&
+            (!labels || labels[tensor_number(tensor)].role == ROLE_WEIGHT))
+            layout->members[layout->count++] = i;
+    }
     return true;
 }
 
@@ -85,6 +94,67 @@ static bool export_read(const struct subject *subject, struct window window, str
     struct export_layout *layout = layout_of(subject, error);
     return layout &&
            rows_read(layout->rows, files[subject->variant].format->put_row, layout, window, error);
+}
+
+/* Some tensors, by the first of them. */
+struct tally {
+    struct span first;
+    size_t count;
+};
+
+static void tally_add(struct tally *tally, struct span name)
+{
+    if (!tally->count++)
+        tally->first = name;
+}
+
+static void print_loss(struct buffer *out, const char *path, const char *loss, struct tally tally,
+                       const char *advice)
+{
+    if (!tally.count)
+        return;
+    buffer_printf(out, "%s lacks %s%s", show(span_of(path)).text, loss, show(tally.first).text);
+    if (tally.count > 1)
+        buffer_printf(out, " and %zu more", tally.count - 1);
+    buffer_printf(out, "; %s\n", advice);
+}
+
+bool export_print_losses(struct buffer *out, const struct model *model, const char *path,
+                         struct error *error)
+{
+    const struct export_file *file = NULL;
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        file = span_ends_with(span_of(path), files[i].path) ? &files[i] : file;
+    if (!file || !model)
+        return true;
+    const struct tensor_set *set = model_tensors(model, error);
+    const struct tensor_paths *inner = set ? inner_weights(model, error) : NULL;
+    const struct tensor_label *labels = NULL;
+    if (!inner || (file->weights_only && !(labels = model_labels(model, error))))
+        return false;
+    struct tally unreadable = {0};
+    struct tally unfit = {0};
+    struct tally quantized = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        const struct tensor *tensor = &set->tensors[i];
+        if (labels && labels[i].role != ROLE_WEIGHT)
+            continue;
+        if (file->format->rules.can_hold(tensor)) {
+            if (tensor->quantization)
+                tally_add(&quantized, tensor->key);
+        } else if (tensor->fault) {
+            tally_add(&unreadable, tensor->key);
+        } else if (tensor->element_size) {
+            tally_add(&unfit, tensor->key);
+        }
+    }
+    print_loss(out, path, "the unreadable tensor ", unreadable, "see problems.txt");
+    print_loss(out, path, "the type to hold ", unfit, "export to npz instead");
+    print_loss(out, path, "the scales of ", quantized, "smtool edit --cast float32 dequantizes");
+    if (inner->count)
+        print_loss(out, path, "", (struct tally){inner->sorted->path, inner->count},
+                   "copy graph/constants too");
+    return buffer_ok(out, error);
 }
 
 #define EXPORT_VIEW(file)                                                                          \

@@ -1,29 +1,8 @@
-/* What export/ shares among its formats: which tensors go in, and under what names. */
+/* What an export lacks, since nothing in the file shows it. */
 #pragma once
 
-#include "base/window.h"
-#include "model/labels.h"
+#include "model/model.h"
 
-struct export_member {
-    struct span name;
-    const struct tensor *tensor;
-    uint64_t offset;
-    uint64_t size;
-};
-
-struct export_layout {
-    const struct model *model;
-    struct export_member *members; /* by name, until the format sorts them */
-    size_t count;
-    uint64_t members_size; /* all of them together, as the format stores them */
-    const struct rows *rows;
-};
-
-struct export_format {
-    bool (*can_hold)(const struct tensor *tensor);
-    /* Fills in the offsets, the sizes and the rows. */
-    bool (*lay_out)(struct export_layout *layout, struct arena *arena, struct error *error);
-    row_function *put_row; /* its context is the layout */
-};
-
-extern const struct export_format safetensors_format, npz_format;
+/* Appends a line for each kind of loss; nothing if that path in the tree is no export. */
+bool export_print_losses(struct buffer *out, const struct model *model, const char *path,
+                         struct error *error);

@@ -18,6 +18,13 @@ static bool render_version(const struct subject *subject, struct buffer *out, st
     return true;
 }
 
+static bool render_collection(const struct subject *subject, struct buffer *out,
+                              struct error *error)
+{
+    return subject->graph->reader->print_collection(subject->collection, out, error);
+}
+
+const struct view collection_view = {.render = render_collection};
 const struct view tags_view = {.render = render_tags};
 const struct view version_view = {.render = render_version};
 
@@ -31,7 +38,8 @@ static struct region region_of(const struct subject *subject)
 {
     if (subject->variant == BYTES_OF_ASSET)
         return whole_of(subject->asset->source);
-    return subject->variant == BYTES_OF_GRAPH ? subject->graph->graph : subject->graph->whole;
+    return subject->variant == BYTES_OF_GRAPH ? subject->graph->graph_bytes
+                                              : subject->graph->meta_graph_bytes;
 }
 
 static bool bytes_size(const struct subject *subject, uint64_t *size, struct error *error)
@@ -45,18 +53,16 @@ static bool bytes_size(const struct subject *subject, uint64_t *size, struct err
 static bool bytes_read(const struct subject *subject, struct window window, struct error *error)
 {
     struct region region = region_of(subject);
-    return source_read(region.source, region.offset + window.start, window.out,
-                       window.end - window.start, error);
+    enum verification verification = subject->model->options.verification;
+    return (verification != VERIFY_FIRST || source_verify(region.source, error)) &&
+           (verification == VERIFY_NEVER ? source_read : source_read_checked)(
+               region.source, region.offset + window.start, window.out, window.end - window.start,
+               error);
 }
 
-static bool has_graph_bytes(const struct subject *subject)
+static bool has_bytes(const struct subject *subject)
 {
-    return subject->graph->is_binary;
-}
-
-static bool has_meta_graph_bytes(const struct subject *subject)
-{
-    return subject->graph->is_binary && subject->graph->whole.source;
+    return region_of(subject).source;
 }
 
 static bool is_file(const struct subject *subject)
@@ -65,10 +71,8 @@ static bool is_file(const struct subject *subject)
 }
 
 const struct view graph_bytes_view = {
-    .exists = has_graph_bytes, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_GRAPH};
-const struct view meta_graph_bytes_view = {.exists = has_meta_graph_bytes,
-                                           .size = bytes_size,
-                                           .read = bytes_read,
-                                           .variant = BYTES_OF_META_GRAPH};
+    .exists = has_bytes, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_GRAPH};
+const struct view meta_graph_bytes_view = {
+    .exists = has_bytes, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_META_GRAPH};
 const struct view asset_view = {
     .exists = is_file, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_ASSET};

@@ -1,9 +1,5 @@
-/* ops.tsv, nodes.tsv, each node's .pbtxt and each function's arguments.tsv. */
+/* ops.tsv, nodes.tsv, endpoints.tsv, each node's .pbtxt and each function's arguments.tsv. */
 #include "base/escape.h"
-#include "format/fields.h"
-#include "format/message.h"
-#include "format/text_printer.h"
-#include "graph.pb-c.h"
 #include "model/nodes.h"
 #include "view/tsv.h"
 #include "view/views.h"
@@ -23,9 +19,12 @@ static bool render_ops(const struct subject *subject, struct buffer *out, struct
 const struct view ops_table_view = {.render = render_ops, .is_costly = true};
 
 struct table_writer {
+    const struct meta_graph *graph;
     const struct graph_nodes *nodes;
     struct reader reader;
     struct buffer row;
+    struct window *window;
+    size_t inputs; /* in the row so far */
 };
 
 static void table_free(struct table_writer *table)
@@ -37,9 +36,20 @@ static void table_free(struct table_writer *table)
 static bool table_start(struct table_writer *table, const struct meta_graph *graph,
                         struct error *error)
 {
-    table->reader = reader_on(graph->graph.source, error);
+    table->graph = graph;
     table->nodes = graph_nodes_whole(graph, error);
+    if (table->nodes)
+        table->reader = reader_on(table->nodes->source, error);
     return table->nodes;
+}
+
+static bool put_input(void *context, struct span input)
+{
+    struct table_writer *table = context;
+    buffer_add_text(&table->row, table->inputs++ ? "," : "");
+    escape(&table->row, input, ESCAPE_NAME);
+    return reader_require(&table->reader,
+                          window_flush(table->window, &table->row, table->reader.error));
 }
 
 static bool put_row(void *context, struct row_cursor *cursor, struct window *window,
@@ -55,21 +65,12 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
     tsv_name(row, node_function(table->nodes, node));
     tsv_name(row, node->name);
     tsv_name(row, node->op->name);
-    struct wire message = node_message(node, &table->reader);
-    struct wire device = {&table->reader};
-    size_t inputs = 0;
-    for (struct field field; wire_next(&message, &field);) {
-        if (field.tag == BYTES_TAG(NODE_DEVICE))
-            device = field.body;
-        if (field.tag != BYTES_TAG(NODE_INPUT))
-            continue;
-        buffer_add_text(row, inputs++ ? "," : "");
-        escape(row, wire_name(field.body), ESCAPE_NAME);
-        if (!window_flush(window, row, error))
-            return false;
-    }
-    tsv_plain(row, inputs ? "" : "-");
-    tsv_name(row, wire_name(device));
+    const struct graph_reader *format = table->graph->reader;
+    table->window = window;
+    table->inputs = 0;
+    format->inputs(table->graph, node, &table->reader, put_input, table);
+    tsv_plain(row, table->inputs ? "" : "-");
+    tsv_name(row, format->device ? format->device(node, &table->reader) : SPAN(""));
     tsv_end_row(row);
     return !table->reader.failed && window_flush(window, row, error);
 }
@@ -99,37 +100,73 @@ const struct view nodes_table_view = {.size = table_size, .read = table_read, .i
 
 static bool render_node(const struct subject *subject, struct buffer *out, struct error *error)
 {
-    AUTO(reader_free) struct reader reader = reader_on(subject->graph->graph.source, error);
-    return text_print(out, node_message(subject->node, &reader), &tf__node__descriptor);
+    return subject->graph->reader->print_node(subject->graph, subject->node, out, error);
 }
 
 const struct view node_view = {.render = render_node};
 
-static void print_arguments(struct buffer *out, const char *kind, Tf__Argument **arguments,
-                            size_t count)
+static void tsv_dtype(struct buffer *row, uint32_t dtype)
 {
-    for (size_t i = 0; i < count; i++) {
-        tsv_plain(out, kind);
-        tsv_name(out, span_of_bytes(arguments[i]->name));
-        /* Without a type of its own, an argument takes that of an attribute at each call. */
-        tsv_plain(out, arguments[i]->type ? dtype_name((uint32_t)arguments[i]->type).text : "-");
-        tsv_end_row(out);
-    }
+    tsv_plain(row, dtype ? dtype_name(dtype).text : "-");
 }
 
 static bool render_arguments(const struct subject *subject, struct buffer *out, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    AUTO(reader_free) struct reader reader = reader_on(subject->graph->graph.source, error);
-    const Tf__FunctionSignature *signature =
-        message_unpack_flat(wire_on(&reader, subject->function->signature),
-                            &tf__function_signature__descriptor, &scratch);
-    if (!signature)
+    AUTO(buffer_free) struct buffer found = {0};
+    const struct meta_graph *graph = subject->graph;
+    if (!graph->reader->arguments(graph, subject->function, &found, &scratch, error))
         return false;
     buffer_add_text(out, "kind\tname\tdtype\n");
-    print_arguments(out, "input", signature->input_arg, signature->n_input_arg);
-    print_arguments(out, "output", signature->output_arg, signature->n_output_arg);
-    return true;
+    for (size_t i = 0; i < BUFFER_COUNT(&found, struct endpoint); i++) {
+        const struct endpoint *argument = &BUFFER_ITEMS(&found, struct endpoint)[i];
+        tsv_plain(out, argument->kind);
+        tsv_name(out, argument->name);
+        tsv_dtype(out, argument->dtype);
+        tsv_end_row(out);
+    }
+    return buffer_ok(&found, error);
 }
 
 const struct view arguments_view = {.render = render_arguments};
+
+static bool print_endpoints(const struct meta_graph *graph, struct buffer *out, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    AUTO(buffer_free) struct buffer found = {0};
+    if (!graph->reader->endpoints(graph, &found, &scratch, error))
+        return false;
+    buffer_add_text(out, "kind\tname\top\tdtype\tshape\n");
+    for (size_t i = 0; i < BUFFER_COUNT(&found, struct endpoint); i++) {
+        const struct endpoint *endpoint = &BUFFER_ITEMS(&found, struct endpoint)[i];
+        tsv_plain(out, endpoint->kind);
+        tsv_name(out, endpoint->name);
+        tsv_name(out, endpoint->op);
+        tsv_dtype(out, endpoint->dtype);
+        tsv_shape(out, endpoint->shape);
+        tsv_end_row(out);
+    }
+    return buffer_ok(&found, error);
+}
+
+static void *build_endpoints(const void *graph, struct arena *arena, struct error *error)
+{
+    AUTO(buffer_free) struct buffer out = {0};
+    struct span *table = ARENA_NEW(arena, struct span, 1, error);
+    if (!table || !print_endpoints(graph, &out, error))
+        return NULL;
+    table->size = out.size;
+    table->data = arena_adopt(arena, &out, error);
+    return table->data ? table : NULL;
+}
+
+static bool render_endpoints(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    const struct span *table =
+        memo_get(subject->graph->memo, build_endpoints, subject->graph, error);
+    if (table)
+        buffer_add_span(out, *table);
+    return table;
+}
+
+const struct view endpoints_view = {.render = render_endpoints, .is_costly = true};

@@ -1,9 +1,9 @@
 /* plots/PATH.svg: a title, a histogram and a heat map, in plain shapes that any viewer draws. */
-#include "base/escape.h"
 #include "base/real.h"
-#include "format/widen.h"
-#include "model/tensor_paths.h"
+#include "model/labels.h"
+#include "tensor/widen.h"
 #include "view/plot_data.h"
+#include "view/svg.h"
 #include "view/views.h"
 
 #include <inttypes.h>
@@ -21,12 +21,9 @@
 #define MAP_WIDTH 400
 #define SCALE_LEFT (MAP_LEFT + MAP_WIDTH + 16)
 
-#define SHADES 33 /* odd, so that zero is the middle one */
 #define SHADE_NAN SHADES
 #define SHADE_INF (SHADES + 1)
 #define NO_SHADE (-1)
-#define NAN_COLOUR "#00b140"
-#define INF_COLOUR "#111111"
 
 #define LONGEST_TITLE 84 /* bytes of a path */
 #define LONGEST_SHAPE 60
@@ -39,38 +36,6 @@
 static struct real_text brief(double value)
 {
     return real_format(value, 'g', 3);
-}
-
-static void begin_text(struct buffer *out, int x, int y, const char *attributes)
-{
-    buffer_printf(out, "<text x=\"%d\" y=\"%d\"%s>", x, y, attributes);
-}
-
-#define CENTRED " text-anchor=\"middle\""
-#define RIGHT " text-anchor=\"end\""
-#define HEADING " font-size=\"13\" font-weight=\"bold\""
-
-/* The text must be free of markup. */
-#define DRAW_TEXT(out, x, y, attributes, ...)                                                      \
-    (begin_text(out, x, y, attributes), buffer_printf(out, __VA_ARGS__),                           \
-     buffer_add_text(out, "</text>\n"))
-
-static void draw_box(struct buffer *out, int x, int y, int width, int height,
-                     const char *attributes)
-{
-    buffer_printf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" %s/>\n", x, y, width,
-                  height, attributes);
-}
-
-/* The end of a path says most about it, so a long one loses its start. */
-static void draw_title(struct buffer *out, struct span path)
-{
-    size_t cut =
-        path.size > LONGEST_TITLE ? cut_between_characters(path, path.size - LONGEST_TITLE) : 0;
-    begin_text(out, MARGIN, 38, " font-size=\"18\" font-weight=\"bold\" fill=\"#111\"");
-    buffer_add_text(out, cut ? "..." : "");
-    escape(out, span_from(path, cut), ESCAPE_XML);
-    buffer_add_text(out, "</text>\n");
 }
 
 static void draw_facts(struct buffer *out, const struct tensor *tensor,
@@ -162,6 +127,7 @@ struct shading {
     bool is_signed;
     double low; /* in units of the tensor's magnitude */
     double high;
+    const struct plot_cell *cells;
 };
 
 static double cell_level(const struct plot_cell *cell, bool is_signed)
@@ -172,8 +138,8 @@ static double cell_level(const struct plot_cell *cell, bool is_signed)
 static struct shading choose_shading(const struct plot_data *data)
 {
     if (data->grid.cell_height * data->grid.cell_width == 1)
-        return (struct shading){true, -1, 1};
-    struct shading shading = {0};
+        return (struct shading){true, -1, 1, data->cells};
+    struct shading shading = {.cells = data->cells};
     for (size_t i = 0; i < data->grid.down * data->grid.across; i++)
         if (data->cells[i].count)
             shading.high = MAX(shading.high, cell_level(&data->cells[i], false));
@@ -181,8 +147,10 @@ static struct shading choose_shading(const struct plot_data *data)
     return shading;
 }
 
-static int shade_of(const struct plot_cell *cell, struct shading shading)
+static int shade_at(const void *context, size_t number)
 {
+    struct shading shading = *(const struct shading *)context;
+    const struct plot_cell *cell = &shading.cells[number];
     if (cell->has_nan || cell->has_inf)
         return cell->has_nan ? SHADE_NAN : SHADE_INF;
     if (!cell->count)
@@ -192,52 +160,11 @@ static int shade_of(const struct plot_cell *cell, struct shading shading)
     return (int)lround(MAX(MIN(share, 1), 0) * (SHADES - 1));
 }
 
-static void print_colour(struct buffer *out, int shade, struct shading shading)
+static struct colour colour_in(struct shading shading, int shade)
 {
-    static const uint8_t blue_to_red[5][3] = {
-        {24, 70, 140}, {110, 165, 210}, {247, 247, 247}, {235, 135, 100}, {160, 20, 40}};
-    static const uint8_t pale_to_dark[5][3] = {
-        {255, 252, 235}, {250, 210, 130}, {235, 125, 85}, {165, 50, 110}, {60, 20, 100}};
-    if (shade >= SHADES) {
-        buffer_add_text(out, shade == SHADE_NAN ? NAN_COLOUR : INF_COLOUR);
-        return;
-    }
-    const uint8_t(*stops)[3] = shading.is_signed ? blue_to_red : pale_to_dark;
-    int spacing = (SHADES - 1) / 4;
-    int stop = MIN(shade / spacing, 3);
-    int along = shade - stop * spacing;
-    buffer_add_char(out, '#');
-    for (size_t channel = 0; channel < 3; channel++)
-        buffer_printf(
-            out, "%02x",
-            (stops[stop][channel] * (spacing - along) + stops[stop + 1][channel] * along) /
-                spacing);
-}
-
-/* One path for each shade, in which neighbours of that shade are one rectangle. */
-static void draw_cells(struct buffer *out, const struct plot_data *data, struct shading shading)
-{
-    const struct plot_grid *grid = &data->grid;
-    for (int shade = 0; shade <= SHADE_INF; shade++) {
-        size_t start = out->size;
-        buffer_add_text(out, "<path fill=\"");
-        print_colour(out, shade, shading);
-        buffer_add_text(out, "\" d=\"");
-        size_t empty = out->size;
-        for (size_t y = 0; y < grid->down; y++) {
-            const struct plot_cell *row = &data->cells[y * grid->across];
-            for (size_t x = 0, run; x < grid->across; x += run + 1) {
-                for (run = 0; x + run < grid->across && shade_of(&row[x + run], shading) == shade;)
-                    run++;
-                if (run)
-                    buffer_printf(out, "M%zu %zuh%zuv1h-%zuz", x, y, run, run);
-            }
-        }
-        if (out->size == empty)
-            out->size = start;
-        else
-            buffer_add_text(out, "\"/>\n");
-    }
+    if (shade >= SHADES)
+        return shade == SHADE_NAN ? (struct colour){NAN_COLOUR} : (struct colour){INF_COLOUR};
+    return colour_of(shading.is_signed ? BLUE_TO_RED : PALE_TO_DARK, shade);
 }
 
 /* A few stray NaNs would be specks, so they get rings. */
@@ -261,12 +188,9 @@ static void draw_markers(struct buffer *out, const struct plot_data *data, int w
 static void draw_scale(struct buffer *out, const struct plot_data *data, struct shading shading)
 {
     int step = PANEL_HEIGHT / SHADES;
-    for (int shade = 0; shade < SHADES && data->statistics->finite; shade++) {
-        buffer_printf(out, "<path d=\"M%d %dh12v-%dh-12z\" fill=\"", SCALE_LEFT,
-                      BOTTOM - shade * step, step);
-        print_colour(out, shade, shading);
-        buffer_add_text(out, "\"/>\n");
-    }
+    for (int shade = 0; shade < SHADES && data->statistics->finite; shade++)
+        buffer_printf(out, "<path d=\"M%d %dh12v-%dh-12z\" fill=\"%s\"/>\n", SCALE_LEFT,
+                      BOTTOM - shade * step, step, colour_in(shading, shade).text);
     for (int half = 0; half <= 2 && data->statistics->finite; half++)
         DRAW_TEXT(
             out, SCALE_LEFT + 17, BOTTOM - half * (PANEL_HEIGHT - 8) / 2, "", "%s",
@@ -315,11 +239,10 @@ static void draw_map(struct buffer *out, const struct plot_data *data, int rank)
                   grid->cell_width);
     int width = MIN(MAP_WIDTH, 66 * (int)grid->across);
     int height = MIN(PANEL_HEIGHT, 66 * (int)grid->down);
-    buffer_printf(out,
-                  "<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %zu %zu\" "
-                  "preserveAspectRatio=\"none\" shape-rendering=\"crispEdges\">\n",
-                  MAP_LEFT, TOP, width, height, grid->across, grid->down);
-    draw_cells(out, data, shading);
+    struct cell_grid cells = {grid->across, grid->down, shade_at, &shading};
+    begin_cells(out, &cells, MAP_LEFT, TOP, width, height);
+    for (int shade = 0; shade <= SHADE_INF; shade++)
+        draw_cells(out, &cells, shade, colour_in(shading, shade).text);
     buffer_add_text(out, "</svg>\n");
     draw_box(out, MAP_LEFT, TOP, width, height, "fill=\"none\" stroke=\"#bbb\"");
     draw_markers(out, data, width, height);
@@ -354,17 +277,13 @@ static bool plot_render(const struct subject *subject, struct buffer *out, struc
 {
     AUTO(arena_free) struct arena scratch = {0};
     const struct tensor *tensor = subject->tensor;
-    const struct tensor_paths *paths = tensor_paths(tensor->set, error);
+    const struct tensor_paths *paths = shown_paths(subject->model, error);
     struct plot_data data;
     if (!paths || !plot_data_gather(&data, tensor, &scratch, error))
         return false;
-    buffer_printf(out,
-                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-                  "viewBox=\"0 0 %d %d\" "
-                  "font-family=\"sans-serif\" font-size=\"11\" fill=\"#444\">\n",
-                  WIDTH, HEIGHT, WIDTH, HEIGHT);
-    draw_box(out, 0, 0, WIDTH, HEIGHT, "fill=\"#fff\"");
-    draw_title(out, path_of_tensor(paths, tensor));
+    begin_picture(out, WIDTH, HEIGHT);
+    draw_name(out, MARGIN, 38, " font-size=\"18\" font-weight=\"bold\" fill=\"#111\"",
+              path_of_tensor(paths, tensor), LONGEST_TITLE);
     draw_facts(out, tensor, data.statistics);
     if (tensor->shape.rank == 0 && !draw_scalar(out, tensor, error))
         return false;

@@ -1,7 +1,7 @@
 #include "view/plot_data.h"
 
-#include "format/widen.h"
-#include "model/numbers.h"
+#include "tensor/numbers.h"
+#include "tensor/widen.h"
 
 #include <math.h>
 
@@ -76,10 +76,11 @@ static void add_block(void *context, const struct number_block *block)
 bool plot_data_gather(struct plot_data *data, const struct tensor *tensor, struct arena *arena,
                       struct error *error)
 {
-    *data = (struct plot_data){tensor_statistics(tensor, error), plot_grid_of(tensor)};
-    const struct statistics *statistics = data->statistics;
-    if (!statistics || !(data->cells = ARENA_NEW(arena, struct plot_cell,
-                                                 data->grid.down * data->grid.across, error)))
+    struct statistics *statistics = ARENA_NEW(arena, struct statistics, 1, error);
+    *data = (struct plot_data){statistics, plot_grid_of(tensor)};
+    if (!statistics || !tensor_statistics(tensor, statistics, error) ||
+        !(data->cells =
+              ARENA_NEW(arena, struct plot_cell, data->grid.down * data->grid.across, error)))
         return false;
     double largest = MAX(fabs(statistics->min), fabs(statistics->max));
     double range = statistics->max - statistics->min;

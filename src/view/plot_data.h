@@ -1,7 +1,7 @@
 /* What a plot shows: a histogram, and the tensor as a matrix of a few thousand cells. */
 #pragma once
 
-#include "model/statistics.h"
+#include "tensor/statistics.h"
 
 #define HISTOGRAM_BINS 61 /* odd, so that zero has its own in a symmetric range */
 #define MOST_CELLS_ACROSS 128

@@ -1,9 +1,12 @@
-/* request.json: a body for TF Serving's REST predict call, with zeros in the right shapes. An input
- * can have millions of elements, so they are produced on demand. */
+/* request.json: a body for TF Serving's REST API, with zeros in the right shapes. An input can have
+ * millions of elements, so they are produced on demand. */
 #include "base/escape.h"
 #include "base/limits.h"
-#include "view/json.h"
+#include "model/json.h"
+#include "model/needs.h"
 #include "view/views.h"
+
+#include <resolv.h>
 
 struct filler {
     struct span element;
@@ -11,19 +14,27 @@ struct filler {
     uint64_t sizes[LIMIT_RANK + 1]; /* of the text of a value that lacks the first n axes */
 };
 
-static struct span element_for(const struct signature_tensor *input)
+static void print_binary(struct buffer *out, struct span bytes)
 {
-    switch (dtype_of(input->dtype)->kind) {
-    case KIND_STRING: /* Serving takes such a name to mean binary data */
-        return span_ends_with(input->key, "_bytes") ? SPAN("{\"b64\":\"\"}") : SPAN("\"\"");
-    case KIND_BOOL:
-        return SPAN("false");
-    case KIND_SIGNED:
-    case KIND_UNSIGNED:
-        return SPAN("0");
-    default:
-        return SPAN("0.0");
-    }
+    size_t size = 4 * divide_up(bytes.size, 3);
+    buffer_add_text(out, "{\"b64\":\"");
+    char *room = buffer_room(out, size + 1);
+    if (room && b64_ntop((const unsigned char *)bytes.data, bytes.size, room, size + 1) >= 0)
+        out->size += size;
+    buffer_add_text(out, "\"}");
+}
+
+static void print_element(struct buffer *out, uint32_t dtype, struct sample sample)
+{
+    enum dtype_kind kind = dtype_of(dtype)->kind;
+    if (sample.is_binary && (kind == KIND_STRING || sample.bytes.size))
+        print_binary(out, sample.bytes);
+    else if (kind == KIND_STRING)
+        json_print_name(out, sample.bytes.size ? sample.bytes : SPAN(""));
+    else if (kind == KIND_BOOL)
+        buffer_add_text(out, "false");
+    else
+        buffer_add_text(out, kind == KIND_SIGNED || kind == KIND_UNSIGNED ? "0" : "0.0");
 }
 
 static uint64_t length_of(const struct filler *filler, int axis)
@@ -32,11 +43,11 @@ static uint64_t length_of(const struct filler *filler, int axis)
 }
 
 /* An unknown axis gets one element. An unknown rank gets one axis, as a batch would have. */
-static bool filler_start(struct filler *filler, const struct signature_tensor *input)
+static bool filler_start(struct filler *filler, struct span element, struct shape shape)
 {
     static const int64_t one_axis[] = {-1};
-    filler->element = element_for(input);
-    filler->shape = input->shape.rank == RANK_UNKNOWN ? (struct shape){one_axis, 1} : input->shape;
+    filler->element = element;
+    filler->shape = shape.rank == RANK_UNKNOWN ? (struct shape){one_axis, 1} : shape;
     filler->sizes[filler->shape.rank] = filler->element.size;
     for (int axis = filler->shape.rank - 1; axis >= 0; axis--) {
         uint64_t items;
@@ -68,43 +79,115 @@ static void put_value(const struct filler *filler, int axis, struct window *wind
     window_put(window, SPAN("]"));
 }
 
-static bool put_request(const struct signature *signature, struct window *window,
-                        struct error *error)
+/* What is waiting to be put into the window. */
+struct request {
+    const struct signature *signature;
+    struct window *window;
+    struct buffer text;
+    struct buffer element;
+    size_t members;
+};
+
+static void request_free(struct request *request)
 {
-    AUTO(buffer_free) struct buffer text = {0};
-    buffer_add_text(&text, "{\n  \"signature_name\": ");
-    json_print_name(&text, signature->key);
-    buffer_add_text(&text, ",\n  \"inputs\": {");
-    for (size_t i = 0; i < signature->sides[SIDE_INPUTS].count; i++) {
-        const struct signature_tensor *input = &signature->sides[SIDE_INPUTS].tensors[i];
-        struct filler filler;
-        if (!filler_start(&filler, input))
-            return fail(
-                error, ERROR_LIMIT,
-                "input %s of signature %s would take over 1 TiB of JSON; see signature.json",
-                show(input->key).text, show(signature->key).text);
-        buffer_add_text(&text, i ? ",\n    " : "\n    ");
-        json_print_name(&text, input->key);
-        buffer_add_text(&text, ": ");
-        if (!window_flush(window, &text, error))
+    buffer_free(&request->text);
+    buffer_free(&request->element);
+}
+
+static bool put_member(struct request *request, struct span key, uint32_t dtype,
+                       struct input_needs needs, struct error *error)
+{
+    struct filler filler;
+    request->element.size = 0;
+    print_element(&request->element, dtype, needs.sample);
+    if (!buffer_ok(&request->element, error))
+        return false;
+    if (!filler_start(&filler, buffer_span(&request->element), needs.shape))
+        return fail(error, ERROR_LIMIT,
+                    "input %s of signature %s would take over 1 TiB of JSON; see signature.json",
+                    show(key).text, show(request->signature->key).text);
+    buffer_add_text(&request->text, request->members++ ? ",\n    " : "\n    ");
+    json_print_name(&request->text, key);
+    buffer_add_text(&request->text, ": ");
+    if (!window_flush(request->window, &request->text, error))
+        return false;
+    put_value(&filler, 0, request->window);
+    return true;
+}
+
+static bool put_inputs(struct request *request, const struct needs *needs, struct error *error)
+{
+    buffer_add_text(&request->text, "\"inputs\": {");
+    for (size_t i = 0; i < request->signature->sides[SIDE_INPUTS].count; i++) {
+        const struct signature_tensor *input = &request->signature->sides[SIDE_INPUTS].tensors[i];
+        struct input_needs own =
+            needs->inputs ? needs->inputs[i] : (struct input_needs){input->shape};
+        /* Serving takes such a name to mean binary data. */
+        own.sample.is_binary |= span_ends_with(input->key, "_bytes");
+        if (!put_member(request, input->key, input->dtype, own, error))
             return false;
-        put_value(&filler, 0, window);
     }
-    buffer_add_text(&text, "\n  }\n}\n");
-    return window_flush(window, &text, error);
+    buffer_add_text(&request->text, "\n  }");
+    return true;
+}
+
+static bool put_examples(struct request *request, const struct needs *needs, struct error *error)
+{
+    buffer_add_text(&request->text, "\"examples\": [{");
+    for (size_t i = 0; i < needs->feature_count; i++) {
+        const struct feature *feature = &needs->features[i];
+        int64_t length = (int64_t)feature_length(feature);
+        struct input_needs own = {{&length, feature->shape.rank != 0}, feature->sample};
+        bool is_new = !span_equal(feature->key, i ? feature[-1].key : SPAN(""));
+        if (is_new && !put_member(request, feature->key, feature->dtype, own, error))
+            return false;
+    }
+    buffer_add_text(&request->text, "\n  }]");
+    return true;
+}
+
+/* Serving builds an Example from such a list, and never a SequenceExample. Predict calls any
+ * signature, so it serves for those that only claim to classify or regress. */
+static bool wants_examples(const struct signature *signature, const struct needs *needs)
+{
+    for (size_t i = 0; i < needs->feature_count; i++)
+        if (needs->features[i].is_sequence)
+            return false;
+    return needs->feature_count && takes_example_list(signature);
+}
+
+static bool put_request(const struct subject *subject, struct window *window, struct error *error)
+{
+    const struct signature *signature = subject->signature;
+    const struct needs *needs = signature_needs(subject->graph, signature, error);
+    if (!needs)
+        return false;
+    AUTO(request_free) struct request request = {signature, window};
+    buffer_add_text(&request.text, "{\n  \"signature_name\": ");
+    json_print_name(&request.text, signature->key);
+    /* Serving ignores a key that it does not know. */
+    if (!signature->is_internal && explain_no_rest_request(&request.element, signature)) {
+        buffer_add_text(&request.text, ",\n  \"no_rest_request\": ");
+        json_print_name(&request.text, buffer_span(&request.element));
+    }
+    buffer_add_text(&request.text, ",\n  ");
+    if (!(wants_examples(signature, needs) ? put_examples : put_inputs)(&request, needs, error))
+        return false;
+    buffer_add_text(&request.text, "\n}\n");
+    return window_flush(window, &request.text, error);
 }
 
 static bool request_size(const struct subject *subject, uint64_t *size, struct error *error)
 {
     struct window nothing = {0};
-    bool measured = put_request(subject->signature, &nothing, error);
+    bool measured = put_request(subject, &nothing, error);
     *size = nothing.position;
     return measured;
 }
 
 static bool request_read(const struct subject *subject, struct window window, struct error *error)
 {
-    return put_request(subject->signature, &window, error);
+    return put_request(subject, &window, error);
 }
 
-const struct view request_view = {.size = request_size, .read = request_read};
+const struct view request_view = {.size = request_size, .read = request_read, .is_costly = true};

@@ -1,6 +1,6 @@
 /* The small files under signatures/KEY/. */
 #include "base/escape.h"
-#include "view/json.h"
+#include "model/json.h"
 #include "view/views.h"
 
 static bool print_line(struct buffer *out, struct span text)

@@ -1,7 +1,8 @@
 /* A tensor's stats, and stats.tsv. Numbers have one width, so sizes are known before any is. */
 #include "base/real.h"
-#include "model/statistics.h"
-#include "model/tensor_paths.h"
+#include "model/labels.h"
+#include "tensor/statistics.h"
+#include "view/tsv.h"
 #include "view/views.h"
 
 #include <inttypes.h>
@@ -47,56 +48,74 @@ static bool stats_size(const struct subject *subject, uint64_t *size, struct err
 
 static bool stats_render(const struct subject *subject, struct buffer *out, struct error *error)
 {
-    const struct statistics *statistics = tensor_statistics(subject->tensor, error);
-    for (size_t i = 0; statistics && i < FIGURES; i++)
+    struct statistics statistics;
+    bool read = tensor_statistics(subject->tensor, &statistics, error);
+    for (size_t i = 0; read && i < FIGURES; i++)
         buffer_printf(out, "%-*s%*s\n", LABEL_WIDTH, labels[i], REAL_WIDTH,
-                      figure(statistics, i).text);
-    return statistics;
+                      figure(&statistics, i).text);
+    return read;
 }
 
 const struct view stats_view = {.exists = stats_exists, .size = stats_size, .render = stats_render};
 
-#define FIGURES_SIZE (COUNTS * (1 + COUNT_WIDTH) + (FIGURES - COUNTS) * (1 + REAL_WIDTH) + 1)
+#define FIGURES_SIZE (COUNTS * (1 + COUNT_WIDTH) + (FIGURES - COUNTS) * (1 + REAL_WIDTH))
+
+struct table_writer {
+    const struct tensor_paths *paths;
+    const struct tensor_label *labels;
+};
+
+static bool table_start(struct table_writer *table, const struct model *model, struct error *error)
+{
+    return (table->paths = shown_paths(model, error)) &&
+           (table->labels = model_labels_for_display(model, error));
+}
+
+static bool add_figures(struct buffer *row, const struct tensor *tensor, struct error *error)
+{
+    struct statistics statistics;
+    bool read = tensor_statistics(tensor, &statistics, error);
+    for (size_t i = 0; read && i < FIGURES; i++)
+        buffer_printf(row, "\t%*s", i < COUNTS ? COUNT_WIDTH : REAL_WIDTH,
+                      figure(&statistics, i).text);
+    return read;
+}
 
 static bool put_row(void *context, struct row_cursor *cursor, struct window *window,
                     struct error *error)
 {
-    AUTO(buffer_free) struct buffer text = {0};
-    const struct tensor_paths *paths = context;
+    AUTO(buffer_free) struct buffer row = {0};
+    const struct table_writer *table = context;
     if (cursor->row++ == 0) {
-        buffer_add_text(&text, "path");
+        buffer_add_text(&row, "path");
         for (size_t i = 0; i < FIGURES; i++)
-            buffer_printf(&text, "\t%s", labels[i]);
-    } else {
-        const struct tensor_path *entry = &paths->sorted[cursor->row - 2];
-        if (!has_statistics(entry->tensor))
-            return true;
-        window_put(window, entry->path);
-        if (!window_wants(window, FIGURES_SIZE)) {
-            window_claim(window, FIGURES_SIZE);
-            return true;
-        }
-        const struct statistics *statistics = tensor_statistics(entry->tensor, error);
-        if (!statistics)
-            return false;
-        for (size_t i = 0; i < FIGURES; i++)
-            buffer_printf(&text, "\t%*s", i < COUNTS ? COUNT_WIDTH : REAL_WIDTH,
-                          figure(statistics, i).text);
+            buffer_printf(&row, "\t%s", labels[i]);
+        buffer_add_text(&row, "\tname\trole\n");
+        return window_flush(window, &row, error);
     }
-    buffer_add_char(&text, '\n');
-    return window_flush(window, &text, error);
-}
 
-static struct tensor_paths *paths_of(const struct model *model, struct error *error)
-{
-    const struct tensor_set *set = model_tensors(model, error);
-    return set ? (struct tensor_paths *)tensor_paths(set, error) : NULL;
+    const struct tensor_path *entry = &table->paths->sorted[cursor->row - 2];
+    const struct tensor_label *label = &table->labels[tensor_number(entry->tensor)];
+    if (!has_statistics(entry->tensor))
+        return true;
+    window_put(window, entry->path);
+    if (!window_wants(window, FIGURES_SIZE))
+        window_claim(window, FIGURES_SIZE);
+    else if (!add_figures(&row, entry->tensor, error))
+        return false;
+    buffer_add_char(&row, '\t');
+    tsv_name(&row, label->name);
+    tsv_plain(&row, role_name(label->role));
+    tsv_end_row(&row);
+    return window_flush(window, &row, error);
 }
 
 static void *measure_table(const void *model, struct arena *arena, struct error *error)
 {
-    struct tensor_paths *paths = paths_of(model, error);
-    return paths ? rows_measure(paths->count + 1, put_row, paths, arena, error) : NULL;
+    struct table_writer table;
+    return table_start(&table, model, error)
+               ? rows_measure(table.paths->count + 1, put_row, &table, arena, error)
+               : NULL;
 }
 
 static bool table_size(const struct subject *subject, uint64_t *size, struct error *error)
@@ -107,8 +126,9 @@ static bool table_size(const struct subject *subject, uint64_t *size, struct err
 static bool table_read(const struct subject *subject, struct window window, struct error *error)
 {
     const struct rows *rows = memo_get(subject->model->memo, measure_table, subject->model, error);
-    struct tensor_paths *paths = rows ? paths_of(subject->model, error) : NULL;
-    return paths && rows_read(rows, put_row, paths, window, error);
+    struct table_writer table;
+    return rows && table_start(&table, subject->model, error) &&
+           rows_read(rows, put_row, &table, window, error);
 }
 
 const struct view stats_table_view = {.size = table_size, .read = table_read, .is_costly = true};

@@ -33,11 +33,15 @@ static void *summarise(const void *model, struct arena *arena, struct error *err
     struct summary *summary = ARENA_NEW(arena, struct summary, 1, error);
     if (!summary || !(summary->problems = model_problems(model, error)))
         return NULL;
-    const struct tensor_label *labels = model_labels(model, error);
+    const struct tensor_label *labels = model_labels_for_display(model, error);
     const struct tensor_set *set = labels ? model_tensors(model, error) : NULL;
     if (!set)
-        return error_is_permanent(error) ? summary : NULL; /* it is among the problems */
+        return error_is_in_files(error) ? summary : NULL; /* it is among the problems */
     summary->tensor_count = set->count;
+    for (size_t i = 0; i < set->count; i++) {
+        summary->partitioned_count += set->tensors[i].partitions > 1;
+        summary->quantized_count += set->tensors[i].quantization != NULL;
+    }
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         AUTO(buffer_free) struct buffer tallies = {0};
         for (size_t i = 0; i < set->count; i++) {

@@ -1,6 +1,7 @@
 /* The figures behind summary.txt and summary.json. */
 #pragma once
 
+#include "model/all_problems.h"
 #include "model/labels.h"
 
 struct tally {
@@ -12,6 +13,8 @@ struct tally {
 struct summary {
     const struct problems *problems;
     size_t tensor_count;
+    size_t partitioned_count;
+    size_t quantized_count;
     struct {
         struct tally total;
         const struct tally *by_dtype;

@@ -1,5 +1,5 @@
 /* summary.json */
-#include "view/json.h"
+#include "model/json.h"
 #include "view/summary.h"
 #include "view/views.h"
 
@@ -18,25 +18,15 @@ static json_t *json_meta_graph(const struct meta_graph *graph)
                      signatures);
 }
 
-static json_t *json_meta_graphs(const struct graph_file *file)
+static json_t *json_meta_graphs(const struct meta_graphs *all)
 {
     json_t *graphs = json_object();
     /* Of two with the same tags, TensorFlow loads the first. */
-    for (const struct meta_graph *graph = file->meta_graphs;
-         graph && graph < file->meta_graphs + file->count; graph++)
+    for (const struct meta_graph *graph = all->items; graph && graph < all->items + all->count;
+         graph++)
         if (!json_object_getn(graphs, graph->name.data, graph->name.size))
             graphs = json_with_member(graphs, graph->name, json_meta_graph(graph));
     return graphs;
-}
-
-/* The hashes are strings, since few JSON readers keep 64 bits. */
-static json_t *json_fingerprint(const struct fingerprint *fingerprint)
-{
-    json_t *object = fingerprint->count ? json_object() : json_null();
-    for (size_t i = 0; i < fingerprint->count; i++)
-        object = json_with_member(object, span_of(fingerprint->parts[i].name),
-                                  json_name(fingerprint->parts[i].value));
-    return object;
 }
 
 static bool render(const struct subject *subject, struct buffer *out, struct error *error)
@@ -59,13 +49,16 @@ static bool render(const struct subject *subject, struct buffer *out, struct err
             parameters, name, json_integer((json_int_t)summary->roles[role].total.elements));
         by_dtype = json_with_member(by_dtype, name, dtypes);
     }
-    json_t *whole = json_pack(
-        "{ss so sI so so so so so so}", "format", format_name(model->format), "source",
-        json_name(span_of(model->source)), "tensors", (json_int_t)summary->tensor_count,
-        "parameters", parameters, "parameters_by_dtype", by_dtype, "default_meta_graph",
-        model->default_graph ? json_name(model->default_graph->name) : json_null(), "meta_graphs",
-        json_meta_graphs(&model->graphs), "fingerprint", json_fingerprint(&model->fingerprint),
-        "problems", json_problems(summary->problems));
+    json_t *fingerprint = model->fingerprint_count
+                              ? json_facts(model->fingerprint, model->fingerprint_count)
+                              : json_null();
+    json_t *whole =
+        json_pack("{ss so sI so so so so so so}", "format", model->format_name, "source",
+                  json_name(span_of(model->source)), "tensors", (json_int_t)summary->tensor_count,
+                  "parameters", parameters, "parameters_by_dtype", by_dtype, "default_meta_graph",
+                  model->default_graph ? json_name(model->default_graph->name) : json_null(),
+                  "meta_graphs", json_meta_graphs(&model->graphs), "fingerprint", fingerprint,
+                  "problems", json_problems(summary->problems));
     return json_print(out, whole, error);
 }
 

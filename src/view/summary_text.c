@@ -1,40 +1,26 @@
 /* summary.txt and problems.txt, for people. */
+#include "view/summary_text.h"
+#include "model/needs.h"
+
 #include "base/escape.h"
+#include "io/file.h"
 #include "view/summary.h"
 #include "view/views.h"
 
 #include <inttypes.h>
 
+#define MOST_FEATURES_SHOWN 30
 #define MOST_PROBLEMS_SHOWN 10
 #define WIDEST_ALIGNED_NAME 40
 
-static const char *describe_format(const struct model *model)
+static void print_line(void *out, const char *label, struct span value)
 {
-    static const char *const names[] = {
-        [FORMAT_CHECKPOINT] = "checkpoint",
-        [FORMAT_V1_CHECKPOINT] = "V1 checkpoint",
-        [FORMAT_SAVED_MODEL] = "SavedModel",
-        [FORMAT_HUB_MODULE] = "TF Hub module",
-        [FORMAT_SESSION_BUNDLE] = "session bundle",
-        [FORMAT_META_GRAPH] = "MetaGraphDef",
-        [FORMAT_GRAPH] = "GraphDef",
-    };
-    return names[model->format];
-}
-
-static void print_line(struct buffer *out, const char *label, struct span value)
-{
-    buffer_printf(out, "%-13s", label);
+    buffer_printf(out, "%-12s ", label);
     escape(out, value, ESCAPE_TERMINAL);
     buffer_add_char(out, '\n');
 }
 
-struct grouped {
-    char text[32];
-};
-
-/* 1,234,567 */
-static struct grouped group_digits(uint64_t number)
+struct grouped group_digits(uint64_t number)
 {
     struct grouped grouped;
     char *start = grouped.text + sizeof grouped.text;
@@ -48,30 +34,26 @@ static struct grouped group_digits(uint64_t number)
     return grouped;
 }
 
-static void print_identity(struct buffer *out, const struct model *model)
+static bool print_identity(struct buffer *out, const struct model *model, struct error *error)
 {
-    buffer_printf(out, "%-13s%s%s\n", "Format", describe_format(model),
-                  model->graphs.content.is_text ? " (text)" : "");
+    const struct format *format = model->location.format;
+    print_line(out, "Format", span_of(model->title));
     print_line(out, "Source", span_of(model->source));
-    if (model->default_graph && model->default_graph->tensorflow_version.size)
-        print_line(out, "TensorFlow", model->default_graph->tensorflow_version);
-    if (model->graphs.count) {
-        AUTO(buffer_free) struct buffer sets = {0};
-        graph_file_print_tag_sets(&sets, &model->graphs);
-        out->failed |= sets.failed;
-        print_line(out, "Tag sets", buffer_span(&sets));
-    }
-    for (size_t i = 0; i < model->fingerprint.count; i++)
-        buffer_printf(out, "%-13s%-24s%s\n", i ? "" : "Fingerprint",
-                      model->fingerprint.parts[i].name,
-                      show(model->fingerprint.parts[i].value).text);
+    return !format->describe || model->is_unreadable ||
+           format->describe(model, print_line, out, error) || error_is_in_files(error);
 }
 
 static void print_tensors(struct buffer *out, const struct model *model,
                           const struct summary *summary)
 {
-    buffer_printf(out, "\n%s %s%s\n", group_digits(summary->tensor_count).text,
-                  model->is_frozen ? "constant" : "tensor", summary->tensor_count == 1 ? "" : "s");
+    buffer_printf(out, "\n%s %s%s", group_digits(summary->tensor_count).text,
+                  model->tensors_are_constants ? "constant" : "tensor",
+                  summary->tensor_count == 1 ? "" : "s");
+    if (summary->partitioned_count)
+        buffer_printf(out, ", %s partitioned", group_digits(summary->partitioned_count).text);
+    if (summary->quantized_count)
+        buffer_printf(out, ", %s quantized", group_digits(summary->quantized_count).text);
+    buffer_add_char(out, '\n');
     if (summary->tensor_count)
         buffer_printf(out, "  %-11s%-12s%9s%17s\n", "role", "dtype", "tensors", "parameters");
     for (enum role role = 0; role < ROLE_COUNT; role++) {
@@ -95,9 +77,6 @@ static void print_signature(struct buffer *out, const struct signature *signatur
     if (signature->method_name.size)
         buffer_printf(out, " (%s)", show(signature->method_name).text);
     buffer_add_char(out, '\n');
-    /* It is listed with the signatures, but only names an op. */
-    if (span_is(signature->key, "__saved_model_init_op"))
-        return;
     for (size_t side = 0; side < 2; side++) {
         for (size_t i = 0; i < signature->sides[side].count; i++) {
             const struct signature_tensor *tensor = &signature->sides[side].tensors[i];
@@ -111,12 +90,39 @@ static void print_signature(struct buffer *out, const struct signature *signatur
     }
 }
 
-static void print_graphs(struct buffer *out, const struct model *model)
+static bool print_features(struct buffer *out, const struct meta_graph *graph,
+                           const struct signature *signature, struct error *error)
+{
+    if (!may_have_features(signature))
+        return true;
+    const struct needs *needs = signature_needs(graph, signature, error);
+    if (!needs)
+        return error_is_in_files(error);
+    size_t shown = MIN(needs->feature_count, MOST_FEATURES_SHOWN);
+    int width = 0;
+    for (size_t i = 0; i < shown; i++)
+        width = MAX(width, (int)MIN(needs->features[i].key.size, WIDEST_ALIGNED_NAME));
+    for (size_t i = 0; i < shown; i++) {
+        const struct feature *feature = &needs->features[i];
+        if (!i || !span_equal(feature->input, feature[-1].input))
+            buffer_printf(out, "    each string of %s is a tf.Example with\n",
+                          show(feature->input).text);
+        buffer_printf(out, "      %-*s  %-6s %s ", width, show(feature->key).text,
+                      feature_kind_name(feature->kind), dtype_name(feature->dtype).text);
+        shape_print(out, feature->shape);
+        buffer_add_text(out, feature->is_required ? "  required\n" : "\n");
+    }
+    if (shown < needs->feature_count)
+        buffer_printf(out, "      and %zu more in features.tsv\n", needs->feature_count - shown);
+    return true;
+}
+
+static bool print_graphs(struct buffer *out, const struct model *model, struct error *error)
 {
     for (size_t i = 0; model->default_graph && i < model->graphs.count; i++) {
-        const struct meta_graph *graph = &model->graphs.meta_graphs[i];
+        const struct meta_graph *graph = &model->graphs.items[i];
         bool is_default = graph == model->default_graph;
-        if (!graph->signature_count) {
+        if (!meta_graph_is_callable(graph)) {
             buffer_add_text(
                 out, is_default
                          ? "\nNo signatures; graph/endpoints.tsv lists inputs and likely outputs\n"
@@ -125,19 +131,26 @@ static void print_graphs(struct buffer *out, const struct model *model)
         }
         buffer_printf(out, "\nSignatures of %s%s\n", show(graph->name).text,
                       is_default && model->graphs.count > 1 ? " (the default)" : "");
-        for (size_t j = 0; j < graph->signature_count; j++)
+        for (size_t j = 0; j < graph->signature_count; j++) {
+            if (graph->signatures[j].is_internal)
+                continue;
             print_signature(out, &graph->signatures[j]);
+            if (!print_features(out, graph, &graph->signatures[j], error))
+                return false;
+        }
     }
+    return true;
 }
 
 static bool render_summary(const struct subject *subject, struct buffer *out, struct error *error)
 {
     const struct summary *summary = model_summary(subject->model, error);
-    if (!summary)
+    if (!summary || !print_identity(out, subject->model, error) ||
+        !print_layers(out, subject->model, error))
         return false;
-    print_identity(out, subject->model);
     print_tensors(out, subject->model, summary);
-    print_graphs(out, subject->model);
+    if (!print_graphs(out, subject->model, error))
+        return false;
     size_t count = problems_count(summary->problems);
     buffer_add_text(out, count ? "\nProblems\n" : "");
     for (size_t i = 0; i < MIN(count, MOST_PROBLEMS_SHOWN); i++)
@@ -152,8 +165,16 @@ static bool render_problems(const struct subject *subject, struct buffer *out, s
     const struct problems *problems = model_problems(subject->model, error);
     for (size_t i = 0; problems && i < problems_count(problems); i++)
         buffer_printf(out, "%s\n", problem_at(problems, i)->message);
+    for (size_t i = 0; problems && i < model_file_count(subject->model); i++) {
+        struct error change;
+        const struct source *file = model_file(subject->model, i);
+        const struct source *before = i ? model_file(subject->model, i - 1) : NULL;
+        bool shares_file = before && before->device == file->device && before->inode == file->inode;
+        if (!shares_file && !file_check_unchanged(file, &change))
+            buffer_printf(out, "%s\n", change.message);
+    }
     return problems;
 }
 
 const struct view summary_text_view = {.render = render_summary, .is_costly = true};
-const struct view problems_view = {.render = render_problems, .is_costly = true};
+const struct view problems_view = {.render = render_problems, .is_live = true, .is_costly = true};

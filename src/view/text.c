@@ -2,8 +2,8 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/real.h"
-#include "format/widen.h"
-#include "model/strings.h"
+#include "tensor/strings.h"
+#include "tensor/widen.h"
 #include "view/views.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "format/shape.h"
+#include "tensor/shape.h"
 
 /* A name from a model; "-" if it is empty. */
 void tsv_name(struct buffer *row, struct span name);

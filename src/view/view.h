@@ -3,6 +3,7 @@
 
 #include "base/window.h"
 #include "model/model.h"
+#include "tensor/tensor.h"
 
 /* What a file is about. Which members are set depends on its place in the tree. */
 struct subject {
@@ -15,6 +16,7 @@ struct subject {
     const struct graph_function *function;
     const struct graph_collection *collection;
     const struct asset *asset;
+    const struct layer *layer;
     unsigned variant; /* the view's own */
 };
 
@@ -27,6 +29,7 @@ struct view {
     /* The window lies within the size and is not empty. */
     bool (*read)(const struct subject *subject, struct window window, struct error *error);
     unsigned variant; /* tells apart views that share their functions */
+    bool is_live;     /* it tells of the files as they are now, so it must not be cached */
     bool is_costly;   /* its size takes a pass over all tensors or nodes */
 };
 

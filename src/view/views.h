@@ -6,12 +6,20 @@
 /* summary_text.c, summary_json.c */
 extern const struct view summary_text_view, problems_view, summary_json_view;
 
-/* variables_table.c */
-extern const struct view variables_table_view;
+/* variables_table.c, metadata.c */
+extern const struct view variables_table_view, shapes_table_view, metadata_view;
 
 /* tensor_files.c, npy.c, text.c, stats.c, plot.c */
 extern const struct view key_view, dtype_view, shape_view, raw_view;
 extern const struct view npy_view, text_view, stats_view, stats_table_view, plot_view;
+
+/* quantization_files.c */
+extern const struct view quantization_table_view, dequantized_view, scale_view, zero_point_view;
+bool has_quantized_tensors(const struct subject *subject);
+
+/* layer_files.c */
+extern const struct view layers_table_view, layer_config_view, training_view;
+bool has_layers(const struct subject *subject);
 
 /* export.c */
 extern const struct view variables_safetensors_view, weights_safetensors_view;
@@ -22,7 +30,10 @@ extern const struct view method_name_view, signature_json_view, request_view;
 extern const struct view signature_name_view, signature_dtype_view, signature_shape_view,
     components_view;
 
-/* graph_files.c, node_files.c, endpoints.c, collection.c */
+/* computation_files.c */
+extern const struct view computation_view, features_view;
+
+/* graph_files.c, node_files.c */
 extern const struct view tags_view, version_view, graph_bytes_view, meta_graph_bytes_view,
     asset_view;
 extern const struct view ops_table_view, nodes_table_view, node_view, arguments_view;

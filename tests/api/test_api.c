@@ -128,6 +128,9 @@ static void signatures_are_those_of_the_chosen_meta_graph(void **state)
                       "gpu in x (input:0) float32 -1 12\n"
                       "gpu out y (output:0) float32 -1 2 2\n");
     assert_signatures("twin-tf1", NULL, "");
+    assert_signatures("tflite/float32.tflite", NULL,
+                      "serving_default in image (serving_default_image:0) float32 -1 6 6 3\n"
+                      "serving_default out head (StatefulPartitionedCall:0) float32 -1 32\n");
 }
 
 static void a_visitor_can_stop_each_walk(void **state)

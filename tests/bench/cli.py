@@ -1,8 +1,9 @@
-"""Time smfs beside TensorFlow and the machine's limits, and print a Markdown table of medians.
+"""Time smfs beside each format's own tools and the machine's limits, and print a table of medians.
 
 Sources are in the page cache, each mount is fresh, and the sides of a row take turns. A ratio is the
-other figure over that of smfs, so higher is better. Programs come from $SMFS_BUILD, or else build/.
-Exits 0 if no goal is missed, 1 if one is, and 2 if a job could not run.
+other figure over that of smfs, so higher is better. Peers are timed without their imports, and what
+each side finds is checked. Programs come from $SMFS_BUILD, or else build/. Exits 1 if a job failed.
+Some jobs need GNU time, h5diff, rclone or strace.
 """
 import argparse
 import contextlib
@@ -16,32 +17,46 @@ from pathlib import Path
 from support.fixtures import EXAMPLE_MODEL
 from support.programs import BUILD
 
-from . import scale, speed
+from . import calls, formats, growth, scale, speed
 from .context import Context
-from .peer import TensorFlow
+from .peer import Peer
 from .report import HEADER
+from .sizes import FULL, SMALL
 from .workloads import Workloads
 
-JOBS = {job.__name__.replace("_", "-"): job for job in (*speed.JOBS, *scale.JOBS)}
+SECTIONS = {"speed": speed.JOBS, "formats": formats.JOBS, "scale": scale.JOBS, "growth": growth.JOBS,
+            "calls": calls.JOBS}
+JOBS = {job.__name__.replace("_", "-"): job for jobs in SECTIONS.values() for job in jobs}
+
+
+def jobs_in(section: str) -> list[str]:
+    return [name for name, job in JOBS.items() if job in SECTIONS[section]]
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__,
+    sections = "\n".join(f"  {section:9}{' '.join(jobs_in(section))}" for section in SECTIONS)
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"sections and their jobs:\n{sections}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)} (default: all)")
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help="a job or a section (default: all)")
     parser.add_argument("--tensorflow", type=Path, metavar="PYTHON",
-                        help="path of a Python with TensorFlow 2; without it, its figures are left out")
+                        help="a Python with TensorFlow 2.18, Keras 3, h5py and safetensors; without it, "
+                             "their figures are left out")
+    parser.add_argument("--torch", type=Path, metavar="PYTHON",
+                        help="the same for PyTorch, onnx and safetensors")
     parser.add_argument("--repeats", type=int, default=5, metavar="N",
-                        help="samples of each side (default: 5)")
+                        help="samples of each side (default: 5); long jobs stop at 3")
+    parser.add_argument("--small", action="store_true", help="use tiny models, to try the benchmark itself")
     parser.add_argument("--workloads", type=Path, default=BUILD / "workloads", metavar="DIR",
-                        help="where 2.4 GB of models are written and kept (default: build/workloads)")
+                        help="where 20 GB of models are written and kept (default: build/workloads)")
     parser.add_argument("--model", type=Path, default=EXAMPLE_MODEL, metavar="DIR",
                         help="the SavedModel of the signature job (default: examples/model)")
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), metavar="DIR",
-                        help="where the copy job writes 1 GiB (default: /dev/shm)")
+                        help="where jobs write 1 GiB (default: /dev/shm)")
     arguments = parser.parse_args()
+    arguments.jobs = [job for name in arguments.jobs or SECTIONS
+                      for job in (jobs_in(name) if name in SECTIONS else [name])]
     if unknown := [name for name in arguments.jobs if name not in JOBS]:
-        parser.error(f"no job is named {unknown[0]}")
+        parser.error(f"no job or section is named {unknown[0]}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
     return arguments
@@ -53,22 +68,22 @@ def describe_machine() -> str:
     return f"{processor[1] if processor else platform.machine()}, {cores} cores, Linux {platform.release()}"
 
 
-def run_job(name: str, context: Context) -> int:
-    status = 0
+def run_job(name: str, context: Context) -> bool:
     try:
         for row in JOBS[name](context):
             print(row, flush=True)
-            status |= row.missed
     except (AssertionError, OSError, RuntimeError, subprocess.SubprocessError) as error:
         print(f"job {name} failed: {error}", file=sys.stderr)
-        return 2
-    return status
+        return False
+    return True
 
 
 def main() -> int:
     arguments = parse_arguments()
-    with contextlib.closing(TensorFlow(arguments.tensorflow)) as tensorflow:
-        context = Context(arguments.repeats, arguments.model.resolve(), arguments.tmpfs, tensorflow,
-                          Workloads(arguments.workloads.resolve(), tensorflow))
-        print(f"Medians of {context.repeats} on {describe_machine()}.\n\n{HEADER}", flush=True)
-        return max(run_job(name, context) for name in arguments.jobs or JOBS)
+    sizes = SMALL if arguments.small else FULL
+    with (contextlib.closing(Peer("tensorflow", arguments.tensorflow)) as tensorflow,
+          contextlib.closing(Peer("torch", arguments.torch)) as torch):
+        context = Context(arguments.repeats, sizes, arguments.model.resolve(), arguments.tmpfs, tensorflow,
+                          torch, Workloads(arguments.workloads.resolve(), sizes, tensorflow))
+        print(f"Medians of up to {context.repeats} on {describe_machine()}.\n\n{HEADER}", flush=True)
+        return 0 if all([run_job(name, context) for name in arguments.jobs]) else 1

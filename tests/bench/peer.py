@@ -1,50 +1,48 @@
-"""Real TensorFlow as the benchmark's peer."""
+"""A real library as the benchmark's peer, in an interpreter of its own."""
 import json
 import os
 import subprocess
 from pathlib import Path
 
-from .measure import Sample, timed
+from .measure import Sample
+from .sizes import Size
 
-HERE = Path(__file__).parent
+ENVIRONMENT = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONDONTWRITEBYTECODE": "1",
+               "PYTHONPATH": str(Path(__file__).resolve().parents[1])}
 
 
-class TensorFlow:
-    """Without a Python to run it in, every sample is unknown."""
+class Peer:
+    """Runs peers/NAME_tasks.py and peers/NAME_models.py. Without a Python, every sample is unknown."""
 
-    def __init__(self, python: Path | None) -> None:
-        self._python = python
-        self._environment = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
+    def __init__(self, name: str, python: Path | None) -> None:
+        self.name = name
+        self.python = python
         self._worker: subprocess.Popen[str] | None = None
 
-    def make_large_models(self, folder: Path) -> None:
-        if self._python is None:
-            raise RuntimeError(f"{folder} lacks the large models; give --tensorflow to write them")
-        subprocess.run([self._python, HERE / "make_large_models.py", folder], env=self._environment,
-                       check=True)
+    def _command(self, script: str) -> list[str]:
+        return [str(self.python), "-m", f"bench.peers.{self.name}_{script}"]
 
-    def saved_model_cli(self, model: Path) -> Sample:
-        if self._python is None:
-            return Sample()
-        command = [str(self._python.with_name("saved_model_cli")), "show", "--dir", str(model),
-                   "--tag_set", "serve", "--signature_def", "serving_default"]
-        return timed(lambda: subprocess.run(command, env=self._environment, capture_output=True, check=True))
+    def write_model(self, writer: str, size: Size, folder: Path) -> None:
+        if self.python is None:
+            raise RuntimeError(f"its models are not written yet; give --{self.name} to write them")
+        subprocess.run([*self._command("models"), writer, str(folder), *map(str, size)], env=ENVIRONMENT,
+                       check=True)
 
     def task(self, name: str, *arguments: object) -> Sample:
         """Timed inside one long-lived process, so the import is not counted."""
-        if self._python is None:
+        if self.python is None:
             return Sample()
         if self._worker is None:
-            self._worker = subprocess.Popen([self._python, HERE / "tensorflow_worker.py"], text=True,
-                                            stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                            env=self._environment)
+            self._worker = subprocess.Popen(self._command("tasks"), text=True, stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE, env=ENVIRONMENT)
         assert self._worker.stdin and self._worker.stdout
         print(json.dumps([name, *map(str, arguments)]), file=self._worker.stdin, flush=True)
         reply = self._worker.stdout.readline()
         if not reply:
             self.close()
-            raise RuntimeError(f"TensorFlow failed in {name}")
-        return Sample(float(reply))
+            raise RuntimeError(f"{self.name} failed in {name}")
+        seconds, answer = json.loads(reply)
+        return Sample(seconds, answer=answer)
 
     def close(self) -> None:
         if self._worker:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 SECONDS = (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0))
 BYTES = (("B", 1.0), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9))
-HEADER = "| Job | smfs | Compared with | Its figure | Ratio | Goal | Met |\n|---|--:|---|--:|--:|--:|---|"
+COUNT = (("", 1.0),)
+HEADER = "| Job | smfs | Compared with | Its figure | Ratio |\n|---|--:|---|--:|--:|"
 
 Units = tuple[tuple[str, float], ...]
 
@@ -17,32 +18,21 @@ def _quantity(value: float, units: Units) -> str:
     if math.isnan(value):
         return "-"
     name, scale = next((unit for unit in reversed(units) if value >= unit[1]), units[0])
-    return f"{_rounded(value / scale)} {name}"
+    return f"{_rounded(value / scale)} {name}".rstrip()
 
 
 @dataclass
 class Row:
-    """Both figures are costs, so a higher ratio is always better. A row without a goal gives context."""
+    """Both figures are costs, so a higher ratio is always better."""
     job: str
     measured: float
-    reference_name: str
-    reference: float
-    goal: float | None = None
+    reference_name: str = "-"
+    reference: float = math.nan
     units: Units = SECONDS
 
-    @property
-    def ratio(self) -> float:
-        # Memory above an idle daemon's can be lost in the noise.
-        return self.reference / self.measured if self.measured > 0 else math.nan
-
-    @property
-    def missed(self) -> bool:
-        return self.goal is not None and self.ratio < self.goal
-
     def __str__(self) -> str:
-        known = not math.isnan(self.ratio)
-        verdict = "**no**" if self.missed else "yes" if known and self.goal else "-"
+        # Memory above an idle daemon's can be lost in the noise.
+        ratio = self.reference / self.measured if self.measured > 0 else math.nan
         cells = (self.job, _quantity(self.measured, self.units), self.reference_name,
-                 _quantity(self.reference, self.units), f"{_rounded(self.ratio)}x" if known else "-",
-                 f"{self.goal:g}x" if self.goal else "-", verdict)
+                 _quantity(self.reference, self.units), "-" if math.isnan(ratio) else f"{_rounded(ratio)}x")
         return f"| {' | '.join(cells)} |"

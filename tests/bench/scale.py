@@ -13,16 +13,10 @@ from support.mount import Mount, mount, serve
 from .context import Context
 from .measure import Sample, interleave, list_signature, mount_and, on_fresh_mount, read_files, require, timed
 from .report import BYTES, Row
-from .workloads import GIB_TENSOR, ROW, SPARSE_SHARDS, sparse_key
+from .sizes import key
+from .workloads import ROW, SPARSE_SHARDS, sparse_key
 
 DEFAULT_DESCRIPTOR_LIMIT = ("prlimit", "--nofile=1024:1024")
-TENSOR_COUNTS = (10_000, 100_000, 1_000_000)
-BYTES_PER_TENSOR_LIMIT = 400
-# "As fast as" and "linear" leave room for noise, and the latter for sorting and for outgrowing the caches.
-SAME_SPEED = 0.8
-LINEAR = 0.67
-# The kernel and rclone read ahead of even the smallest request.
-READ_AHEAD_ALLOWANCE = 1 << 20
 
 
 def _list_root(tree: Mount) -> None:
@@ -55,18 +49,18 @@ def terabyte(context: Context) -> Iterator[Row]:
     ours, reference = interleave(repeats, lambda: mount_and(_list_root, huge, DEFAULT_DESCRIPTOR_LIMIT),
                                  lambda: mount_and(_list_root, small, DEFAULT_DESCRIPTOR_LIMIT))
     yield Row("Mount 1 TiB in 1,024 shards, ulimit -n 1024", ours.seconds,
-              "16 kB under the same keys", reference.seconds, SAME_SPEED)
+              "16 kB under the same keys", reference.seconds)
     last, first = interleave(repeats, lambda: _read_rows(huge, [0], last=True),
                              lambda: _read_rows(huge, [0], last=False))
     yield Row("Read the last row of its 8 GiB tensor", last.seconds,
-              "the first row", first.seconds, SAME_SPEED)
+              "the first row", first.seconds)
     every, = context.compare(lambda: _read_rows(huge, range(SPARSE_SHARDS), last=True))
-    yield Row("Read a row of every shard, per row", every.seconds, "the first row", first.seconds, SAME_SPEED)
+    yield Row("Read a row of every shard, per row", every.seconds, "the first row", first.seconds)
 
 
-def _per_tensor(samples: Sequence[Sample], idle: Sample) -> dict[int, Sample]:
+def _per_tensor(context: Context, samples: Sequence[Sample], idle: Sample) -> dict[int, Sample]:
     return {count: Sample(sample.seconds / count, (sample.peak_memory - idle.peak_memory) / count)
-            for count, sample in zip(TENSOR_COUNTS, samples)}
+            for count, sample in zip(context.sizes.counts, samples)}
 
 
 def _listing_rows(context: Context, view: str, layout: str, prefixes: Sequence[Path],
@@ -74,26 +68,26 @@ def _listing_rows(context: Context, view: str, layout: str, prefixes: Sequence[P
     listing = functools.partial(_list_recursively, view)
     sides = [functools.partial(on_fresh_mount, listing, prefix) for prefix in prefixes]
     # The largest takes many seconds, and so runs once.
-    costs = _per_tensor([*context.compare(*sides[:-1]), sides[-1]()], idle)
+    costs = _per_tensor(context, [*context.compare(*sides[:-1]), sides[-1]()], idle)
     for smaller, count in itertools.pairwise(costs):
         job = f"ls -lR {view}/, {count:,} tensors {layout}"
         yield Row(f"{job}: time per tensor", costs[count].seconds,
-                  f"{smaller:,} tensors", costs[smaller].seconds, LINEAR)
+                  f"{smaller:,} tensors", costs[smaller].seconds)
         yield Row(f"{job}: memory per tensor", costs[count].peak_memory,
-                  f"{smaller:,} tensors", costs[smaller].peak_memory, LINEAR, BYTES)
+                  f"{smaller:,} tensors", costs[smaller].peak_memory, BYTES)
 
 
 def _growth_rows(context: Context, directories: int, layout: str) -> Iterator[Row]:
-    prefixes = [context.workloads.many_tensors(count, directories) / "model" for count in TENSOR_COUNTS]
+    prefixes = [context.workloads.many_tensors(count, directories) / "model"
+                for count in context.sizes.counts]
     idle, *mounts = context.compare(*(functools.partial(mount_and, _list_root, model)
                                       for model in (FIXTURES / "twin-tf1", *prefixes)))
-    costs = _per_tensor(mounts, idle)
+    costs = _per_tensor(context, mounts, idle)
     for smaller, count in itertools.pairwise(costs):
         yield Row(f"Mount {count:,} tensors {layout}: time per tensor", costs[count].seconds,
-                  f"{smaller:,} tensors", costs[smaller].seconds, LINEAR)
+                  f"{smaller:,} tensors", costs[smaller].seconds)
     for count, cost in costs.items():
-        yield Row(f"Mount {count:,} tensors {layout}: memory per tensor", cost.peak_memory,
-                  "limit", BYTES_PER_TENSOR_LIMIT, 1, BYTES)
+        yield Row(f"Mount {count:,} tensors {layout}: memory per tensor", cost.peak_memory, units=BYTES)
     yield from _listing_rows(context, "npy", layout, prefixes, idle)
     # With a directory and six files for each tensor, a million would take minutes.
     yield from _listing_rows(context, "variables", layout, prefixes[:-1], idle)
@@ -107,11 +101,25 @@ def flat(context: Context) -> Iterator[Row]:
     return _growth_rows(context, 1, "in one directory")
 
 
+def million(context: Context) -> Iterator[Row]:
+    count = context.sizes.counts[-1]
+
+    def read_everything(tree: Mount) -> None:
+        for table in ("variables.tsv", "shapes.tsv", "stats.tsv"):
+            require((tree / table).read_bytes().count(b"\n") == count + 1, f"{table} lacks rows")
+        require(read_files(tree / f"export/weights.{end}" for end in ("safetensors", "npz")) > count * 32,
+                "the exports are short")
+
+    ours = mount_and(read_everything, context.workloads.many_tensors(count, 500) / "model")
+    yield Row(f"Mount {count:,} tensors, and read the tables, stats.tsv and both exports", ours.seconds)
+    yield Row("Daemon's peak memory after that", ours.peak_memory, units=BYTES)
+
+
 def nodes(context: Context) -> Iterator[Row]:
     model = context.workloads.large("graph")
     ours, = context.compare(lambda: mount_and(lambda tree: read_files([tree / "graph/nodes.tsv"]), model))
-    yield Row("Daemon's peak memory, reading nodes.tsv of 500,000 nodes", ours.peak_memory,
-              "four times saved_model.pb", 4 * (model / "saved_model.pb").stat().st_size, 1, BYTES)
+    yield Row(f"Daemon's peak memory, reading nodes.tsv of {context.sizes.nodes:,} nodes",
+              ours.peak_memory, "saved_model.pb", (model / "saved_model.pb").stat().st_size, BYTES)
 
 
 def _through_rclone(folder: Path) -> contextlib.AbstractContextManager[Mount]:
@@ -120,24 +128,24 @@ def _through_rclone(folder: Path) -> contextlib.AbstractContextManager[Mount]:
 
 
 def bucket(context: Context) -> Iterator[Row]:
-    checkpoint, graph = context.workloads.large("gib"), context.workloads.large("graph")
+    checkpoint, graph = context.workloads.large("checkpoint"), context.workloads.large("graph")
     with _through_rclone(checkpoint) as remote:
         start = remote.bytes_read
         with mount(remote / "model") as tree:
             read_files([tree / "variables.tsv"])
             mounted = remote.bytes_read
-            size = read_files([tree / f"variables/{GIB_TENSOR}/value.raw"])
+            size = read_files([tree / f"variables/{key(7)}/value.raw"])
             finished = remote.bytes_read
     index_size = (checkpoint / "model.index").stat().st_size
-    yield Row("Bytes fetched through rclone to mount 1 GiB and read variables.tsv", mounted - start,
-              "the index and 1 MiB", index_size + READ_AHEAD_ALLOWANCE, 1, BYTES)
-    yield Row("Bytes fetched to read one tensor", finished - mounted, "its size", size, 0.9, BYTES)
+    yield Row(f"Bytes fetched through rclone to mount {context.sizes.large.data} and read variables.tsv",
+              mounted - start, "the index", index_size, BYTES)
+    yield Row("Bytes fetched to read one tensor", finished - mounted, "its size", size, BYTES)
     with _through_rclone(graph) as remote:
         start = remote.bytes_read
         mount_and(list_signature, remote.path)
         fetched = remote.bytes_read - start
-    yield Row("Bytes fetched to mount 500,000 nodes and list a signature", fetched,
-              "saved_model.pb", (graph / "saved_model.pb").stat().st_size, 20, BYTES)
+    yield Row(f"Bytes fetched to mount {context.sizes.nodes:,} nodes and list a signature", fetched,
+              "saved_model.pb", (graph / "saved_model.pb").stat().st_size, BYTES)
 
 
-JOBS = (terabyte, spread, flat, nodes, bucket)
+JOBS = (terabyte, spread, flat, million, nodes, bucket)

@@ -11,11 +11,10 @@ from support.bundle import Bundle
 from support.tensor import Sparse, tensor
 
 from .measure import files_below, read_files
-from .peer import TensorFlow
+from .peer import Peer
+from .sizes import Size, Sizes
 
 SHARD_NAME = "model.data-00000-of-00001"
-GIB_TENSOR = "layer07/kernel"
-GIB_TENSOR_ELEMENTS = 4096 * 2048
 
 SPARSE_SHARDS = 1024
 ROW_ELEMENTS = 1024
@@ -54,17 +53,21 @@ def _write_terabyte_keys(prefix: Path) -> None:
 
 @dataclass
 class Workloads:
-    """Methods return a model's folder; a checkpoint's prefix in it is `model`."""
+    """Methods return a model's folder. The model in it is `model`, with the format's extension."""
     folder: Path
-    tensorflow: TensorFlow
+    sizes: Sizes
+    tensorflow: Peer
 
-    def large(self, name: str) -> Path:
-        """One of the models of make_large_models.py."""
-        if not (self.folder / "graph/saved_model.pb").exists():
-            print(f"writing the large models in {self.folder}", file=sys.stderr)
-            self.tensorflow.make_large_models(self.folder)
-        read_files(files_below(self.folder / name))
-        return self.folder / name
+    def written_by(self, peer: Peer, writer: str, size: Size) -> Path:
+        """`writer` is a function of the peer's script in peers/."""
+        model = self._kept(f"{writer}-{'x'.join(map(str, size))}",
+                           lambda draft: peer.write_model(writer, size, draft))
+        read_files(files_below(model))
+        return model
+
+    def large(self, writer: str) -> Path:
+        size = Size(self.sizes.nodes) if writer == "graph" else self.sizes.large
+        return self.written_by(self.tensorflow, writer, size)
 
     def many_tensors(self, count: int, directories: int) -> Path:
         return self._crafted(f"tensors-{count}-in-{directories}",
@@ -78,11 +81,16 @@ class Workloads:
         return self._crafted("terabyte-keys", _write_terabyte_keys)
 
     def _crafted(self, name: str, write: Callable[[Path], None]) -> Path:
+        model = self._kept(name, lambda draft: write(draft / "model"))
+        read_files([model / "model.index"])
+        return model
+
+    def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
         model, draft = self.folder / name, self.folder / f"{name}.draft"
         if not model.exists():
             print(f"writing {model}", file=sys.stderr)
             shutil.rmtree(draft, ignore_errors=True)
-            write(draft / "model")
+            draft.mkdir(parents=True)
+            write(draft)
             draft.rename(model)
-        read_files([model / "model.index"])
         return model

@@ -2,6 +2,7 @@
 
 #include "base/crc32c.h"
 #include "folder.h"
+#include "formats/tensorflow/tensorflow.h"
 #include "fuzz.h"
 #include "model/model.h"
 
@@ -48,21 +49,25 @@ void fuzz_checkpoint(struct span input, bool is_v1)
     AUTO(folder_remove) struct folder folder = folder_write(input);
     struct error error = {0};
     struct checkpoint_files files;
+    struct tf_location found;
     struct location location;
+    AUTO(store_release) struct store *store = store_new(folder.path, false, &error);
     struct model_options options = {
         .verification = folder.flags & FOLDER_NO_VERIFY ? VERIFY_NEVER : VERIFY_AS_READ};
     const char *prefix = path_join(folder.path, "model", &folder.arena, &error);
-    REQUIRE(prefix);
+    REQUIRE(prefix && store);
     budget_start_input();
-    if (!checkpoint_at(prefix, &files, &folder.arena, &error) || !files.prefix ||
-        files.is_v1 != is_v1 || !location_of_checkpoint(&location, &files, &folder.arena, &error))
+    if (!checkpoint_at(store, prefix, &files, &folder.arena, &error) || !files.prefix ||
+        files.is_v1 != is_v1 ||
+        !location_of_checkpoint(store, &found, &files, &folder.arena, &error) ||
+        !location_from_tf(&location, store, &found, &folder.arena, &error))
         return;
     AUTO(model_release) struct model *model = model_open(&location, &options, &error);
     if (!model)
         require_explained(&error);
-    for (size_t i = 0; model && i < model->checkpoint.count; i++) {
-        const struct tensor *tensor = &model->checkpoint.tensors[i];
-        REQUIRE(tensor_find(&model->checkpoint, tensor->key) == tensor);
+    for (size_t i = 0; model && i < model->tensors.count; i++) {
+        const struct tensor *tensor = &model->tensors.tensors[i];
+        REQUIRE(tensor_find(&model->tensors, tensor->key) == tensor);
         exercise(tensor);
     }
 }

@@ -23,3 +23,8 @@
 "export-00000-of-00001",
 "assets/vocab.txt",
 "assets.extra/tf_serving_warmup_requests",
+"external.data",
+"shard1",
+"shard2",
+"shard3",
+"keras_metadata.pb",

@@ -2,9 +2,10 @@
 
 #include "base/crc32c.h"
 #include "checkpoint.pb-c.h"
-#include "format/elements.h"
-#include "format/fields.h"
-#include "format/message.h"
+#include "formats/protobuf/message.h"
+#include "formats/tensorflow/elements.h"
+#include "formats/tensorflow/fields.h"
+#include "formats/tensorflow/types.h"
 #include "fuzz.h"
 #include "table_writer.h"
 
@@ -135,18 +136,7 @@ static const char *path_in(struct folder *folder, struct span name)
     return path;
 }
 
-static void write_file(struct folder *folder, size_t number, struct span content)
-{
-    struct span name = span_of(names[number]);
-    if (span_parent(name).size)
-        mkdir(path_in(folder, span_parent(name)), 0700);
-    FILE *file = fopen(path_in(folder, name), "wb");
-    REQUIRE(file && fwrite(content.data, 1, content.size, file) == content.size);
-    REQUIRE(fclose(file) == 0);
-    folder->written |= (uint64_t)1 << number;
-}
-
-struct folder folder_write(struct span input)
+struct folder folder_new(void)
 {
     struct error error;
     struct folder folder = {0};
@@ -154,7 +144,28 @@ struct folder folder_write(struct span input)
     char *path = arena_printf(&folder.arena, &error, "%s/fuzz.XXXXXX", parent ? parent : "/tmp");
     REQUIRE(path && mkdtemp(path));
     folder.path = path;
+    return folder;
+}
 
+const char *folder_add(struct folder *folder, const char *name, struct span content)
+{
+    size_t number = 0;
+    while (strcmp(names[number], name) != 0)
+        REQUIRE(++number < COUNT_OF(names));
+    if (span_parent(span_of(name)).size)
+        mkdir(path_in(folder, span_parent(span_of(name))), 0700);
+    const char *path = path_in(folder, span_of(name));
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file && fwrite(content.data, 1, content.size, file) == content.size);
+    REQUIRE(fclose(file) == 0);
+    folder->written |= (uint64_t)1 << number;
+    return path;
+}
+
+struct folder folder_write(struct span input)
+{
+    struct error error;
+    struct folder folder = folder_new();
     struct file files[COUNT_OF(names)] = {0};
     struct source source = source_in_memory(input, "input");
     AUTO(reader_free) struct reader reader = reader_on(&source, &error);
@@ -172,7 +183,7 @@ struct folder folder_write(struct span input)
             continue;
         AUTO(buffer_free) struct buffer content = {0};
         encode_file(&content, &files[i], files, folder.flags);
-        write_file(&folder, i, buffer_span(&content));
+        folder_add(&folder, names[i], buffer_span(&content));
     }
     return folder;
 }

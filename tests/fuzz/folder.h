@@ -26,6 +26,12 @@ struct folder {
     uint64_t written; /* a bit for each name */
 };
 
-/* In a new directory below $TMPDIR. */
+/* A new directory below $TMPDIR. */
+struct folder folder_new(void);
+
+/* Writes a file with a name of file_names.inc, and returns its path. */
+const char *folder_add(struct folder *folder, const char *name, struct span content);
+
+/* A new one, with the files of an input. */
 struct folder folder_write(struct span input);
 void folder_remove(struct folder *folder);

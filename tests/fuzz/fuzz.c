@@ -17,8 +17,8 @@ static bool read_windowed(const struct source *source, uint64_t offset, void *ou
 
 struct windowed_source windowed_source(struct span bytes)
 {
-    return (struct windowed_source){
-        {.path = "input", .size = bytes.size, .read = read_windowed, .fd = -1}, bytes.data};
+    return (struct windowed_source){{.path = "input", .size = bytes.size, .read = read_windowed},
+                                    bytes.data};
 }
 
 void require_explained(const struct error *error)

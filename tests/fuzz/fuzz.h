@@ -1,7 +1,7 @@
 /* What every fuzz target shares. */
 #pragma once
 
-#include "base/source.h"
+#include "io/source.h"
 
 #include <stdio.h>
 

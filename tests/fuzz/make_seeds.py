@@ -1,18 +1,25 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Usage: make_seeds.py TARGET FOLDER
 
 Fills the folder with a target's finds, and with seeds made from the fixtures.
 """
+import json
 import os
 import re
 import sys
+import tarfile
+import tempfile
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import numpy as np
 
 HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
-from support import snappy, wire  # noqa: E402
+import keras_seeds  # noqa: E402
+from support import archives, graph, signatures, snappy, tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
 FILE_NAMES = re.findall(r'"(.+)"', (HERE / "file_names.inc").read_text())
@@ -88,7 +95,7 @@ def models() -> Iterator[tuple[str, Files]]:
                 files[name] = path.read_bytes()
         if "checkpoint" in files and "export.meta" not in files:
             files["checkpoint"] = b'model_checkpoint_path: "model"\n'
-        if files:
+        if files.keys() - {"external.data"}:
             yield folder.name, files
 
 
@@ -128,7 +135,89 @@ def texts() -> Seeds:
             yield f"{name}-node-{number}", node[0]
 
 
+def packed(pattern: str) -> Seeds:
+    files = {"a/b": b"text\n" * 1000, "./a/c": bytes(range(256)), "d" * 90 + "/" + "é" * 20: b""}
+    links = [archives.tar_entry("hard", tarfile.LNKTYPE, "a/b"),
+             archives.tar_entry("a/soft", tarfile.SYMTYPE, "../" + "d" * 90 + "/" + "é" * 20)]
+    kinds = {kind: pack(files) for kind, pack in archives.PACKERS.items()}
+    kinds |= {"tar-links": archives.tar_of(files, *links), "file.gz": archives.gzip_of(files["a/b"])}
+    kinds["tar-sparse"] = archives.sparse_tar_of("holes", b"12345678", "10,4,900,4", 2000)
+    kinds["tar-sparse-1.0"] = archives.sparse_tar_of("holes", b"1\n9\n4\n".ljust(512, b"\0") + b"1234", "0,0",
+                                                     99).replace(b"map=0,0", b"major=1")
+    yield from ((kind, content) for kind, content in kinds.items() if re.fullmatch(pattern, kind))
+
+
+def tflite_models() -> Seeds:
+    for name, content in files_matching("*.tflite"):
+        yield name, content
+    yield "rare-parts", tflite.rare_parts() + archives.zip_of({"labels.txt": b"cat\n"})
+
+
+def tfjs_models() -> Seeds:
+    """With all weights in one group; see targets/tfjs.c."""
+    for path in sorted(FIXTURES.glob("tfjs/*/*.json")):
+        document = json.loads(path.read_bytes())
+        groups = document if isinstance(document, list) else document.get("weightsManifest")
+        if groups:
+            data = b"".join((path.parent / name).read_bytes() for group in groups for name in group["paths"])
+            weights = [entry for group in groups for entry in group["weights"]]
+            groups[:] = [{"paths": ["shard1", "shard2", "shard3"], "weights": weights}]
+            yield path.parent.name, json.dumps(document, separators=(",", ":")).encode() + b"\0" + data
+
+
+def members_matching(pattern: str, suffix: str) -> Seeds:
+    for path in filter(zipfile.is_zipfile, sorted(FIXTURES.glob(pattern))):
+        with zipfile.ZipFile(path) as archive:
+            for number, member in enumerate(archive.infolist()):
+                if member.filename.endswith(suffix) and member.CRC:  # zipfile reads none without one
+                    yield f"{path.name}-{number}", archive.read(member)
+
+
+def sharded_models() -> Seeds:
+    """See targets/shard_index.c."""
+    index = json.dumps({"metadata": {"total_size": 30}, "weight_map": {"w": "shard1", "b": "shard2"}})
+    for name, content in files_matching("small.safetensors", "small-old.pt"):
+        yield name, index.encode() + b"\0" + content
+
+
+def pytorch_files() -> Seeds:
+    """A CRC-32 of 0 is not verified, so that changes reach the pickle."""
+    for name, content in files_matching("*.pt", "*.pt2"):
+        yield name, re.sub(rb"(PK\x01\x02.{12}).{4}", rb"\1\0\0\0\0", content, flags=re.S)
+    with tempfile.NamedTemporaryFile() as file:
+        yield "tar", torch_file.write_tar(Path(file.name), {"w": np.ones((2, 3)).T}).read_bytes()
+
+
+def signature_graphs() -> Seeds:
+    """Also small ones with what the fixtures lack: loops and branches of both kinds, recursion, parsing."""
+    node, named = graph.node, graph.attr_function
+    functions = [
+        signatures.body("f", "v w",
+                        [node("n", "If", ["v", "w", "w"], then_branch=named("g"), else_branch=named("f"))],
+                        "n:output:0", "w"),
+        signatures.body("g", "v w",
+                        [node("n", "ReadVariableOp", ["w"]), signatures.call("c", "g", "v", "^n")],
+                        "c:output:0")]
+    graphs = {
+        "while": [signatures.handle("w"), node("y", "While", ["x", "w"], cond=named("g"), body=named("f"))],
+        "tf1-loop": [node("in", "Enter", ["x"]), node("m", "Merge", ["in", "next"]),
+                     node("go", "LoopCond", ["m"]),
+                     node("s", "Switch", ["m", "go"]), node("next", "NextIteration", ["s:1"]),
+                     node("y", "Exit", ["s"])],
+        "example": [*signatures.parser("p", "x", fixed={"a": ("string", [2], True)}, varlen={"b": "int64"}),
+                    node("bytes", "DecodeBase64", ["p:3"]), node("y", "DecodePng", ["bytes"])],
+    }
+    yield from files_matching("saved_model.pb")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, nodes in graphs.items():
+            base = signatures.write_model(Path(folder), nodes, functions, inputs={"x": signatures.STRINGS})
+            yield name, (base / "1/saved_model.pb").read_bytes()
+
+
 SEEDS: dict[str, Callable[[], Seeds]] = {
+    "zip": lambda: packed(r"zip.*"),
+    "tar": lambda: packed(r"tar(-.*)?"),
+    "gzip": lambda: packed(r".*\.gz.*"),
     "table": tables,
     "bundle": lambda: checkpoints(r"model\.(index|data-.*)"),
     "v1": lambda: checkpoints(r"model(-.*)?"),
@@ -137,6 +226,17 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "state_file": lambda: files_matching("checkpoint"),
     "tfrecord": lambda: files_matching("tf_serving_warmup_requests"),
     "model": whole_models,
+    "signatures": signature_graphs,
+    "safetensors": lambda: files_matching("*.safetensors"),
+    "shard_index": sharded_models,
+    "npy": lambda: members_matching("numpy/*.npz", ".npy"),
+    "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
+    "pytorch": pytorch_files,
+    "tflite": tflite_models,
+    "onnx": lambda: files_matching("*.onnx"),
+    "tfjs": tfjs_models,
+    "keras_config": lambda: keras_seeds.configs(FIXTURES),
+    "hdf5_listing": keras_seeds.listings,
 }
 
 

@@ -1,5 +1,8 @@
 # True for a target whose input is a protobuf message.
 fuzz_targets = {
+  'zip': false,
+  'tar': false,
+  'gzip': false,
   'table': false,
   'bundle': true,
   'v1': true,
@@ -8,9 +11,21 @@ fuzz_targets = {
   'state_file': false,
   'tfrecord': false,
   'model': true,
+  'signatures': true,
+  'safetensors': false,
+  'shard_index': false,
+  'npy': false,
+  'pickle': false,
+  'pytorch': false,
+  'tflite': false,
+  'onnx': true,
+  'tfjs': false,
+  'keras_config': false,
+  'hdf5_listing': false,
 }
 
-fuzz_support = static_library('fuzz-support', 'checkpoint.c', 'folder.c', 'fuzz.c', 'table_writer.c',
+fuzz_support = static_library('fuzz-support',
+  'archive.c', 'checkpoint.c', 'folder.c', 'fuzz.c', 'table_writer.c', 'whole_tree.c',
   dependencies: core,
 )
 

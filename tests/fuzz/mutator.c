@@ -1,6 +1,6 @@
 /* Mutates one field at any depth of a protobuf message, and corrects the lengths around it.
  * Otherwise nearly every change of size would be refused at the outermost level. */
-#include "format/wire.h"
+#include "formats/protobuf/wire.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);

@@ -1,6 +1,8 @@
 /* Stands in for libFuzzer: runs a target once on each file that is named. */
 #include "fuzz.h"
 
+#include "io/file.h"
+
 static bool replay(const char *path, struct error *error)
 {
     AUTO(arena_free) struct arena arena = {0};

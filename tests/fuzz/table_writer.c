@@ -1,7 +1,7 @@
 #include "table_writer.h"
 
 #include "base/crc32c.h"
-#include "format/wire.h"
+#include "formats/protobuf/wire.h"
 #include "fuzz.h"
 
 #include <snappy-c.h>

@@ -16,17 +16,21 @@ TENSORS = 300
 MIB = 1 << 20
 
 
-@pytest.fixture(scope="module")
-def long_run(tmp_path_factory):
-    run = tmp_path_factory.mktemp("run")
-    write_bundle(run / "ckpt-0", {f"layer{number}": np.float32(number) for number in range(TENSORS)})
+def write_run(run, tensors):
+    write_bundle(run / "ckpt-0", {f"layer{number}": np.float32(number) for number in range(tensors)})
     for file in list(run.iterdir()):
         for step in range(1, CHECKPOINTS):
             os.link(file, run / f"ckpt-{step}{file.suffix}")
     return run
 
 
-def test_listing_a_thousand_checkpoints_reads_only_their_footers(long_run):
+@pytest.fixture(scope="module")
+def long_run(tmp_path_factory):
+    return write_run(tmp_path_factory.mktemp("run"), TENSORS)
+
+
+def test_listing_a_thousand_checkpoints_reads_only_their_footers(tmp_path):
+    long_run = write_run(tmp_path / "run", 10_000)
     with mount(long_run, options="all") as m:
         assert sum((m / name).is_dir() for name in names(m)) == CHECKPOINTS + 1
         assert held_files(m.pid, long_run) == []

@@ -132,3 +132,8 @@ def test_read_only_even_if_asked_otherwise():
             with pytest.raises(OSError) as raised:
                 change()
             assert raised.value.errno == errno.EROFS
+
+
+def test_the_tuning_options_of_libfuse_are_accepted():
+    with mount(FIXTURES / "frozen", options="attr_timeout=5,entry_timeout=1,auto_cache,use_ino") as m:
+        assert (m / "summary.txt").read_text()

@@ -54,6 +54,17 @@ def test_a_missing_model_is_an_error(call, recipe, more):
     assert result.stdout == "" and "nowhere" in result.stderr
 
 
+def test_check_conversions_names_only_what_broke(call):
+    model, good, bad = (FIXTURES / "conversions" / name
+                        for name in ("cnn.keras", "cnn-int8.tflite", "cnn-port.safetensors"))
+    passed = f"{good}: All 9 weights arrived: 4 rounded, 5 folded."
+    assert call("check-conversions", model, good).stdout.splitlines() == [passed]
+    problem, *sentences = call("check-conversions", model, bad, good, status=1).stdout.splitlines()
+    assert problem.split()[:3] == ["wide/kernel", "4.weight", "suspect"]
+    assert sentences == [f"{bad}: 1 of 9 weights did not arrive intact: 1 suspect.", passed]
+    assert "nowhere" in call("check-conversions", model, "nowhere", bad, status=2).stderr
+
+
 def test_changed_weights_lists_tensors_and_then_elements(call, tmp_path):
     write_bundle(tmp_path / "old one", {"same": [1.0], "a/w": [1.0, 2.0, 3.0], "global_step": 1})
     write_bundle(tmp_path / "new one", {"same": [1.0], "a/w": [1.0, 2.5, 3.0], "global_step": 2})
@@ -69,6 +80,23 @@ def test_find_nans(call, tmp_path):
     write_bundle(tmp_path / "m", {"clean": [0.0], "a b": [np.nan, np.nan, 1], "c": [-np.inf], "s": [b"nan"]})
     assert rows(call("find-nans", "m", status=1)) == [["a b", "2 NaN", "0 Inf"], ["c", "0 NaN", "1 Inf"]]
     assert call("find-nans", EXAMPLE_MODEL).stdout == ""
+
+
+def test_recipes_go_by_name_and_not_by_key(call):
+    before, after = EXAMPLES / "run/ckpt-10", EXAMPLES / "run/ckpt-11"
+    assert rows(call("find-nans", after, status=1)) == [
+        ["net/hidden/bias", "8 NaN", "0 Inf"], ["net/hidden/kernel", "64 NaN", "0 Inf"]]
+    assert [line.split()[1] for line in call("changed-weights", before, after, status=1).stdout.splitlines()
+            if line.startswith("changed")] == [
+        "net/head/bias", "net/head/kernel", "net/hidden/bias", "net/hidden/kernel"]
+    assert call("changed-weights", before, after, "net/hidden/bias", status=1).stdout.count("nan") == 8
+    assert rows(call("count-parameters", after)) == [
+        ["9", "net/head"], ["72", "net/hidden"], ["40", "net/stem"], ["121", "total"]]
+
+
+def test_count_parameters_knows_the_dots_of_pytorch(call, tmp_path):
+    np.savez(tmp_path / "m.npz", **{"net.0.weight": np.ones((2, 3)), "net.0.bias": np.ones(2)})
+    assert rows(call("count-parameters", "m.npz")) == [["8", "net.0"], ["8", "total"]]
 
 
 def test_find_nans_does_not_call_a_damaged_model_clean(call, tmp_path):
@@ -135,6 +163,15 @@ def test_git_shows_the_tensors_that_changed_in_any_revision(call, tmp_path):
     save(w=[3.0])
     commit()
     assert changed("HEAD~2", "HEAD~1") == ["-w", "+w", "+x"]
+
+
+def test_the_git_driver_shows_what_a_lone_graph_computes(call, tmp_path):
+    (tmp_path / "a1B2_saved_model.pb").write_bytes((FIXTURES / "keras3-export/saved_model.pb").read_bytes())
+    result = call("git-textconv", "a1B2_saved_model.pb")
+    computation = smtool("cat", FIXTURES / "keras3-export", "signatures/serve/computation.txt").stdout
+    assert f"# meta_graphs/serve/signatures/serve\n{computation}" in result.stdout
+    assert "init_op" not in result.stdout and result.stderr == ""
+    assert "MatMul\t1" in call("git-textconv", FIXTURES / "frozen/model.pb").stdout
 
 
 def test_the_git_driver_explains_a_file_that_is_no_index(call, tmp_path):

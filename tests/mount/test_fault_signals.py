@@ -3,6 +3,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -25,10 +26,10 @@ def huge_constant(tmp_path):
 
 
 @contextlib.contextmanager
-def long_read(m, path="variables/huge/stats"):
+def long_read(m, path="variables/huge/stats", program=("cat",)):
     """Runs once the daemon is at work on it."""
     before = cpu_seconds(m.pid)
-    with subprocess.Popen(["cat", m / path], stdout=subprocess.DEVNULL) as reader:
+    with subprocess.Popen([*program, m / path], stdout=subprocess.DEVNULL) as reader:
         try:
             assert eventually(lambda: cpu_seconds(m.pid) > before + 0.1)
             yield reader
@@ -102,3 +103,34 @@ def test_the_command_printed_for_a_stale_mountpoint_mends_it(tmp_path, name):
         assert not is_mounted(m.path)
     with mount(prefix, mountpoint=tmp_path / name) as m:
         assert shows_step(m.path, 1)
+
+
+@pytest.mark.parametrize("options", ["", "direct_io"])
+def test_a_reader_that_handles_sigint_can_be_interrupted(huge_constant, options):
+    script = "import sys\ntry: open(sys.argv[1]).read()\nexcept KeyboardInterrupt: sys.exit(7)"
+    with mount(huge_constant, options=options) as m:
+        with long_read(m, "stats.tsv", [sys.executable, "-c", script]) as reader:
+            reader.send_signal(signal.SIGINT)
+            assert reader.wait(20) == 7
+        assert eventually(lambda: is_idle(m.pid))
+
+
+def test_a_reader_with_a_timer_finishes_slow_work(tmp_path):
+    script = ("import signal, sys\nsignal.signal(signal.SIGALRM, lambda *_: None)\n"
+              "signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)\nprint(open(sys.argv[1]).read())\n"
+              "signal.setitimer(signal.ITIMER_REAL, 0)")
+    elements = 1 << (27 if os.environ.get("SMFS_SANITIZER") else 31)
+    (tmp_path / "model.pb").write_bytes(graph_def([const("slow", [0.0], "packed", shape=[elements])]))
+    with mount(tmp_path / "model.pb", options="direct_io") as m:
+        assert str(elements) in subprocess.run([sys.executable, "-c", script, m / "variables/slow/stats"],
+                                               capture_output=True, text=True, timeout=120).stdout
+
+
+def test_many_slow_readers_hold_up_no_other(tmp_path):
+    slow = [const(f"huge{number}", [1.0], "packed", shape=[1 << 44]) for number in range(14)]
+    (tmp_path / "model.pb").write_bytes(graph_def([*slow, const("small", [2.0])]))
+    with mount(tmp_path / "model.pb") as m, contextlib.ExitStack() as readers:
+        for number in range(len(slow)):
+            readers.enter_context(long_read(m, f"variables/huge{number}/stats"))
+        assert subprocess.run(["cat", m / "variables/small/shape"], capture_output=True,
+                              timeout=60).stdout == b"[1]\n"

@@ -124,12 +124,11 @@ def test_constants_of_a_rewritten_graph_are_refused_for_want_of_checksums(tmp_pa
         assert "model.pb has changed" in m.stderr
 
 
-def test_a_graph_truncated_before_its_nodes_are_scanned_spares_the_variables(tmp_path):
+def test_a_truncated_graph_is_reported_and_spares_the_variables(tmp_path):
     source = copy_fixture("tf1-add-accumulate", tmp_path)
     with mount(FIXTURES / source.name) as reference, mount(source) as m:
         os.truncate(source / "saved_model.pb", 100)
-        assert_unreadable(m / "graph/nodes.tsv")
-        assert_unreadable(m / "graph/graph.pb")
+        assert "saved_model.pb has changed" in (m / "problems.txt").read_text()
         assert contents(m / "npy") == contents(reference / "npy")
 
 

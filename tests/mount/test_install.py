@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.fixtures import EXAMPLE_MODEL, FIXTURES
+from support.keras import hdf5_of
 from support.mount import serve
 from support.programs import BUILD, REPOSITORY, smtool
 
@@ -50,8 +51,10 @@ def test_every_file_is_installed_and_no_other(installed):
     expected = {
         installed.bin: ["smfs", "smtool"],
         installed.lib: ["libsmfs.so", "libsmfs.so.0", f"libsmfs.so.{version}", "pkgconfig/smfs.pc"],
+        installed.prefix / installed.options["libexecdir"]: ["smfs/smfs-hdf5"],
         installed.include: ["smfs/smfs.h"],
-        installed.man: ["man1/smfs.1", "man1/smtool.1", "man7/smfs-tree.7"],
+        installed.man: [f"man{page.suffix[1:]}/{page.name}"
+                        for page in (REPOSITORY / "man").glob("*.[1-8]")],
         installed.data: ["bash-completion/completions/smfs", "bash-completion/completions/smtool",
                          "zsh/site-functions/_smfs", "zsh/site-functions/_smtool"],
     }
@@ -98,6 +101,15 @@ def test_the_example_builds_through_pkg_config(installed, tmp_path):
     rows = smtool("cat", EXAMPLE_MODEL, "variables.tsv").stdout.splitlines()[1:]
     weights = [row.split("\t")[0] for row in rows if row.split("\t")[5] == "weight"]
     assert weights and all(path in listing for path in weights)
+    (tmp_path / "m.h5").write_bytes(hdf5_of({"in/hdf5": [1.0]}))
+    assert "in/hdf5" in output_of(program, tmp_path / "m.h5", LD_LIBRARY_PATH=str(installed.lib))
+
+
+def test_a_moved_installation_finds_its_hdf5_helper(installed, tmp_path):
+    (tmp_path / "m.h5").write_bytes(hdf5_of({"w": [1.0]}))
+    with serve([installed.bin / "smfs", "-f", tmp_path / "m.h5"]) as mounted:
+        assert (mounted / "variables/w/dtype").read_text() == "float64\n"
+    output_of(installed.bin / "smtool", "check", tmp_path / "m.h5")
 
 
 def complete_in_bash(installed, line):

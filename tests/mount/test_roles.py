@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from support import wire
-from support.bundle import write_bundle
-from support.fixtures import FIXTURES
+from support.bundle import flip_byte, write_bundle
+from support.fixtures import FIXTURES, copy_fixture
 from support.mount import mount
+from support.programs import smtool
 from support.tree_reading import read_tsv
 
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -100,6 +101,22 @@ def test_roles_in_a_name_based_checkpoint(tmp_path):
         assert {row["name"]: row["role"] for row in read_tsv(mounted / "variables.tsv")} == roles
 
 
-def test_unreadable_object_graph_costs_only_the_names(tmp_path):
-    with mount(write_bundle(tmp_path / "m", {OBJECT_GRAPH: b"\x0a\xff\xff", "w" + VALUE: [1.0]})) as mounted:
-        assert np.load(mounted / "by-name/w/value.npy").tolist() == [1]
+@pytest.mark.parametrize("damage", ["malformed", "checksum", "missing shard"])
+def test_unreadable_names_fail_what_depends_on_them(tmp_path, damage):
+    if damage == "malformed":
+        source = write_bundle(tmp_path / "m", {OBJECT_GRAPH: b"\x0a\xff\xff", "w" + VALUE: [1.0]})
+    else:
+        source = copy_fixture("keras2-saved-model", tmp_path)
+        shard, = source.glob("variables/*.data-*")
+        flip_byte(shard, shard.stat().st_size - 5) if damage == "checksum" else shard.unlink()
+    with mount(source) as m:
+        for view in ["export/weights.safetensors", "export/weights.npz"]:
+            with pytest.raises(OSError, match="Input/output error"):
+                (m / view).read_bytes()
+        with pytest.raises(OSError, match="Input/output error"):
+            list((m / "by-name").iterdir())
+        assert "names of the tensors cannot be read" in (m / "problems.txt").read_text()
+        assert {row["name"] for row in read_tsv(m / "variables.tsv")} == {"-"}
+        if damage != "missing shard":
+            assert (m / "export/variables.safetensors").read_bytes()
+    smtool("diff", "--weights", "--match", "name", source, source, status=2)

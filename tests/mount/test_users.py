@@ -156,6 +156,6 @@ def test_errors_go_to_syslog_after_daemonizing(system, public, mountpoint):
 def test_without_fuse_smfs_points_to_smtool(system, public, model):
     system.replace_dev(public / "dev", ["null"])
     result = system.run(SMFS, model, public / "new", status=1)
-    assert "/dev/fuse" in result.stderr
+    assert "/dev/fuse" in result.stderr and "modprobe" not in result.stderr
     assert f"smtool ls {model}" in result.stderr
     assert not (public / "new").exists()

@@ -1,6 +1,7 @@
 """Finds and runs the programs under test, in $SMFS_BUILD or else build/."""
 import os
 import re
+import resource
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,16 @@ def run(program: str, *arguments: Argument, status: int | None = 0, **options: A
 
 def smtool(*arguments: Argument, status: int | None = 0, **options: Any) -> Result:
     return run("smtool", *arguments, status=status, **options)
+
+
+def cap_memory() -> None:
+    """To 2 GB of address space, except under a sanitizer, which maps terabytes for itself."""
+    if not os.environ.get("SMFS_SANITIZER"):
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+
+def capped(*arguments: Argument, status: int = 0) -> Result:
+    return smtool(*arguments, status=status, preexec_fn=cap_memory)
 
 
 def smfs(*arguments: Argument, status: int | None = 0, **options: Any) -> Result:

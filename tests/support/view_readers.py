@@ -32,9 +32,9 @@ def parse_stats(text: str) -> Figures:
 
 def parse_stats_table(text: str) -> dict[str, Figures]:
     header, *rows = (line.split("\t") for line in text.removesuffix("\n").split("\n"))
-    if header != ["path", *FIGURES]:
+    if header != ["path", *FIGURES, "name", "role"]:
         raise AssertionError(f"unexpected header {header}")
-    return {path: dict(zip(FIGURES, map(_figure, figures), strict=True)) for path, *figures in rows}
+    return {path: dict(zip(FIGURES, map(_figure, figures), strict=True)) for path, *figures, _, _ in rows}
 
 
 class Member(NamedTuple):

@@ -47,7 +47,7 @@ def test_fingerprint_keeps_all_its_bits(tmp_path):
     write_saved_model(tmp_path, meta_graph(), files={"fingerprint.pb": fingerprint})
     assert summary(tmp_path)["fingerprint"].items() >= {
         "saved_model_checksum": str(2 ** 64 - 1), "checkpoint_hash": "12345"}.items()
-    assert str(2 ** 64 - 1) in smtool("info", tmp_path).stdout
+    assert str(2 ** 64 - 1) in smtool("cat", tmp_path, "metadata.json").stdout
 
 
 def test_names_cannot_drive_the_terminal_or_break_json(tmp_path):
@@ -62,7 +62,8 @@ def test_names_cannot_drive_the_terminal_or_break_json(tmp_path):
 
 def test_ls():
     assert ls(MODEL) == sorted("summary.txt summary.json problems.txt variables.tsv stats.tsv variables "
-                               "by-name npy text plots export signatures meta_graphs graph".split())
+                               "by-name npy text plots export signatures meta_graphs graph "
+                               "shapes.tsv metadata.json layers layers.tsv training.json".split())
     assert ls(MODEL, "by-name/conv/bias") == ["dtype", "key", "shape", "stats", "value.npy", "value.raw"]
     assert ls(MODEL, "summary.txt") == ["summary.txt"]
 

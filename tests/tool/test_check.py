@@ -19,7 +19,9 @@ VALUES = np.arange(100, dtype="f4")
 
 @pytest.mark.parametrize("name", sorted(EXPECTED.keys() - {"frozen-as-saved-model"}))
 def test_sound_fixture(name):
-    notes = {"many-signatures": {"file_op"}, "py-func": {"python_op"}}
+    notes = {"all-dtypes": {"not_finite"},
+             "many-signatures": {"file_op"}, "py-func": {"python_op"},
+             "ragged-warmup": {"no_rest_request"}, "tf1-tag-sets": {"no_rest_request"}}
     assert codes(check(FIXTURES / name, status=0)) == notes.get(name, set())
 
 
@@ -80,6 +82,12 @@ def test_lfs_shard(tmp_path):
     expect(check(tmp_path / "m", status=1), "error", "lfs_pointer", "git lfs pull")
 
 
+def test_the_advice_for_an_lfs_shard_is_given_once(tmp_path):
+    write_bundle(tmp_path / "m", {"a": VALUES, "b": VALUES, "c": VALUES})
+    (tmp_path / "m.data-00000-of-00001").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert smtool("check", tmp_path / "m", status=1).stdout.count("git lfs pull") == 1
+
+
 @pytest.mark.parametrize("boxes", [[(0, 40), (50, 50)], [(0, 60), (50, 50)], [(0, 60), (50, 40)]],
                          ids=["gap", "overlap", "both-cancel-out"])
 def test_partitions_that_do_not_fit(tmp_path, boxes):
@@ -101,6 +109,13 @@ def test_index_and_shard_from_different_saves(tmp_path):
         write_bundle(tmp_path / name, {f"w{i}": VALUES * i + step for i in range(10)} | {"fixed": VALUES})
     (tmp_path / "new.index").replace(tmp_path / "old.index")
     expect(check(tmp_path / "old", status=1), "note", "different_saves", "10 of 11", "different saves")
+
+
+def test_empty_tensors_whose_checksums_fail_are_counted(tmp_path):
+    bundle = Bundle(tmp_path / "m")
+    for key in "abc":
+        bundle.add(key, VALUES[:0]).masked_crc = 1
+    expect(check(bundle.write(), status=1), "note", "different_saves", "3 of 3")
 
 
 def test_missing_asset(tmp_path):

@@ -3,6 +3,7 @@ import gzip
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 from support.findings import check, codes, expect
@@ -10,7 +11,7 @@ from support.fixtures import FIXTURES
 from support.saved_model import meta_graph, write_saved_model
 from support.tfrecord import WARMUP_PATH, prediction_log, tfrecord
 
-REQUEST = prediction_log({"values": [1.0]})
+REQUEST = prediction_log({"values": np.ones(1, "f4"), "lengths": np.ones(1, "i8")})
 
 
 def install(base, version="1", fixture="ragged-warmup"):
@@ -18,7 +19,9 @@ def install(base, version="1", fixture="ragged-warmup"):
 
 
 def serving(base, status, *options):
-    return check("--serving", *options, base, status=status)
+    """Less the note on ragged and sparse tensors, which the usual fixture has."""
+    findings = check("--serving", *options, base, status=status)
+    return [finding for finding in findings if finding["code"] != "no_rest_request"]
 
 
 @pytest.mark.parametrize("fixture", ["ragged-warmup", "keras3-export", "no-variables", "tf1-tag-sets"])
@@ -143,8 +146,8 @@ def test_session_bundle():
 
 @pytest.mark.parametrize("content, phrase", [
     (tfrecord([REQUEST])[:-3], "truncated"), (tfrecord([REQUEST]).replace(b"values", b"valves"), "checksum"),
-    (gzip.compress(tfrecord([REQUEST])), "gzip"), (tfrecord([REQUEST, b""]), "record 2"),
-    (tfrecord([REQUEST]) * 1001, "1000")], ids=["cut", "flipped", "compressed", "no-request", "too-many"])
+    (gzip.compress(tfrecord([REQUEST])), "gzip"), (tfrecord([REQUEST, b"\xff"]), "record 2"),
+    (tfrecord([REQUEST]) * 1001, "1000")], ids=["cut", "flipped", "compressed", "no-message", "too-many"])
 def test_damaged_warmup(tmp_path, content, phrase):
     warmup = install(tmp_path) / WARMUP_PATH
     warmup.write_bytes(content)

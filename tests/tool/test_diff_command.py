@@ -48,10 +48,18 @@ def test_noverify_compares_the_damaged_bytes(tmp_path):
 
 
 @pytest.mark.parametrize("spoil", [os.unlink, lambda path: os.truncate(path, 10)], ids=["missing", "short"])
-def test_an_incomplete_shard_is_trouble(tmp_path, spoil):
+@pytest.mark.parametrize("flags", [[], ["--quick"]], ids=str)
+def test_an_incomplete_shard_is_trouble(tmp_path, spoil, flags):
     models = write_pair(tmp_path, {"w": VALUES}, {"w": VALUES})
     spoil(tmp_path / f"b.{SHARD}")
-    assert changes(diff(*models, status=2)) == {"w": "unreadable"}
+    assert changes(diff(*flags, *models, status=2)) == {"w": "unreadable"}
+
+
+def test_a_model_that_lacks_a_shard_equals_no_other_although_its_weights_do(tmp_path):
+    models = [write_bundle(tmp_path / name, {"w": VALUES, "w/Adam": VALUES}, shards=2) for name in "ab"]
+    os.unlink(tmp_path / "b.data-00001-of-00002")
+    assert changes(diff("--weights", *models, status=2)) == {}
+    assert "b.data-00001-of-00002" in smtool("diff", "--weights", *models, status=2).stderr
 
 
 def test_models_whose_index_is_damaged_are_not_equal(tmp_path):

@@ -52,7 +52,8 @@ def test_a_model_equals_itself(name):
     ("v1-single-file", "v2-sharded"), ("v1-sharded", "v1-single-file"), ("sliced", "sliced-as-whole"),
     ("frozen", "frozen-text"), ("frozen", "no-variables"), ("tf1-add-accumulate", "tf1-add-accumulate-text")])
 def test_the_same_tensors_are_equal_between_formats(a, b, flags):
-    assert smtool("diff", *flags, FIXTURES / a, FIXTURES / b).stdout == ""
+    remark = "graphs were not compared; --graph does that\n" if a.startswith(("frozen", "tf1")) else ""
+    assert smtool("diff", *flags, FIXTURES / a, FIXTURES / b).stdout == remark
 
 
 def test_a_change_is_found_between_formats(tmp_path):
@@ -82,7 +83,42 @@ def test_weights_ignores_optimizer_state(tmp_path):
 def test_match_name_pairs_tf1_with_tf2():
     assert set(changes(diff("--weights", *TWINS, status=1)).values()) == {"added", "removed"}
     assert diff("--match", "name", "--weights", *TWINS, status=0)["tensors"] == []
-    assert changes(diff("--match", "name", *TWINS, status=1)) == {"_CHECKPOINTABLE_OBJECT_GRAPH": "added"}
+    assert diff("--match", "name", *TWINS, status=0)["tensors"] == []
+
+
+def test_by_path_the_advice_is_to_match_names_only_where_that_would_help():
+    assert "--match name" in smtool("diff", *TWINS, status=1).stderr
+    run = FIXTURES / "training-run"
+    assert smtool("diff", run / "ckpt-8", run / "ckpt-9", status=1).stderr == ""
+
+
+def test_a_name_is_shown_beside_its_path():
+    entry = diff(*TWINS, status=1)["tensors"][3]
+    assert (entry["path"], entry["name"], entry["b"]["name"]) == ("layers/0", "hidden/kernel",
+                                                                  "hidden/kernel")
+    lines = smtool("diff", *TWINS, status=1).stdout
+    assert " layers/0 (hidden/kernel) " in lines and lines.count("(hidden/kernel)") == 1
+
+
+@pytest.mark.parametrize("a, b, paired", [
+    (["stem/w", "head/w"], ["cnn/stem/w", "cnn/head/w"], 2),
+    (["outer/cnn/stem/w", "outer/cnn/head/w"], ["stem/w", "head/w"], 2),
+    (["dense/w", "dense/b"], ["net/dense/w", "net/dense/b"], 2),
+    (["one/stem/w", "one/head/w"], ["two/stem/w", "two/tail/w"], 1),
+    (["encoder/w", "encoder/b"], ["decoder/w", "decoder/b"], 0),
+    (["stem/w", "head/w"], ["cnn/stem/w", "cnn2/head/w"], 0),
+    (["stem/w", "cnn/head/w"], ["cnn/stem/w", "cnn/head/w"], 1)], ids=str)
+def test_a_shared_scope_is_ignored_if_no_weight_pairs_otherwise(tmp_path, a, b, paired):
+    models = write_pair(tmp_path, dict.fromkeys(a, [1.0]) | {"global_step": 1},
+                        dict.fromkeys(b, [2.0]) | {"global_step": 1})
+    report = diff("--match", "name", *models, status=1)
+    assert sorted(entry["change"] for entry in report["tensors"]) == (
+        ["added"] * (2 - paired) + ["changed"] * paired + ["removed"] * (2 - paired))
+
+
+def test_an_ignored_scope_is_no_difference_and_is_named(tmp_path):
+    result = smtool("diff", "--match", "name", *write_pair(tmp_path, {"a/w": [1]}, {"cnn/a/w": [1]}))
+    assert result.stdout == "" and "cnn/" in result.stderr
 
 
 def test_match_content_finds_renamed_tensors():
@@ -131,7 +167,7 @@ def test_signatures_come_and_go(tmp_path):
     models = (with_signatures(tmp_path / "a", old=plain), with_signatures(tmp_path / "b", new=plain))
     assert [(entry["key"], entry["change"]) for entry in diff(*models, status=1)["signatures"]] == [
         ("new", "added"), ("old", "removed")]
-    assert smtool("diff", *models, status=1).stdout.split() == [
+    assert smtool("diff", "--graph", *models, status=1).stdout.split() == [
         "added", "signature", "new", "removed", "signature", "old"]
 
 

@@ -141,3 +141,18 @@ def test_a_large_partitioned_tensor_gives_the_figures_of_numpy(tmp_path):
     assert entry["differing"] == (distances > 1e-4).sum()
     assert entry["max_abs"] == distances.max() == distances[tuple(entry["at"])]
     assert entry["max_rel"] == (distances / np.abs(b))[distances > 1e-4].max()
+
+
+@pytest.mark.parametrize("scale", [1, 1e-42, 1e38])
+@pytest.mark.parametrize("noise", [1e-6, 1])
+def test_floats_that_all_moved_give_the_figures_of_numpy(tmp_path, scale, noise):
+    random = np.random.default_rng(5)
+    a = random.uniform(1, 3, 60_000) * random.choice([-scale, scale], 60_000)
+    b = np.float32(a * (1 - noise * random.integers(0, 2, a.size) * random.uniform(1.5, 2, a.size)))
+    a = np.float32(a)
+    a[0] = np.nextafter(b[0], np.float32(0))  # so that subnormal numbers differ too
+    distance = np.abs(a.astype(float) - b)
+    relative = distance / np.abs(b)
+    entry = change_of(tmp_path, a, b)
+    assert [entry[key] for key in ("differing", "max_abs", "at", "max_rel", "max_rel_at")] == [
+        (a != b).sum(), distance.max(), [distance.argmax()], relative.max(), [relative.argmax()]]

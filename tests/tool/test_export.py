@@ -146,3 +146,17 @@ def test_keras3_weights_appear_once():
 @pytest.mark.parametrize("name", ["weights.safetensors", "weights.npz"])
 def test_the_same_weights_export_alike_from_tf1_and_tf2(name):
     assert export(FIXTURES / "twin-tf1", name) == export(FIXTURES / "twin-tf2", name)
+
+
+def test_cp_says_what_an_export_lacks(tmp_path):
+    def losses(model, name="weights.safetensors"):
+        return smtool("cp", model, f"export/{name}", tmp_path).stderr
+
+    mixed = tmp_path / "mixed.npz"
+    np.savez(mixed, w=np.ones(2), wide=np.ones(2, complex), a=None, b=None)
+    assert "lacks the unreadable tensor a and 1 more" in losses(mixed)
+    assert "lacks the type to hold wide" in losses(mixed)
+    assert "wide" not in losses(mixed, "weights.npz")
+    assert "lacks the scales of" in losses(FIXTURES / "tflite/int8.tflite")
+    assert "lacks graph/constants/choose/" in losses(FIXTURES / "onnx/flow.onnx")
+    assert losses(FIXTURES / "tflite/float32.tflite") == ""

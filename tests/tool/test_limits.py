@@ -5,7 +5,6 @@ smtool runs in 2 GB of address space, except under a sanitizer, which maps terab
 import json
 import os
 import re
-import resource
 import struct
 import subprocess
 from pathlib import Path
@@ -16,7 +15,7 @@ import pytest
 from support import graph, oversized, wire
 from support.bundle import Bundle, Entry, write_bundle
 from support.crc32c import crc32c_of_zeros
-from support.programs import BUILD, smtool
+from support.programs import BUILD, cap_memory, capped
 from support.saved_model import meta_graph, saver_def, write_saved_model
 from support.tensor import Sparse, tensor
 
@@ -57,15 +56,6 @@ OTHER_LIMITS = [
     (oversized.filled_string_bytes, 16 * MIB, "repeats"),
     (oversized.assets, 100_000, "100000 assets"),
 ]
-
-
-def cap_memory():
-    if not os.environ.get("SMFS_SANITIZER"):
-        resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
-
-
-def capped(*arguments, status=0):
-    return smtool(*arguments, status=status, preexec_fn=cap_memory)
 
 
 def start(*arguments):

@@ -1,50 +1,50 @@
 """What is no model is refused by name, with the next step."""
-import gzip
-import io
+import bz2
+import lzma
 import os
+import pickle
 import random
 import shutil
-import tarfile
-import zipfile
 
 import pytest
 
+from support.archives import gzip_of, tar_of, write, zip_of
 from support.bundle import write_bundle
 from support.fixtures import FIXTURES, copy_fixture
 from support.programs import smtool
 from support.tfrecord import tfrecord
 
 
-def tar_archive():
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        archive.add(FIXTURES / "no-variables", "model")
-    return file.getvalue()
-
-
-def zip_archive():
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("config.json", "{}")
-    return file.getvalue()
-
-
-FOREIGN = {
-    "tar": (tar_archive(), "tar archive", "unpack"),
-    "gzip": (gzip.compress(tar_archive()), "gzip", "unpack"),
-    "zip": (zip_archive(), "zip archive", ".keras"),
-    "hdf5": (b"\x89HDF\r\n\x1a\n" + bytes(100), "HDF5", "export"),
-    "tflite": (b"\x1c\0\0\0TFL3" + bytes(100), "TFLite", "SavedModel"),
+UNREAD = {
+    "bzip2": (bz2.compress(b"x"), "bzip2", "unpack"),
+    "xz": (lzma.compress(b"x"), "xz archive", "unpack"),
+    "zstd": (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd", "unpack"),
+    "cpio": (b"070701" + b"0" * 104, "cpio", "unpack"),
+    "ncnn": (b"7767517\n3 3\nInput data 0 1 data\n", "ncnn", "converted from"),
+    "xgboost": (b'{"learner":{"attributes":{}}}', "XGBoost", "what wrote it"),
+    "lightgbm": (b"tree\nversion=v4\nnum_class=1\n", "LightGBM", "what wrote it"),
+    "dvc": (b"outs:\n- md5: 00\n  path: model.bin\n", "DVC pointer", "dvc pull"),
+    "gguf": (b"GGUF\3\0\0\0" + bytes(100), "GGUF", "llama.cpp"),
+    "core-ml": (b"\x08\x04\x12\x09\x0a\x07\x0a\x05image\xa2\x1f\0", "Core ML", "converted from"),
+    "flax": (b"\x81\xa6params\x80", "Flax", "safetensors"),
+    "pickle": (pickle.dumps({"a": [1]}, 4), "pickle", "what wrote it"),
     "html": (b"<!DOCTYPE html>\n<html></html>\n", "HTML", "download"),
     "padded-html": (b"\n\n\n\n\n\n<!DOCTYPE html>\n<html>" + b"<p>text</p>\n" * 100, "HTML", "download"),
     "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer",
             "git lfs pull"),
     "empty": (b"", "empty file", "copy it again"),
     "zeros": (bytes(4096), "zeros", "copy it again"),
-    "onnx": (b"\x08\x07\x12\x07pytorch\x3a\x00", "ONNX", "Netron"),
-    "json": (b'{"format": "graph-model"}', "JSON", "SavedModel"),
+    "json": (b'{"hidden_size": 8}', "JSON", "weights"),
     "tfrecord": (tfrecord([b"event"]), "TFRecord", "open the model"),
-    "noise": (random.Random(1).randbytes(1000), "unknown", "file(1)"),
+}
+
+MISPLACED = {
+    "tar archive": tar_of({"x": b""}),
+    "gzip": gzip_of(b"x"),
+    "zip archive": zip_of({"x": b""}),
+    "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(100),
+    "TFLite": b"\x1c\0\0\0TFL3" + bytes(100),
+    "ONNX": b"\x08\x07\x12\x07pytorch\x3a\x00",
 }
 
 
@@ -58,9 +58,9 @@ def refusal(model):
 
 @pytest.mark.parametrize("name, given", [("model.bin", "m/model.bin"), ("saved_model.pb", "m"),
                                          ("model.pb", "m"), ("ckpt.index", "m/ckpt")])
-@pytest.mark.parametrize("kind", [kind for kind in FOREIGN if kind != "noise"])
+@pytest.mark.parametrize("kind", UNREAD)
 def test_foreign_file(tmp_path, kind, name, given):
-    content, *phrases = FOREIGN[kind]
+    content, *phrases = UNREAD[kind]
     (tmp_path / "m").mkdir()
     (tmp_path / "m" / name).write_bytes(content)
     message = refusal(tmp_path / given)
@@ -68,10 +68,28 @@ def test_foreign_file(tmp_path, kind, name, given):
         assert phrase in message
 
 
+@pytest.mark.parametrize("name, given", [("saved_model.pb", "m"), ("ckpt.index", "m/ckpt")])
+@pytest.mark.parametrize("kind", MISPLACED)
+def test_other_model_in_place_of_a_part(tmp_path, kind, name, given):
+    write(tmp_path / "m" / name, MISPLACED[kind])
+    message = refusal(tmp_path / given)
+    assert name in message and kind in message and "by itself" in message
+
+
 def test_unknown_content(tmp_path):
-    content, *phrases = FOREIGN["noise"]
-    (tmp_path / "x").write_bytes(content)
-    assert all(phrase in refusal(tmp_path / "x") for phrase in phrases)
+    message = refusal(write(tmp_path / "x", random.Random(1).randbytes(1000)))
+    assert "unknown" in message and "file(1)" in message
+
+
+@pytest.mark.parametrize("first", [b"<", b"{"])
+def test_raw_weights_are_not_taken_for_text(tmp_path, first):
+    assert "unknown" in refusal(write(tmp_path / "x", first + random.Random(1).randbytes(1000)))
+
+
+def test_emptied_manifest_is_named_and_not_its_shard(tmp_path):
+    model = shutil.copytree(FIXTURES / "tfjs/layers", tmp_path / "m")
+    (model / "model.json").write_bytes(b"")
+    assert "model.json is an empty file" in refusal(model)
 
 
 def test_missing_path_suggests_its_neighbours():

@@ -78,6 +78,21 @@ def test_copied_run_never_shows_the_original(run, tmp_path):
     assert step_of(copy) == 20
 
 
+@pytest.mark.parametrize("recorded", ["best/ckpt-1", "./best/ckpt-1", "/gone/run/best/ckpt-1",
+                                      "run/best/ckpt-1", r"C:\\run\\best\\ckpt-1"])
+def test_folder_below_wins_over_the_name_beside(run, recorded):
+    write_bundle(run / "best/ckpt-1", {"w": 7})
+    write_state_file(run, recorded)
+    assert step_of(run) == 7
+
+
+def test_run_that_was_copied_upwards_never_shows_the_original(run, tmp_path):
+    write_state_file(run, str(run / "ckpt-1"))
+    shutil.copy(run / "checkpoint", tmp_path)
+    write_bundle(tmp_path / "ckpt-1", {"w": 10})
+    assert step_of(tmp_path) == 10
+
+
 @pytest.mark.parametrize("absolute", [False, True])
 def test_path_to_another_folder(run, tmp_path, absolute):
     (tmp_path / "pointer").mkdir()

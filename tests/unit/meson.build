@@ -10,6 +10,7 @@ unit_support = static_library('unit-support',
 
 # True for those that are worth running under ThreadSanitizer.
 unit_tests = {
+  'archives': true,
   'concurrency': true,
   'coverage': false,
   'crc32c': false,
@@ -19,14 +20,19 @@ unit_tests = {
   'partitions': false,
   'read_ranges': false,
   'real': false,
+  'statistics': true,
   'sweep': false,
   'widen': false,
 }
 
+# These programs do not lie beside the helper.
+unit_environment = test_environment
+unit_environment.set('SMFS_HDF5_HELPER', hdf5_helper.full_path())
+
 foreach name, has_threads : unit_tests
   test(name,
     executable('test-' + name, 'test_' + name + '.c', dependencies: [core, cmocka], link_with: unit_support),
-    env: test_environment,
+    env: unit_environment,
     suite: has_threads ? ['unit', 'threads'] : 'unit',
     timeout: 900,
   )

@@ -1,5 +1,5 @@
 #include "base/crc32c.h"
-#include "model/coverage.h"
+#include "io/coverage.h"
 
 #include "support/check.h"
 #include "support/random.h"

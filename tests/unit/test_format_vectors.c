@@ -1,9 +1,10 @@
 /* Bytes that TensorFlow wrote or accepts, and what they mean. */
-#include "format/shape.h"
-#include "format/snappy_block.h"
-#include "format/table.h"
-#include "format/tfrecord.h"
+#include "formats/tensorflow/checkpoint/snappy_block.h"
+#include "formats/tensorflow/checkpoint/table.h"
+#include "formats/tensorflow/serving/tfrecord.h"
+#include "tensor/shape.h"
 
+#include "formats/tensorflow/checkpoint/slice.h"
 #include "support/check.h"
 #include "support/files.h"
 #include "support/tree_reading.h"
@@ -173,7 +174,8 @@ static void any_damage_to_a_tfrecord_is_seen(void **state)
 {
     for (size_t at = 0; at < sizeof RECORD_HI - 1; at++) {
         char record[] = RECORD_HI;
-        assert_int_equal(count_records((struct span){record, at}), at ? -1 : 0);
+        /* TensorFlow takes less than a header for the end of the file. */
+        assert_int_equal(count_records((struct span){record, at}), at < 12 ? 0 : -1);
         record[at] ^= 1;
         assert_int_equal(count_records((struct span){record, sizeof record - 1}), -1);
     }

@@ -65,14 +65,26 @@ static void compare_model(const char *model)
     assert_true(comparison.files >= 5);
 }
 
-static void parts_equal_the_whole_in_every_fixture(void **state)
+static void parts_equal_the_whole_in_every_tensorflow_fixture(void **state)
 {
+    static const char *const others[] = {"archives",    "conversions", "numpy", "onnx",   "pytorch",
+                                         "safetensors", "scripts",     "tfjs",  "tflite", NULL};
     AUTO(globfree) glob_t folders;
-    assert_int_equal(glob(fixture_path("*/").text, 0, NULL, &folders), 0);
+    assert_int_equal(glob(fixture_path("*").text, GLOB_ONLYDIR, NULL, &folders), 0);
     assert_true(folders.gl_pathc >= 20);
     for (size_t i = 0; i < folders.gl_pathc; i++)
-        if (!span_ends_with(span_of(folders.gl_pathv[i]), "/scripts/"))
+        if (!span_among(span_of(strrchr(folders.gl_pathv[i], '/') + 1), others))
             compare_model(folders.gl_pathv[i]);
+}
+
+static void parts_equal_the_whole_in_the_other_formats(void **state)
+{
+    static const char *const models[] = {
+        "tfjs/layers",          "conversions/cnn.keras", "conversions/cnn-int8.tflite",
+        "numpy/deflated.npz",   "onnx/blocks.onnx",      "onnx/types.onnx",
+        "pytorch/quantized.pt", "pytorch/views.pt",      "safetensors/small.safetensors"};
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        compare_model(fixture_path(models[i]).text);
 }
 
 static void parts_equal_the_whole_in_tensors_of_many_chunks(void **state)
@@ -97,7 +109,8 @@ static void parts_equal_the_whole_in_tensors_of_many_chunks(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SEEDED_TEST(parts_equal_the_whole_in_every_fixture),
+        SEEDED_TEST(parts_equal_the_whole_in_every_tensorflow_fixture),
+        SEEDED_TEST(parts_equal_the_whole_in_the_other_formats),
         SEEDED_TEST(parts_equal_the_whole_in_tensors_of_many_chunks),
     };
     return cmocka_run_group_tests(tests, scratch_create, scratch_remove);

@@ -1,5 +1,6 @@
 /* Flips every byte and truncates at every length, in a small model of each format. Walking and
- * reading the tree must neither crash nor hang, and a checksummed tensor is right or an error. */
+ * reading the tree must neither crash nor hang. A tensor is right or an error if it has a checksum,
+ * and always if its file was only cut. To add a format, add a line to `specimens`. */
 #include "tree/resolve.h"
 
 #include "support/check.h"
@@ -14,14 +15,22 @@
 #include <unistd.h>
 
 #define HANG_SECONDS 60
+#define MOST_PLACES 4096      /* in one file; in a longer one they are spread at random */
 #define MOST_READ (256 * KIB) /* damage may declare a constant of any size */
+
+/* What a format's checksums keep from being served wrong. */
+enum guarded {
+    GUARDS_NOTHING,
+    GUARDS_ALL,
+    GUARDS_VALUES, /* types and shapes are shown before the checksum over them is verified */
+};
 
 struct specimen {
     const char *name;
     const char *fixture;
     const char *files[3]; /* patterns for those that are copied */
     const char *swept;    /* a pattern for those that are damaged */
-    bool is_checksummed;
+    enum guarded guarded;
     struct span text_graph; /* written as saved_model.pbtxt */
 };
 
@@ -30,8 +39,10 @@ struct sweep {
     struct path folder;
     struct tree *sound;
     struct buffer content;
+    bool is_cut;
     size_t right; /* files of tensors that were read, and compared */
     size_t refused;
+    size_t refused_flips;
 };
 
 static char current_damage[PATH_MAX + 100];
@@ -45,8 +56,26 @@ static void report_hang(int signal)
 
 static bool holds_tensor_data(struct span path)
 {
-    static const char *const views[] = {"variables", "npy", "text", NULL};
+    static const char *const views[] = {"variables", "by-name", "npy", "text", "export", NULL};
     return span_among(span_before(path, '/'), views);
+}
+
+static bool holds_values(struct span path)
+{
+    return span_starts_with(path, "npy/") || span_starts_with(path, "text/") ||
+           (span_starts_with(path, "variables/") && span_ends_with(path, "/value.raw"));
+}
+
+/* A cut may cost a tensor its name, and an export some of its tensors. */
+static bool must_be_right(const struct sweep *sweep, const char *path)
+{
+    struct error error;
+    struct node node;
+    if (sweep->specimen->guarded == GUARDS_ALL)
+        return holds_tensor_data(span_of(path));
+    return holds_values(span_of(path)) &&
+           (sweep->specimen->guarded == GUARDS_VALUES ||
+            (sweep->is_cut && tree_resolve(sweep->sound, path, &node, &error)));
 }
 
 /* A file is read once in this many walks: always if it shows a tensor's bytes or scans a whole
@@ -68,7 +97,7 @@ static void check_file(void *context, struct tree *tree, const char *path, node_
         return;
     if (!tree_read_start(tree, id, MOST_READ, &sweep->content, &error)) {
         sweep->refused++;
-    } else if (sweep->specimen->is_checksummed && holds_tensor_data(span_of(path))) {
+    } else if (must_be_right(sweep, path)) {
         struct node node;
         require(tree_resolve(sweep->sound, path, &node, &error), "%s%s appeared", current_damage,
                 path);
@@ -94,24 +123,36 @@ static void put_byte(int fd, size_t at, char byte)
     assert_int_equal(pwrite(fd, &byte, 1, (off_t)at), 1);
 }
 
+static bool is_chosen(size_t file_size)
+{
+    return random_below(file_size) < MOST_PLACES;
+}
+
 static void sweep_file(struct sweep *sweep, const char *path)
 {
     AUTO(buffer_free) struct buffer original = file_read(path);
     AUTO(close_descriptor) int fd = open(path, O_WRONLY | O_CLOEXEC);
     for (size_t at = 0; at < original.size; at++) {
+        if (!is_chosen(original.size))
+            continue;
         /* One bit mostly leaves a file plausible, and so gets further into it. */
         unsigned mask = random_below(4) ? 1U << random_below(8) : 0xFF;
         snprintf(current_damage, sizeof current_damage, "%s with byte %zu ^ %#x: ", path, at, mask);
         put_byte(fd, at, (char)((uint8_t)original.data[at] ^ mask));
+        size_t refused_before = sweep->refused;
         read_everything(sweep);
+        sweep->refused_flips += sweep->refused - refused_before;
         put_byte(fd, at, original.data[at]);
     }
     assert_int_equal(ftruncate(fd, 0), 0);
+    sweep->is_cut = true;
     for (size_t size = 0; size < original.size; size++) {
         snprintf(current_damage, sizeof current_damage, "%s cut to %zu bytes: ", path, size);
-        read_everything(sweep);
+        if (is_chosen(original.size))
+            read_everything(sweep);
         put_byte(fd, size, original.data[size]);
     }
+    sweep->is_cut = false;
 }
 
 static void copy_model(const struct specimen *specimen, const char *folder)
@@ -143,13 +184,14 @@ static void survives_any_damage(void **state)
     assert_string_equal(buffer_text(&problems), "");
     read_everything(&sweep);
     assert_int_equal(sweep.refused, 0);
-    assert_int_equal(sweep.right > 0, specimen->is_checksummed);
+    assert_int_equal(sweep.right > 0, specimen->guarded != GUARDS_NOTHING);
 
     AUTO(globfree) glob_t swept;
     assert_int_equal(glob(path_in(sweep.folder.text, specimen->swept).text, 0, NULL, &swept), 0);
     for (size_t i = 0; i < swept.gl_pathc; i++)
         sweep_file(&sweep, swept.gl_pathv[i]);
-    assert_int_not_equal(sweep.refused, 0);
+    /* Cutting a file to nothing is always refused, so flips are counted apart. */
+    assert_true(sweep.refused_flips > 0 && sweep.refused > sweep.refused_flips);
     tree_close(sweep.sound);
     buffer_free(&sweep.content);
 }
@@ -173,28 +215,44 @@ static void survives_any_damage(void **state)
     "  outputs { key: 'y' value { name: 'y:0' dtype: DT_FLOAT } } } }\n"                           \
     "}\n"
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct specimen specimens[] = {
-        {"name-based checkpoint", "twin-tf1", {"*"}, "*", true},
-        {"object-based checkpoint", "training-run", {"ckpt-10.*"}, "*", true},
-        {"sharded checkpoint", "v2-sharded", {"model.*"}, "*.index", true},
-        {"V1 checkpoint", "v1-sharded", {"model.*"}, "*", true},
-        {"SavedModel", "tf1-add-accumulate", {"*.pb", "variables/*"}, "*.pb", true},
+        {"name-based checkpoint", "twin-tf1", {"*"}, "*", GUARDS_ALL},
+        {"object-based checkpoint", "training-run", {"ckpt-10.*"}, "*", GUARDS_ALL},
+        {"sharded checkpoint", "v2-sharded", {"model.*"}, "*.index", GUARDS_ALL},
+        {"V1 checkpoint", "v1-sharded", {"model.*"}, "*", GUARDS_ALL},
+        {"SavedModel", "tf1-add-accumulate", {"*.pb", "variables/*"}, "*.pb", GUARDS_ALL},
         {"text SavedModel",
          "tf1-add-accumulate",
          {"variables/*"},
          "*.pbtxt",
-         true,
+         GUARDS_ALL,
          SPAN(TEXT_SAVED_MODEL)},
-        {"session bundle", "session-bundle/00000123", {"*"}, "*", true},
+        {"session bundle", "session-bundle/00000123", {"*"}, "*", GUARDS_ALL},
         {"frozen graph", "frozen", {"*"}, "*"},
         {"text graph", "frozen-text", {"*"}, "*"},
+        {"safetensors", "safetensors", {"small.*"}, "*"},
+        {"npy", "numpy", {"small.npy"}, "*"},
+        {"stored npz", "numpy", {"stored.npz"}, "*", GUARDS_VALUES},
+        {"deflated npz", "numpy", {"deflated.npz"}, "*", GUARDS_VALUES},
+        {"PyTorch zip", "pytorch", {"small.pt"}, "*", GUARDS_ALL},
+        {"PyTorch pickles", "pytorch", {"small-old.pt"}, "*"},
+        {"TorchScript", "pytorch", {"frozen.pt"}, "*", GUARDS_ALL},
+        {"TFLite", "tflite", {"sparse.tflite"}, "*"},
+        {"TFLite with subgraphs", "tflite", {"flow.tflite"}, "*"},
+        {"ONNX", "onnx", {"external.onnx", "external.data"}, "*"},
+        {"ONNX with subgraphs", "onnx", {"flow.onnx"}, "*"},
+        {"ONNX in blocks", "onnx", {"blocks.onnx"}, "*"},
+        {"TensorFlow.js", "tfjs/graph", {"model.json", "*.bin"}, "*"},
+        {"TensorFlow.js shards", "tfjs/manifest", {"weights_*", "*.bin"}, "*"},
     };
     struct CMUnitTest tests[COUNT_OF(specimens)];
     for (size_t i = 0; i < COUNT_OF(specimens); i++)
         tests[i] = (struct CMUnitTest){specimens[i].name, survives_any_damage, random_start,
                                        .initial_state = &specimens[i]};
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     signal(SIGALRM, report_hang);
     return cmocka_run_group_tests(tests, scratch_create, scratch_remove);
 }

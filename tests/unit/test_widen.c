@@ -1,4 +1,4 @@
-#include "format/widen.h"
+#include "tensor/widen.h"
 
 #include "support/check.h"
 
@@ -6,12 +6,10 @@
 
 #define PATTERNS 65536
 
-static const struct dtype *dtype_named(const char *name)
+static const struct dtype *type_called(const char *name)
 {
-    for (uint32_t number = 0; number < 100; number++)
-        if (strcmp(dtype_name(number).text, name) == 0)
-            return dtype_of(number);
-    fail_test(__FILE__, __LINE__, "there is no dtype %s", name);
+    assert_int_not_equal(dtype_named(name), DTYPE_INVALID);
+    return dtype_of(dtype_named(name));
 }
 
 static bool is_same(double a, double b)
@@ -22,7 +20,7 @@ static bool is_same(double a, double b)
 static double widened(const char *name, uint64_t stored)
 {
     double value;
-    widen_to_doubles(dtype_named(name), &stored, 1, &value);
+    widen_to_doubles(type_called(name), &stored, 1, &value);
     return value;
 }
 
@@ -96,7 +94,7 @@ static void float8_types_have_their_published_ranges(void **state)
         for (unsigned byte = 0; byte < 256; byte++) {
             double value = widened(types[i].name, byte);
             float in_npy;
-            widen_to_npy(dtype_named(types[i].name), &byte, 1, &in_npy);
+            widen_to_npy(type_called(types[i].name), &byte, 1, &in_npy);
             assert_true(is_same(in_npy, value));
             nans += isnan(value) != 0;
             infinities += isinf(value) != 0;
@@ -115,11 +113,11 @@ static void narrow_integers_ignore_the_rest_of_their_byte(void **state)
 {
     const uint8_t stored[] = {0x0F, 0xFF, 0x08, 0xA7};
     int8_t out[4];
-    widen_to_npy(dtype_named("int4"), stored, 4, out);
+    widen_to_npy(type_called("int4"), stored, 4, out);
     assert_memory_equal(out, ((int8_t[]){-1, -1, -8, 7}), 4);
-    widen_to_npy(dtype_named("uint4"), stored, 4, out);
+    widen_to_npy(type_called("uint4"), stored, 4, out);
     assert_memory_equal(out, ((int8_t[]){15, 15, 8, 7}), 4);
-    widen_to_npy(dtype_named("int2"), stored, 4, out);
+    widen_to_npy(type_called("int2"), stored, 4, out);
     assert_memory_equal(out, ((int8_t[]){-1, -1, 0, -1}), 4);
 }
 
@@ -137,7 +135,7 @@ static void integers_keep_their_sign_and_width(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         const char *name = types[i].name;
-        require(widen_integer(dtype_named(name), &ones) == types[i].value, "%s", name);
+        require(widen_integer(type_called(name), &ones) == types[i].value, "%s", name);
         require(widened(name, ones) == (double)types[i].value, "%s", name);
     }
 }

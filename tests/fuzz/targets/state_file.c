@@ -1,5 +1,5 @@
 /* The file named "checkpoint". It is sniffed first, so this covers that too. */
-#include "format/state_file.h"
+#include "formats/tensorflow/checkpoint/state_file.h"
 
 #include "fuzz.h"
 

@@ -1,5 +1,5 @@
 /* A table file: read without its checksums, with them, and with those of its blocks repaired. */
-#include "format/table.h"
+#include "formats/tensorflow/checkpoint/table.h"
 
 #include "base/crc32c.h"
 #include "fuzz.h"

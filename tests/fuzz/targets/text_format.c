@@ -1,7 +1,8 @@
 /* A SavedModel or a graph in text format. What parses is printed, and that must parse again. */
-#include "format/message.h"
-#include "format/text_parser.h"
-#include "format/text_printer.h"
+#include "formats/protobuf/message.h"
+#include "formats/protobuf/text_parser.h"
+#include "formats/protobuf/text_printer.h"
+#include "formats/tensorflow/graph/dialect.h"
 #include "fuzz.h"
 #include "saved_model.pb-c.h"
 
@@ -10,7 +11,9 @@ static bool reprint(struct buffer *out, struct span text, const ProtobufCMessage
     AUTO(arena_free) struct arena arena = {0};
     struct windowed_source file = windowed_source(text);
     struct error error = {0};
-    const struct source *parsed = text_parse(&file.source, type, &arena, &error);
+    struct text_flaws flaws;
+    const struct source *parsed =
+        text_parse_noting(&file.source, type, &tf_dialect, &flaws, &arena, &error);
     if (!parsed) {
         require_explained(&error);
         return false;
@@ -18,7 +21,7 @@ static bool reprint(struct buffer *out, struct span text, const ProtobufCMessage
     AUTO(reader_free) struct reader reader = reader_on(parsed, &error);
     struct wire message = wire_on(&reader, whole_of(parsed));
     REQUIRE(message_check(message, type));
-    REQUIRE(text_print(out, message, type));
+    REQUIRE(text_print(out, message, type, &tf_dialect));
     return true;
 }
 

@@ -1,12 +1,13 @@
 /* A TFRecord file, as it is and with its checksums repaired. */
-#include "format/tfrecord.h"
+#include "formats/tensorflow/serving/tfrecord.h"
 
 #include "base/crc32c.h"
 #include "fuzz.h"
 
 #define LENGTH_SIZE 8
 #define CHECKSUM_SIZE 4
-#define FRAME_SIZE (LENGTH_SIZE + 2 * CHECKSUM_SIZE)
+#define HEADER_SIZE (LENGTH_SIZE + CHECKSUM_SIZE)
+#define FRAME_SIZE (HEADER_SIZE + CHECKSUM_SIZE)
 
 static size_t count_records(struct span bytes)
 {
@@ -20,7 +21,7 @@ static size_t count_records(struct span bytes)
         covered += wire_size(record) + FRAME_SIZE;
         REQUIRE(record.end + CHECKSUM_SIZE == covered && covered <= bytes.size);
     }
-    REQUIRE(reader.failed == (covered < bytes.size));
+    REQUIRE(reader.failed == (bytes.size - covered >= HEADER_SIZE));
     if (reader.failed)
         require_explained(&error);
     return count;
@@ -42,7 +43,7 @@ static size_t repair(struct buffer *bytes)
         put_checksum(bytes->data + at, LENGTH_SIZE);
         if (size > bytes->size - at - FRAME_SIZE)
             break;
-        put_checksum(bytes->data + at + LENGTH_SIZE + CHECKSUM_SIZE, size);
+        put_checksum(bytes->data + at + HEADER_SIZE, size);
         at += size + FRAME_SIZE;
     }
     return count;

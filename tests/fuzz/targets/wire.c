@@ -1,8 +1,9 @@
 /* A binary SavedModel, meta graph or graph: sniffed, walked, decoded and printed. */
-#include "format/message.h"
-#include "format/sniff.h"
-#include "format/text_parser.h"
-#include "format/text_printer.h"
+#include "formats/protobuf/message.h"
+#include "formats/protobuf/text_parser.h"
+#include "formats/protobuf/text_printer.h"
+#include "formats/tensorflow/graph/dialect.h"
+#include "formats/tensorflow/sniff.h"
 #include "fuzz.h"
 #include "saved_model.pb-c.h"
 
@@ -35,7 +36,7 @@ static void decode(const struct source *source, const ProtobufCMessageDescriptor
     if (!message_unpack(message, type, &arena))
         require_explained(&error);
     reader.failed = false;
-    if (!text_print(&text, message, type))
+    if (!text_print(&text, message, type, &tf_dialect))
         return;
     struct source printed = source_in_memory(buffer_span(&text), "printed");
     REQUIRE(text_parse(&printed, type, &arena, &error));

@@ -2,7 +2,7 @@
 
 #include "../../fuzz/table_writer.h"
 #include "base/crc32c.h"
-#include "format/wire.h"
+#include "formats/protobuf/wire.h"
 
 #include "check.h"
 #include "files.h"

@@ -1,8 +1,9 @@
 /* Writes V2 checkpoints with one shard. */
 #pragma once
 
-#include "format/dtype.h"
-#include "format/shape.h"
+#include "formats/tensorflow/checkpoint/slice.h"
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
 
 #define MOST_AXES 4
 

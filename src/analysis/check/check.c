@@ -1,0 +1,60 @@
+#include "analysis/check/check.h"
+
+#include "analysis/check/check_data.h"
+#include "catalog/locate.h"
+#include "model/all_problems.h"
+
+static const char *keep(struct findings *findings, const char *text, struct error *error)
+{
+    return arena_copy(&findings->problems.arena, span_of(text), error);
+}
+
+bool check_model(const struct model *model, struct findings *findings, struct error *error)
+{
+    const struct format *format = model->location.format;
+    const struct problems *known = model_problems(model, error);
+    if (!known || !(findings->subject = keep(findings, model->location.path, error)))
+        return false;
+    for (size_t i = 0; i < problems_count(known); i++)
+        problems_add(&findings->problems, *problem_at(known, i));
+    return check_data(model, findings, error) && (!format->check || model->is_unreadable ||
+                                                  format->check(model, &findings->problems, error));
+}
+
+/* An archive that is cut before its model has been checked all the same, and has failed. */
+static bool check_archive_alone(struct store *store, const char *path, struct findings *findings,
+                                struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    struct archive_faults faults;
+    return (error->code == ERROR_DAMAGED || error->code == ERROR_CHECKSUM) &&
+           store_archive_faults(store, path, &faults, &scratch, &(struct error){0}) &&
+           faults.damage && problems_absorb(&findings->problems, path, error);
+}
+
+bool check_path(const char *path, const char *tags, struct findings *findings, struct error *error)
+{
+    struct model_options options = {.tags = tags, .lenient = true};
+    AUTO(arena_free) struct arena scratch = {0};
+    AUTO(store_release) struct store *store = store_new(path, false, error);
+    struct location location;
+    if (!store)
+        return false;
+    if (!locate(store, path, &location, &scratch, error))
+        return check_archive_alone(store, path, findings, error);
+    AUTO(model_release) struct model *model = model_open(&location, &options, error);
+    if (!model)
+        return false;
+    const char *notice = model->location.notice;
+    if (model->location.is_fallback)
+        problems_report(&findings->problems, SEVERITY_WARNING, "state_file", path,
+                        "%s, where TensorFlow would find none; mend or delete the state file",
+                        notice);
+    else if (notice && !(findings->notice = keep(findings, notice, error)))
+        return false;
+    if (tags && !meta_graphs_find(&model->graphs, tags))
+        problems_report(&findings->problems, SEVERITY_ERROR, "missing_tags", model->graphs.path,
+                        "%s has no meta graph tagged %s; see smtool info", model->location.path,
+                        tags);
+    return check_model(model, findings, error);
+}

@@ -1,0 +1,179 @@
+#include "analysis/edit/changes.h"
+
+#include "analysis/edit/rename.h"
+#include "analysis/edit/replacement.h"
+#include "base/escape.h"
+#include "base/interrupt.h"
+#include "tensor/cast.h"
+#include "tensor/narrow.h"
+
+#include <fnmatch.h>
+
+/* The tensors that a change can see. */
+struct candidates {
+    struct tensor_edit **items;
+    size_t count;
+};
+
+static bool list_candidates(struct model_edit *edit, struct candidates *candidates,
+                            struct arena *arena, struct error *error)
+{
+    *candidates =
+        (struct candidates){ARENA_NEW(arena, struct tensor_edit *, edit->set->count, error)};
+    for (size_t i = 0; candidates->items && i < edit->set->count; i++)
+        if (edit->tensors[i].values && &edit->set->tensors[i] != edit->structure)
+            candidates->items[candidates->count++] = &edit->tensors[i];
+    return candidates->items;
+}
+
+static bool is_weight(const struct model_edit *edit, const struct tensor_edit *entry)
+{
+    return edit->labels[entry - edit->tensors].role == ROLE_WEIGHT;
+}
+
+static bool keep_weights(struct model_edit *edit, struct candidates all, size_t *matched)
+{
+    for (size_t i = 0; i < all.count; i++) {
+        if (is_weight(edit, all.items[i]))
+            ++*matched;
+        else
+            all.items[i]->values = NULL;
+    }
+    return true;
+}
+
+/* A star passes over slashes, and what matches a scope matches all below it. */
+static bool select_by_glob(struct model_edit *edit, struct candidates all,
+                           const struct change *change, size_t *matched, struct error *error)
+{
+    struct span glob = span_of(change->argument);
+    span_strip_suffix(&glob, "/");
+    if (!arena_keep(&edit->arena, &glob, error))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        struct span path = all.items[i]->path;
+        bool matches =
+            span_equal(path, glob) || fnmatch(glob.data, path.data, FNM_LEADING_DIR) == 0;
+        *matched += matches;
+        if (matches == (change->kind == CHANGE_DROP))
+            all.items[i]->values = NULL;
+    }
+    return true;
+}
+
+static bool split_pair(const char *argument, const char *form, struct span *left,
+                       struct span *right, struct error *error)
+{
+    *left = span_before(span_of(argument), '=');
+    *right = span_from(span_of(argument), left->size + 1);
+    return argument[left->size] ||
+           fail(error, ERROR_WRONG_KIND, "%s lacks an equals sign; write it as %s", argument, form);
+}
+
+static bool set_values(struct model_edit *edit, struct candidates all, const char *argument,
+                       size_t *matched, struct error *error)
+{
+    struct span path;
+    struct span file;
+    if (!split_pair(argument, "--set NAME=FILE.npy", &path, &file, error))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        struct tensor_edit *entry = all.items[i];
+        if (!span_equal(entry->path, path))
+            continue;
+        ++*matched;
+        entry->is_replaced = true;
+        return (entry->values = replacement_open(edit, entry, file.data, error));
+    }
+    return true;
+}
+
+/* For a tensor that is about to be dequantized. */
+static bool check_scales(struct model_edit *edit, const struct tensor_edit *entry,
+                         struct error *error)
+{
+    const struct tensor *scale = entry->values->quantization->scale_tensor;
+    if (!scale || scale->set != edit->set)
+        return true;
+    const struct tensor_edit *scales = &edit->tensors[tensor_number(scale)];
+    if (scales->is_replaced)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "%s would be dequantized by its old scales; --set those in one edit, and "
+                    "--cast in another",
+                    show(entry->path).text);
+    if (scales->values)
+        edit_note(edit, "%s is dequantized, so %s no longer applies to it", show(entry->path).text,
+                  show(scales->path).text);
+    return true;
+}
+
+static bool cast_weights(struct model_edit *edit, struct candidates all, const char *name,
+                         size_t *matched, struct error *error)
+{
+    uint32_t dtype = dtype_named(name);
+    if (!can_narrow_to(dtype_of(dtype)))
+        return fail(error, ERROR_WRONG_KIND,
+                    "cannot cast to %s; give float16, bfloat16, float32, float64 or a float8 type "
+                    "such as float8_e4m3fn",
+                    name);
+    for (size_t i = 0; i < all.count; i++) {
+        struct tensor_edit *entry = all.items[i];
+        const struct tensor *values = entry->values;
+        if (!values->quantization &&
+            (!is_weight(edit, entry) || tensor_dtype(values)->kind != KIND_FLOAT))
+            continue;
+        ++*matched;
+        if (values->quantization && !check_scales(edit, entry, error))
+            return false;
+        if ((values->dtype != dtype || values->quantization) &&
+            !(entry->values = tensor_cast(values, dtype, entry->path, &edit->arena, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool dispatch(struct model_edit *edit, struct candidates all, const struct change *change,
+                     size_t *matched, struct error *error)
+{
+    struct span old;
+    struct span new;
+    switch (change->kind) {
+    case CHANGE_WEIGHTS:
+        return keep_weights(edit, all, matched);
+    case CHANGE_RENAME:
+        return split_pair(change->argument, "--rename OLD=NEW", &old, &new, error) &&
+               rename_tensors(all.items, all.count, old, new, matched, &edit->arena, error);
+    case CHANGE_SET:
+        return set_values(edit, all, change->argument, matched, error);
+    case CHANGE_CAST:
+        return cast_weights(edit, all, change->argument, matched, error);
+    default:
+        return select_by_glob(edit, all, change, matched, error);
+    }
+}
+
+bool change_apply(struct model_edit *edit, const struct change *change, struct error *error)
+{
+    static const char *const options[] = {
+        [CHANGE_WEIGHTS] = "weights", [CHANGE_DROP] = "drop", [CHANGE_KEEP] = "keep",
+        [CHANGE_RENAME] = "rename",   [CHANGE_SET] = "set",   [CHANGE_CAST] = "cast"};
+    AUTO(arena_free) struct arena scratch = {0};
+    struct candidates all;
+    size_t matched = 0;
+    if (!keep_going(error) || !list_candidates(edit, &all, &scratch, error) ||
+        !dispatch(edit, all, change, &matched, error))
+        return false;
+    if (matched)
+        return true;
+    if (change->kind == CHANGE_WEIGHTS || change->kind == CHANGE_CAST || !all.count)
+        return fail(error, ERROR_NOT_FOUND,
+                    "--%s finds no %s in %s; see shapes.tsv for its tensors", options[change->kind],
+                    change->kind == CHANGE_WEIGHTS ? "weight"
+                    : change->kind == CHANGE_CAST  ? "float weight"
+                                                   : "tensor left",
+                    edit->model->location.path);
+    return fail(error, ERROR_NOT_FOUND,
+                "--%s %s matches no tensor; use the paths in by-name/, such as %s, as earlier "
+                "changes leave them (-n lists them)",
+                options[change->kind], change->argument, show(all.items[0]->path).text);
+}

@@ -1,0 +1,105 @@
+#include "analysis/edit/edit.h"
+
+#include "analysis/edit/copies.h"
+#include "formats/writing/choice.h"
+
+void edit_plan_free(struct edit_plan *plan)
+{
+    problems_free(&plan->edit.notes);
+    buffer_free(&plan->edit.inputs);
+    arena_free(&plan->edit.arena);
+}
+
+struct named_tensor {
+    struct span name;
+    uint32_t number;
+};
+
+/* Gives each tensor its path, and its name if no other has that. */
+static bool start_entries(struct model_edit *edit, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const struct tensor_paths *paths = by_name_paths(edit->model, error);
+    struct named_tensor *named =
+        paths ? ARENA_NEW(&scratch, struct named_tensor, paths->count, error) : NULL;
+    if (!named)
+        return false;
+    for (size_t i = 0; i < paths->count; i++) {
+        struct span path = paths->sorted[i].path;
+        size_t number = tensor_number(paths->sorted[i].tensor);
+        edit->tensors[number] = (struct tensor_edit){paths->sorted[i].tensor, path, path};
+        named[i] = (struct named_tensor){edit->labels[number].name, (uint32_t)number};
+    }
+    sort_items(named, paths->count, sizeof *named, span_order);
+    for (size_t i = 0; i < paths->count; i++)
+        if (named[i].name.size && (i == 0 || !span_equal(named[i].name, named[i - 1].name)) &&
+            (i + 1 == paths->count || !span_equal(named[i].name, named[i + 1].name)))
+            edit->tensors[named[i].number].name = named[i].name;
+    return true;
+}
+
+static bool start(struct model_edit *edit, struct error *error)
+{
+    const struct model *model = edit->model;
+    if (!(edit->set = model_tensors(model, error)) || !(edit->labels = model_labels(model, error)))
+        return false;
+    /* Nothing in the copy would show that tensors are missing. */
+    if (edit->set->incomplete)
+        return fail(error, ERROR_DAMAGED,
+                    "%s cannot be copied, since not all of its tensors could be listed; see smtool "
+                    "check",
+                    model->location.path);
+    edit->structure = structure_tensor(edit);
+    buffer_add(&edit->inputs, &model, sizeof(struct model *));
+    edit->tensors = ARENA_NEW(&edit->arena, struct tensor_edit, edit->set->count, error);
+    return edit->tensors && buffer_ok(&edit->inputs, error) && start_entries(edit, error);
+}
+
+static bool measure(struct edit_plan *plan, struct error *error)
+{
+    const struct model_edit *edit = &plan->edit;
+    size_t count = 0;
+    for (size_t i = 0; i < edit->set->count; i++) {
+        const struct tensor *values = edit->tensors[i].values;
+        if (!values)
+            continue;
+        count += &edit->set->tensors[i] != edit->structure;
+        plan->bytes +=
+            values->element_size ? values->elements * values->element_size : tensor_cost(values);
+    }
+    return count || plan->writer->holds_graph ||
+           fail(error, ERROR_NOT_FOUND,
+                "the copy of %s would hold no tensor; see by-name/ with "
+                "smtool ls -R for those that it has",
+                edit->model->location.path);
+}
+
+bool edit_plan(struct edit_plan *plan, const struct model *model,
+               const struct edit_request *request, struct error *error)
+{
+    struct model_edit *edit = &plan->edit;
+    *edit = (struct model_edit){.model = model,
+                                .only_sets_values = true,
+                                .destination = request->destination,
+                                .by_name = request->by_name,
+                                .force = request->force};
+    plan->writer = writer_for(request->destination);
+    if (!start(edit, error))
+        return false;
+    bool keeps_copies = true;
+    for (size_t i = 0; i < request->change_count; i++) {
+        keeps_copies &= request->changes[i].kind != CHANGE_WEIGHTS;
+        edit->only_sets_values &= request->changes[i].kind == CHANGE_SET;
+        if (!change_apply(edit, &request->changes[i], error))
+            return false;
+    }
+    return (!keeps_copies || copies_follow(edit, error)) &&
+           (plan->prepared = plan->writer->prepare(edit, error)) && measure(plan, error) &&
+           problems_ok(&edit->notes, error);
+}
+
+bool edit_write(struct edit_plan *plan, atomic_uint_least64_t *progress, struct error *error)
+{
+    plan->edit.progress = progress;
+    return plan->writer->write(&plan->edit, plan->prepared, error);
+}

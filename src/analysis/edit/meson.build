@@ -1,0 +1,7 @@
+core_sources += files(
+  'changes.c',
+  'copies.c',
+  'edit.c',
+  'rename.c',
+  'replacement.c',
+)

@@ -1,0 +1,9 @@
+/* Renames a tensor, or all below a scope. */
+#pragma once
+
+#include "formats/writing/writer.h"
+
+/* An empty `old` is the scope of all, and an empty `new` removes a scope. Adds the number of
+ * tensors below `old` to `*matched`. Fails if two paths collide. */
+bool rename_tensors(struct tensor_edit **tensors, size_t count, struct span old, struct span new,
+                    size_t *matched, struct arena *arena, struct error *error);

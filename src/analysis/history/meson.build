@@ -1,0 +1,7 @@
+core_sources += files(
+  'checkpoint.c',
+  'heat_map.c',
+  'history.c',
+  'movement.c',
+  'run.c',
+)

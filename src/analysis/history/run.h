@@ -1,0 +1,25 @@
+/* The checkpoints of a training run, in the order of its steps. */
+#pragma once
+
+#include "model/model.h"
+
+struct run_member {
+    const char *name;
+    struct location location;
+    const char *failure; /* why it is skipped, or NULL */
+};
+
+/* Starts zeroed. */
+struct run {
+    struct run_member *members;
+    size_t count;
+    size_t others;           /* models in its folder that belong to another series */
+    const char *first_other; /* the name of one */
+    struct arena arena;
+};
+
+void run_free(struct run *run);
+
+/* One path is a folder or an archive that holds a run, or else a lone model. Several are a model
+ * each. They keep their order, unless their names differ in numbers alone. */
+bool run_find(struct run *run, const char *const *paths, size_t count, struct error *error);

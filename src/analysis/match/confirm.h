@@ -1,0 +1,11 @@
+/* Compares every element of a pairing: in tiles, on all cores, and in bounded memory. */
+#pragma once
+
+#include "analysis/match/layout.h"
+
+/* Fills in the deviation, and returns whether nothing differs. If something cannot be read, the
+ * deviation has compared nothing. Any thread may call it. */
+bool pairing_confirm(struct pairing *pairing);
+
+/* What confirming it adds to the progress bar. */
+uint64_t pairing_bytes(const struct pairing *pairing);

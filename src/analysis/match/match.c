@@ -1,0 +1,120 @@
+#include "analysis/match/match.h"
+
+#include "analysis/diff/whole.h"
+#include "analysis/match/steps.h"
+
+/* Everything that can pass a weight. Returns false if some search ran out of effort. */
+static bool pair_all(struct model_side *a, struct model_side *b)
+{
+    bool is_complete = true;
+    pair_wholes(a, b);
+    pair_by_profile(a, b);
+    pair_weight_norms(a, b);
+    if (side_has_open(a))
+        is_complete &= pair_folds(a, b);
+    if (side_has_open(a))
+        is_complete &= pair_cuts(a, b, false);
+    pair_gate_biases(a, b);
+    /* A may be the converted model, and B its source. */
+    if (side_has_open(a) && side_has_open(b)) {
+        pair_weight_norms(b, a);
+        pair_folds(b, a);
+        pair_cuts(b, a, true);
+        pair_gate_biases(b, a);
+    }
+    pass_neutrals(a, b);
+    pass_untrained_norms(a);
+    return is_complete;
+}
+
+static void explain_rest(struct model_side *a, struct model_side *b)
+{
+    static void (*const steps[])(struct model_side *, struct model_side *) = {
+        explain_by_folds, explain_by_cuts, explain_by_profile};
+    for (size_t i = 0; i < COUNT_OF(steps) && side_has_open(a); i++)
+        steps[i](a, b);
+    doubt_borrowed(a, b);
+    doubt_squares(a, b);
+}
+
+static struct matched_weight result_for(const struct weight *weight)
+{
+    struct span *counterparts = WORKSPACE_NEW(weight->work, struct span, weight->partner_count);
+    struct matched_weight result = {weight->path, weight->tensor->shape, counterparts, 0,
+                                    weight->finding};
+    /* A checksum fails at the last read of a tensor, which may come after a verdict on a part. */
+    const char *damage = weight->fault ? "it cannot be read" : NULL;
+    for (size_t i = 0; counterparts && i < weight->partner_count; i++) {
+        counterparts[result.counterpart_count++] = weight->partners[i]->path;
+        damage = weight->partners[i]->fault ? "its counterpart cannot be read" : damage;
+    }
+    if (damage)
+        result.finding = (struct finding){VERDICT_MISSING, .reason = damage};
+    result.finding.deviation.at /= dtype_parts(tensor_dtype(weight->tensor));
+    return result;
+}
+
+static void list_unreadable(struct match *match, struct unreadable_weight *list,
+                            const struct model_side *side, bool is_b)
+{
+    for (const struct weight *weight = side->weights; weight < side->weights + side->count;
+         weight++)
+        if (weight->is_weight && weight->fault)
+            list[match->unreadable_count++] =
+                (struct unreadable_weight){weight->path, is_b, weight->fault};
+}
+
+static void gather(struct match *match, const struct model_side *a, const struct model_side *b)
+{
+    struct workspace *work = a->work;
+    struct matched_weight *weights = WORKSPACE_NEW(work, struct matched_weight, a->count);
+    struct span *only_in_b = WORKSPACE_NEW(work, struct span, b->count);
+    struct unreadable_weight *unreadable =
+        WORKSPACE_NEW(work, struct unreadable_weight, a->count + b->count);
+    if (!weights || !only_in_b || !unreadable)
+        return;
+    match->is_matched = match->lists_all_of_a;
+    for (size_t i = 0; i < a->count; i++) {
+        weights[i] = result_for(&a->weights[i]);
+        match->tally[weights[i].finding.verdict]++;
+        match->is_matched &= verdict_passes(weights[i].finding.verdict);
+    }
+    for (size_t i = 0; i < b->count; i++)
+        if (b->weights[i].is_weight && weight_is_open(&b->weights[i]))
+            only_in_b[match->only_in_b_count++] = b->weights[i].path;
+    list_unreadable(match, unreadable, a, false);
+    list_unreadable(match, unreadable, b, true);
+    match->weights = weights;
+    match->count = a->count;
+    match->only_in_b = only_in_b;
+    match->unreadable = unreadable;
+    match->passed_over = a->passed_over;
+    match->bookkeeping = a->bookkeeping;
+    match->was_cut_short &= match->tally[VERDICT_MISSING] > 0;
+}
+
+const struct match *models_match(const struct model *a, const struct model *b,
+                                 const struct match_options *options, struct arena *arena,
+                                 struct error *error)
+{
+    struct workspace work = {arena, *options, PTHREAD_MUTEX_INITIALIZER, .error = error};
+    AUTO(side_free) struct model_side a_side = {0};
+    AUTO(side_free) struct model_side b_side = {0};
+    struct match *match = WORKSPACE_NEW(&work, struct match, 1);
+    if (!match || !side_load(&a_side, &work, a, false) || !side_load(&b_side, &work, b, true))
+        return NULL;
+    if (!a_side.count) {
+        error_set(error, ERROR_NOT_FOUND,
+                  "%s has no weights to look for; see the roles in its variables.tsv",
+                  a->location.path);
+        return NULL;
+    }
+    struct error unused;
+    match->lists_all_of_a = model_require_whole(a, &unused);
+    match->lists_all_of_b = model_require_whole(b, &unused);
+    b_side.index.flattened = a_side.index.flattened;
+    match->was_cut_short = !pair_all(&a_side, &b_side);
+    explain_rest(&a_side, &b_side);
+    gather(match, &a_side, &b_side);
+    return work.failed ? NULL : match;
+}

@@ -1,0 +1,41 @@
+/* Finds out whether every weight of one model arrived in another, pairing tensors by value. */
+#pragma once
+
+#include "analysis/match/options.h"
+#include "analysis/match/verdict.h"
+#include "model/model.h"
+
+struct matched_weight {
+    struct span path; /* in by-name/, as are all paths here */
+    struct shape shape;
+    const struct span *counterparts;
+    size_t counterpart_count;
+    struct finding finding;
+};
+
+struct unreadable_weight {
+    struct span path;
+    bool is_in_b;
+    const struct fault *fault;
+};
+
+struct match {
+    const struct matched_weight *weights; /* those of A, by path */
+    size_t count;
+    size_t tally[VERDICT_COUNT];
+    bool lists_all_of_a; /* no damage hides any of its tensors */
+    bool lists_all_of_b;
+    bool is_matched; /* A has no other weights, and every verdict passes */
+    const struct span *only_in_b;
+    size_t only_in_b_count;
+    const struct unreadable_weight *unreadable;
+    size_t unreadable_count;
+    size_t passed_over; /* weights of A that hold no numbers, such as strings */
+    size_t bookkeeping; /* those that only training uses, which are left out too */
+    bool was_cut_short; /* there were too many ways to fold or cut the rest to try them all */
+};
+
+/* The result lives as long as the arena and both models. Fails if A has no weights. */
+const struct match *models_match(const struct model *a, const struct model *b,
+                                 const struct match_options *options, struct arena *arena,
+                                 struct error *error);

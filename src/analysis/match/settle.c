@@ -1,0 +1,165 @@
+#include "analysis/match/settle.h"
+
+#include "analysis/match/sample.h"
+#include "base/limits.h"
+
+static void note_types(struct finding *finding, const struct weight *a, const struct weight *b,
+                       bool is_equal)
+{
+    bool same_type = a->tensor->dtype == b->tensor->dtype;
+    if (weight_is_quantized(a) || weight_is_quantized(b)) {
+        if (same_type && is_equal)
+            return;
+        finding->how |= HOW_QUANTIZED;
+        finding->coarser_type = (weight_is_quantized(b) ? b : a)->tensor->dtype;
+    } else if (!same_type) {
+        bool a_is_coarser = weight_rounding(a).relative > weight_rounding(b).relative;
+        finding->how |= HOW_CAST;
+        finding->coarser_type = finding->coarser_type ?: (a_is_coarser ? a : b)->tensor->dtype;
+    }
+}
+
+/* A part that is the same at both ends may well be the same throughout, and fit any layout. */
+static bool shows_layout(const struct pairing *pairing)
+{
+    struct real first;
+    struct real last;
+    part_corners(&pairing->a, &first, &last);
+    return first.value != last.value;
+}
+
+static void note_layout(struct finding *finding, const struct pairing *pairing)
+{
+    struct weight *weight = pairing->a.weight;
+    const struct layout *layout = &pairing->layout;
+    const struct tensor *tensor = weight->tensor;
+    if (layout->is_flatten)
+        finding->reason = "rows reordered as after a Flatten";
+    if (!tensor || !weight->elements || layout->order_count < 0 ||
+        tensor_dtype(tensor)->kind == KIND_COMPLEX ||
+        tensor_dtype(pairing->b.weight->tensor)->kind == KIND_COMPLEX) {
+        finding->how |= layout->how;
+        return;
+    }
+    int *axes = WORKSPACE_NEW(weight->work, int, (size_t)tensor->shape.rank);
+    finding->how |= axes ? pairing_axes(pairing, axes) : 0;
+    finding->axes = axes;
+}
+
+static const struct pairing *typical_of(const struct pairing *pairings, size_t count)
+{
+    for (size_t i = 0; count > 1 && i < count; i++)
+        if (shows_layout(&pairings[i]))
+            return &pairings[i];
+    return pairings;
+}
+
+/* Calibration sees only the rows of a table that its samples use, and cuts off the others. */
+static bool is_clipped(const struct pairing *pairing)
+{
+    const struct tensor *tensor = pairing->b.weight->tensor;
+    const struct quantization *quantization = tensor->quantization;
+    if (!pairing->deviation.differing || !quantization || quantization->count != 1 ||
+        !quantization->scales || !quantization->zero_points || tensor->dtype != DTYPE_INT8)
+        return false;
+    double steps = (part_at(&pairing->a, pairing->deviation.at).value - quantization->offset) /
+                       quantization->scales[0] +
+                   (double)quantization->zero_points[0];
+    bool are_few = pairing->deviation.differing < pairing->deviation.compared / 4;
+    return are_few && (steps < INT8_MIN || steps > INT8_MAX);
+}
+
+struct finding finding_of(const struct pairing *pairings, size_t count, const struct weight *like)
+{
+    struct finding finding = {.how = count > 1 ? HOW_SPLIT : 0};
+    const struct pairing *typical = typical_of(pairings, count);
+    const char *doubt = NULL;
+    note_layout(&finding, typical);
+    for (const struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
+        deviation_add(&finding.deviation, pairing->deviation);
+        note_types(&finding, like, pairing->b.weight, pairing->deviation.largest == 0);
+        finding.how |= pairing->b.length ? HOW_JOINED : 0;
+        doubt = doubt ?: pairing->layout.doubt;
+        if ((pairing->layout.how ^ typical->layout.how) & HOW_TRANSPOSED && shows_layout(pairing) &&
+            pairing->a.elements == typical->a.elements)
+            doubt = "some of its parts are transposed, and others are not";
+    }
+    finding.verdict = finding.deviation.differing ? VERDICT_DIFFERS
+                      : doubt                     ? VERDICT_SUSPECT
+                      : finding.deviation.largest ? VERDICT_ROUNDED
+                                                  : VERDICT_EXACT;
+    if (count == 1 && is_clipped(pairings))
+        finding.reason = "that is beyond the range to which B was quantized";
+    finding.reason = doubt ?: finding.reason;
+    return finding;
+}
+
+void settle(struct weight *weight, struct finding finding, struct weight *const *partners,
+            size_t count)
+{
+    weight->finding = finding;
+    weight->partners = WORKSPACE_NEW(weight->work, struct weight *, count);
+    weight->partner_count = 0;
+    for (size_t i = 0; weight->partners && i < count; i++) {
+        bool is_new = partners[i] != NULL;
+        for (size_t j = 0; j < i; j++)
+            is_new &= partners[j] != partners[i];
+        if (is_new)
+            weight->partners[weight->partner_count++] = partners[i];
+    }
+}
+
+void claim(struct weight *weight, struct finding finding, struct weight *const *sources,
+           size_t count)
+{
+    if (!weight || !weight_is_open(weight))
+        return;
+    struct finding mirrored = {finding.verdict, finding.how & ~(HOW_SPLIT | HOW_JOINED),
+                               .coarser_type = finding.coarser_type, .deviation = finding.deviation,
+                               .reason = finding.reason};
+    mirrored.how |= finding.how & HOW_SPLIT ? HOW_JOINED : 0;
+    mirrored.how |= finding.how & HOW_JOINED ? HOW_SPLIT : 0;
+    mirrored.fold = finding.fold ? "out of these" : NULL;
+    settle(weight, mirrored, sources, count);
+}
+
+static bool is_symmetric(struct pairing pairing)
+{
+    struct grid grid = part_grid(&pairing.a);
+    pairing.b = pairing.a;
+    pairing.layout = (struct layout){2,
+                                     {{grid.dims[1], {grid.strides[1], grid.strides[0]}},
+                                      {grid.dims[0], {grid.strides[0], grid.strides[1]}}}};
+    return pairing_probe(&pairing) < INFINITY;
+}
+
+static enum matrix_fate fate_of(const struct pairing *pairing)
+{
+    struct grid grid = part_grid(&pairing->a);
+    const struct shape shape = pairing->a.weight->tensor->shape;
+    bool is_transposed = pairing->layout.how & HOW_TRANSPOSED;
+    if (grid.rank != 2 || shape.rank < 2 || pairing->layout.order_count != 2 ||
+        pairing->layout.how & HOW_RESHAPED)
+        return MATRIX_NONE;
+    /* With axes of length 1 it may be a table of positions, or a convolution of one channel. */
+    if (shape.rank > 2 &&
+        !(shape.rank == 4 && shape.dims[0] == shape.dims[1] && shape.dims[0] == 1))
+        return MATRIX_NONE;
+    if (grid.dims[0] != grid.dims[1])
+        return is_transposed ? MATRIX_TRANSPOSED : MATRIX_KEPT;
+    if (is_transposed)
+        return MATRIX_SQUARE_TRANSPOSED;
+    return is_symmetric(*pairing) ? MATRIX_NONE : MATRIX_SQUARE_KEPT;
+}
+
+void settle_pairings(struct finding finding, const struct pairing *pairings, size_t count)
+{
+    struct weight *weight = pairings->a.weight;
+    struct weight *partners[LIMIT_MATCH_PARTS];
+    for (size_t i = 0; i < count; i++) {
+        partners[i] = pairings[i].b.weight;
+        claim(partners[i], finding, &weight, 1);
+    }
+    settle(weight, finding, partners, count);
+    weight->matrix = fate_of(typical_of(pairings, count));
+}

@@ -1,0 +1,214 @@
+#include "analysis/match/weight.h"
+
+#include "base/interrupt.h"
+#include "base/limits.h"
+#include "base/thread.h"
+#include "tensor/quantization.h"
+#include "tensor/widen.h"
+
+#include <float.h>
+
+#define REALS_PER_READ 4096
+#define SMALL_WEIGHT 256 /* one read of all its elements costs about as much as one of a few */
+
+static bool fail_reading(struct weight *weight, struct error *error)
+{
+    struct workspace *work = weight->work;
+    if (!error_is_permanent(error))
+        return workspace_fail(work, error);
+    HOLD(&work->lock);
+    if (!weight->fault && !(weight->fault = arena_fault(work->arena, error)))
+        workspace_fail(work, error);
+    return false;
+}
+
+size_t weight_element_size(const struct weight *weight)
+{
+    return weight->tensor->element_size / dtype_parts(tensor_dtype(weight->tensor));
+}
+
+struct rounding weight_rounding(const struct weight *weight)
+{
+    const struct dtype *dtype = tensor_dtype(weight->tensor);
+    if (dtype->kind != KIND_FLOAT && dtype->kind != KIND_COMPLEX)
+        return (struct rounding){0};
+    /* Many writers make a bfloat16 by cutting a float32 short, which loses almost a whole step. */
+    if (weight->tensor->dtype == DTYPE_BFLOAT16)
+        return (struct rounding){0x1p-7 - 0x1p-23, FLT_MIN};
+    /* ONNX's converters raise what is too small for a float16 to 1e-7, which is two steps. */
+    if (weight->tensor->dtype == DTYPE_FLOAT16)
+        return (struct rounding){0x1p-11, 0x1p-12};
+    if (weight_element_size(weight) == sizeof(double))
+        return (struct rounding){DBL_EPSILON / 2, DBL_MIN};
+    if (weight_element_size(weight) == sizeof(float))
+        return (struct rounding){FLT_EPSILON / 2, FLT_MIN};
+    return (struct rounding){ldexp(0.5, -dtype->bits), ldexp(1, 1 - dtype->bias)};
+}
+
+bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out)
+{
+    struct error error;
+    size_t size = weight_element_size(weight);
+    return (keep_going(&error) &&
+            tensor_read(weight->tensor, first * size, out, count * size, &error)) ||
+           fail_reading(weight, &error);
+}
+
+static bool read_quantized(struct weight *weight, uint64_t first, size_t count, struct real *out)
+{
+    double values[REALS_PER_READ];
+    double steps[REALS_PER_READ];
+    struct error error;
+    if (!reals_read(weight->tensor, first, count, values, &error) ||
+        !reals_read_steps(weight->tensor, first, count, steps, &error))
+        return fail_reading(weight, &error);
+    struct rounding rounding = weight_rounding(weight);
+    for (size_t i = 0; i < count; i++) {
+        double step = steps[i];
+        if (rounding.relative && step)
+            step *= rounding_at(rounding, values[i] / step);
+        /* Quantizers give a scale of 1 to what is all zeros. Any small weight is within that. */
+        else if (step == 1 && values[i] == 0)
+            step = FLT_EPSILON;
+        /* Quantizers work in float32, which is coarser than the steps of a large int32. */
+        out[i] = (struct real){values[i], step + 2 * FLT_EPSILON * fabs(values[i])};
+    }
+    return true;
+}
+
+static void widen_to_reals(const struct weight *weight, const void *stored, size_t count,
+                           struct real *out)
+{
+    double values[REALS_PER_READ];
+    struct rounding rounding = weight_rounding(weight);
+    widen_to_doubles(tensor_dtype(weight->tensor), stored, count, values);
+    for (size_t i = 0; i < count; i++)
+        out[i] = (struct real){values[i], rounding_at(rounding, values[i])};
+}
+
+static bool read_plain(struct weight *weight, uint64_t first, size_t count, struct real *out)
+{
+    uint64_t stored[REALS_PER_READ];
+    if (!weight_read_stored(weight, first, count, stored))
+        return false;
+    widen_to_reals(weight, stored, count, out);
+    return true;
+}
+
+bool weight_read(struct weight *weight, uint64_t first, size_t count, struct real *out)
+{
+    if (weight->held) {
+        memcpy(out, weight->held + first, count * sizeof *out);
+        return true;
+    }
+    for (size_t done = 0; done < count; done += REALS_PER_READ)
+        if (!(weight_is_plain(weight) ? read_plain : read_quantized)(
+                weight, first + done, MIN(count - done, REALS_PER_READ), out + done))
+            return false;
+    return true;
+}
+
+struct real weight_at(struct weight *weight, uint64_t element)
+{
+    struct real real = {NAN};
+    if (weight->held)
+        return weight->held[element];
+    if (weight->fault)
+        return real;
+    if (weight_is_quantized(weight))
+        return read_quantized(weight, element, 1, &real) ? real : (struct real){NAN};
+
+    /* Scattered reads that count towards a checksum would cost a further pass over the tensor. */
+    uint64_t stored[LARGEST_ELEMENT / sizeof(uint64_t)];
+    size_t parts = dtype_parts(tensor_dtype(weight->tensor));
+    struct error error;
+    if (tensor_read_elements(weight->tensor, element / parts, 1, stored, VERIFY_NEVER, &error))
+        widen_to_reals(weight, (char *)stored + element % parts * weight_element_size(weight), 1,
+                       &real);
+    else
+        fail_reading(weight, &error);
+    return real;
+}
+
+bool weight_hold(struct weight *weight)
+{
+    struct workspace *work = weight->work;
+    if (weight->held || weight->fault || weight->elements > LIMIT_MATCH_CHANNELS ||
+        work->held_bytes > LIMIT_MATCH_HELD_BYTES)
+        return weight->held;
+    struct real *reals = WORKSPACE_NEW(work, struct real, weight->elements);
+    work->held_bytes += weight->elements * sizeof *reals;
+    if (reals && weight_read(weight, 0, weight->elements, reals))
+        weight->held = reals;
+    return weight->held;
+}
+
+void brief_hold_begin(struct brief_hold *hold, struct weight *weight)
+{
+    bool fits = !weight->held && !weight->fault && weight->elements <= COUNT_OF(hold->reals);
+    hold->weight = fits && weight_read(weight, 0, weight->elements, hold->reals) ? weight : NULL;
+    if (hold->weight)
+        weight->held = hold->reals;
+}
+
+void brief_hold_end(struct brief_hold *hold)
+{
+    if (hold->weight)
+        hold->weight->held = NULL;
+}
+
+bool weight_is_constant(struct weight *weight)
+{
+    if (weight->first.value != weight->last.value || !weight_hold(weight))
+        return false;
+    for (uint64_t i = 1; i < weight->elements; i++)
+        if (weight->held[i].value != weight->first.value)
+            return false;
+    return true;
+}
+
+static void add_axis(struct weight *weight, int axis, uint64_t length)
+{
+    if (length < 2)
+        return;
+    if (weight->rank == MOST_AXES) {
+        weight->dims[MOST_AXES - 1] *= length;
+        return;
+    }
+    weight->axes[weight->rank] = axis;
+    weight->dims[weight->rank++] = length;
+}
+
+void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
+                 struct span path)
+{
+    size_t parts = dtype_parts(tensor_dtype(tensor));
+    *weight = (struct weight){work,
+                              tensor,
+                              path,
+                              .elements = tensor->elements * parts,
+                              .fault = tensor->fault,
+                              .finding.verdict = VERDICT_MISSING};
+    if (weight->fault || !weight->elements)
+        return;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        add_axis(weight, axis, (uint64_t)tensor->shape.dims[axis]);
+    add_axis(weight, tensor->shape.rank, parts);
+    if (weight->elements <= SMALL_WEIGHT && work->held_bytes < LIMIT_MATCH_HELD_BYTES / 4)
+        weight_hold(weight);
+    weight->first = weight_at(weight, 0);
+    weight->last = weight_at(weight, weight->elements - 1);
+}
+
+struct weight weight_computed(struct workspace *work, const struct real *reals, uint64_t count)
+{
+    struct weight weight = {work,
+                            .path = SPAN(""),
+                            .elements = count,
+                            .first = reals[0],
+                            .last = reals[count - 1],
+                            .held = reals,
+                            .finding.verdict = VERDICT_MISSING};
+    add_axis(&weight, 0, count);
+    return weight;
+}

@@ -1,0 +1,132 @@
+/* A tensor as the search sees it: real numbers, each with how far rounding may have moved it. */
+#pragma once
+
+#include "analysis/match/workspace.h"
+#include "model/layers.h"
+
+#define MOST_AXES 6 /* that are longer than 1; any further ones are taken as one with the last */
+
+struct real {
+    double value;
+    double bound;
+};
+
+/* Rounding moves a number by up to `relative` times the power of two below it. */
+struct rounding {
+    double relative;
+    double smallest; /* power of two, below which the steps get no finer */
+};
+
+enum matrix_fate {
+    MATRIX_NONE, /* it is no matrix, or tells nothing of how matrices were laid out */
+    MATRIX_TRANSPOSED,
+    MATRIX_KEPT,
+    MATRIX_SQUARE_TRANSPOSED,
+    MATRIX_SQUARE_KEPT,
+    MATRIX_FATES
+};
+
+struct weight {
+    struct workspace *work;
+    const struct tensor *tensor; /* NULL if it is computed from other weights */
+    struct span path;
+    bool is_weight;            /* and not a mere constant, which nobody misses */
+    const struct layer *layer; /* or NULL */
+
+    uint64_t elements; /* a complex number counts as two, on an axis of their own */
+    int rank;          /* without the axes of length 1 */
+    uint64_t dims[MOST_AXES];
+    int axes[MOST_AXES]; /* their numbers in the tensor */
+
+    /* The corners, which no transposition or reshaping moves. */
+    struct real first;
+    struct real last;
+    const struct real *held;   /* all of it, if it is in memory */
+    const struct fault *fault; /* once a read has shown it to be damaged */
+
+    struct finding finding;
+    struct weight **partners; /* in the other model */
+    size_t partner_count;
+    bool was_near; /* something had its corners, but was not confirmed */
+    bool is_close; /* something has all but a few of its elements */
+    enum matrix_fate matrix;
+};
+
+/* Reads the corners. */
+void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
+                 struct span path);
+
+/* A vector that is computed. It borrows the reals. */
+struct weight weight_computed(struct workspace *work, const struct real *reals, uint64_t count);
+
+/* Whether nothing has been found for it yet. */
+static inline bool weight_is_open(const struct weight *weight)
+{
+    return weight->finding.verdict == VERDICT_MISSING && !weight->fault;
+}
+
+/* That of its layer; or 0 if the model records none. */
+static inline double weight_epsilon(const struct weight *weight)
+{
+    return weight->layer ? weight->layer->epsilon : 0;
+}
+
+static inline bool weight_is_quantized(const struct weight *weight)
+{
+    return weight->tensor && weight->tensor->quantization;
+}
+
+/* Whether its elements are the numbers that they stand for. */
+static inline bool weight_is_plain(const struct weight *weight)
+{
+    return weight->tensor && !weight->tensor->quantization;
+}
+
+/* These are for a weight that has a tensor. */
+size_t weight_element_size(const struct weight *weight);
+struct rounding weight_rounding(const struct weight *weight);
+
+/* Any thread may call these. Damage is left in the weight, other failures in the workspace. */
+bool weight_read(struct weight *weight, uint64_t first, size_t count, struct real *out);
+bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out);
+
+/* One element, unverified; NaN if it cannot be read. */
+struct real weight_at(struct weight *weight, uint64_t element);
+
+/* Reads all of it into memory, unless too much is held already. */
+bool weight_hold(struct weight *weight);
+
+/* Holds a small weight for a scope, in which many single elements are read. */
+struct brief_hold {
+    struct weight *weight; /* NULL if it is too large, or held already */
+    struct real reals[4096];
+};
+
+void brief_hold_begin(struct brief_hold *hold, struct weight *weight);
+void brief_hold_end(struct brief_hold *hold);
+
+/* Whether it can be held, and all its elements are equal. */
+bool weight_is_constant(struct weight *weight);
+
+static inline double rounding_at(struct rounding rounding, double value)
+{
+    uint64_t bits;
+    double power;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= 0x7FFULL << 52;
+    memcpy(&power, &bits, sizeof power);
+    return MAX(power, rounding.smallest) * rounding.relative;
+}
+
+/* 0 between equal infinities and between NaNs, and infinite between those and anything else. */
+static inline double distance_between(double a, double b)
+{
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static inline bool distance_within(double distance, double bound)
+{
+    return distance == 0 || (distance <= bound && distance < INFINITY);
+}

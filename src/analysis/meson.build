@@ -1,0 +1,5 @@
+subdir('check')
+subdir('diff')
+subdir('edit')
+subdir('history')
+subdir('match')

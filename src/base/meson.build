@@ -1,0 +1,15 @@
+core_sources += files(
+  'arena.c',
+  'buffer.c',
+  'crc32c.c',
+  'error.c',
+  'escape.c',
+  'interrupt.c',
+  'memo.c',
+  'path.c',
+  'real.c',
+  'span.c',
+  'step_order.c',
+  'thread.c',
+  'window.c',
+)

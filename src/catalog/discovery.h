@@ -1,0 +1,38 @@
+/* What a search below a folder is asked for, and what it has found. */
+#pragma once
+
+#include "catalog/identify.h"
+
+struct discovered {
+    struct span name; /* its path below the folder; ends in a NUL */
+    struct location location;
+    bool is_by_name; /* see formats/by_name.h */
+};
+
+/* A file that had to be read to tell what it is. */
+struct examined {
+    struct span path; /* ends in a NUL */
+    uint64_t stamp;   /* differs if the answer may */
+    struct identity identity;
+};
+
+struct discovery {
+    struct store *store;
+    int depth;                       /* how many folders down to look */
+    const struct discovery *earlier; /* of that folder, to spare files that have not changed */
+    bool is_thorough;                /* also read files whose names say that they are no model */
+    size_t enough; /* if set, stop after about so many models, or past the limit */
+    bool notes_parts;
+
+    struct buffer found;         /* of struct discovered, in version order */
+    struct buffer examined;      /* by path */
+    struct buffer parts;         /* a path for each file that is by its name part of a model */
+    const struct fault *failure; /* why the first file or folder that was passed over was */
+    size_t entry_count;
+    struct arena arena;
+};
+
+void discovery_free(struct discovery *discovery);
+
+/* Notes that a file or folder cannot be read. False if the whole search has to end for that. */
+bool pass_over(struct discovery *discovery, struct error *error);

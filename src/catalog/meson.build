@@ -1,0 +1,8 @@
+core_sources += files(
+  'discover.c',
+  'discovery.c',
+  'examine.c',
+  'identify.c',
+  'locate.c',
+  'refuse.c',
+)

@@ -1,0 +1,83 @@
+#include "catalog/refuse.h"
+
+#include "base/path.h"
+#include "catalog/discover.h"
+#include "formats/foreign.h"
+#include "io/zip.h"
+
+#define NEIGHBOURS_WANTED 13
+
+bool refuse_missing(struct store *store, const char *path, struct error *error)
+{
+    if (strstr(path, "://"))
+        return fail(error, ERROR_NOT_FOUND,
+                    "%s is a URL; download the model, or mount its bucket first (see smfs(1))",
+                    path);
+    AUTO(discovery_free) struct discovery beside = {store, .enough = NEIGHBOURS_WANTED};
+    AUTO(buffer_free) struct buffer models = {0};
+    const char *directory = path_directory(path, &beside.arena, error);
+    if (directory && store_enter(store, directory, error))
+        discover(&beside, directory, error);
+    for (size_t i = 0; i < BUFFER_COUNT(&beside.found, struct discovered); i++)
+        list_for_message(&models, i,
+                         BUFFER_ITEMS(&beside.found, struct discovered)[i].location.path);
+    return fail(error, ERROR_NOT_FOUND, "%s: no such file, directory or checkpoint prefix; %s%s",
+                path, models.size ? "try " : "check the path", buffer_text(&models));
+}
+
+/* The last part of a split zip starts with any bytes at all, and only its end tells what it is. */
+bool refuse_file(struct store *store, const char *path, struct fault foreign, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const struct source *source = store_open(store, path, &scratch, error);
+    if (source && !zip_read(source, &scratch, error) && error->code == ERROR_UNSUPPORTED)
+        return false;
+    return refuse_foreign(path, foreign, "a model", error);
+}
+
+/* How likely a file is to be what the user took for a model. */
+enum likeness {
+    LIKE_NOTHING,
+    LIKE_DOCUMENT,
+    LIKE_MODEL,
+    LIKE_POINTER
+};
+
+static enum likeness likeness_of(const struct examined *file)
+{
+    static const char *const of_models[] = {"pb",    "pbtxt",  "ckpt", "index",       "h5",  "hdf5",
+                                            "keras", "tflite", "onnx", "safetensors", "pt",  "pth",
+                                            "npz",   "zip",    "gz",   "tgz",         "tar", NULL};
+    static const char *const of_documents[] = {"json", "html", "xml", "md", "txt", "ipynb", NULL};
+    struct span name = span_of(path_name(file->path.data));
+    struct span extension = span_after_last(name, '.');
+    if (file->identity.foreign.code == ERROR_LFS_POINTER)
+        return LIKE_POINTER;
+    if (span_among(extension, of_models) || span_is(name, "model.json"))
+        return LIKE_MODEL;
+    if (file->identity.foreign.code != ERROR_UNSUPPORTED)
+        return LIKE_NOTHING;
+    return span_among(extension, of_documents) || span_contains(name, "tfevents") ? LIKE_DOCUMENT
+                                                                                  : LIKE_MODEL;
+}
+
+bool refuse_folder(const char *directory, const struct discovery *discovery, const char *history,
+                   struct error *error)
+{
+    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
+    const struct examined *likeliest = NULL;
+    for (size_t i = 0; i < BUFFER_COUNT(&discovery->examined, struct examined); i++)
+        if (likeness_of(&files[i]) > (likeliest ? likeness_of(likeliest) : LIKE_NOTHING))
+            likeliest = &files[i];
+    if (!likeliest && !discovery->failure)
+        return fail(error, ERROR_NOT_FOUND,
+                    "%s%s holds no SavedModel, checkpoint or other model; see MODELS in smfs(1) "
+                    "for what it can be",
+                    history, directory);
+    if (discovery->failure)
+        (void)fail_with(error, discovery->failure);
+    else
+        refuse_file(discovery->store, likeliest->path.data, likeliest->identity.foreign, error);
+    error_prefix(error, "%s%s holds no model that smfs can open: ", history, directory);
+    return false;
+}

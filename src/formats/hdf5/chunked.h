@@ -1,0 +1,22 @@
+/* Tensors that are stored as a grid of equal boxes, each filtered by itself. */
+#pragma once
+
+#include "formats/hdf5/filters.h"
+#include "tensor/tensor_list.h"
+
+/* Keeps the chunks that were decoded last, since a run of rows crosses the same ones many times.
+ * One serves all of a model's tensors, and lives as long as the arena. */
+struct chunk_cache *chunk_cache_new(struct arena *arena, struct error *error);
+
+struct chunk_grid {
+    const struct source *source;
+    struct chunk_cache *cache;
+    const int64_t *chunk_dims; /* NULL if nothing was written */
+    struct pipeline pipeline;  /* its sizes are worked out from the tensor */
+    bool is_big_endian;
+    char fill[LARGEST_ELEMENT]; /* stands for the elements of chunks that were never written */
+};
+
+/* Like the storages of plain.h. It copies the grid and the records, but not the dims. */
+bool store_in_chunks(struct tensor_list *list, struct tensor *tensor, const struct chunk_grid *grid,
+                     const struct chunk_record *records, size_t count, struct error *error);

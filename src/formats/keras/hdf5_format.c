@@ -1,0 +1,102 @@
+#include "formats/hdf5/superblock.h"
+#include "formats/keras/formats.h"
+#include "formats/keras/legacy.h"
+#include "formats/keras/numbered.h"
+#include "formats/keras/saved.h"
+#include "formats/keras/shards.h"
+#include "model/json.h"
+
+#define ROOT SPAN("")
+
+static bool probe_file(const struct probe *probe, struct bid *bid, struct error *error)
+{
+    if (superblock_find(probe->head).is_found) {
+        bid->certainty = CERTAINTY_CONTAINER;
+        return find_shard_index(probe, &bid->whole, error);
+    }
+    bid->certainty = starts_as_shard_index(probe->head) ? CERTAINTY_SURE : CERTAINTY_NONE;
+    return true;
+}
+
+/* The root's attributes come first. */
+static bool read_metadata(struct keras_saved *saved, struct error *error)
+{
+    const struct hdf5_outline *outline = &saved->outline;
+    for (size_t i = 0; i < outline->attribute_count && !outline->attributes[i].group.size; i++) {
+        const struct hdf5_attribute *attribute = &outline->attributes[i];
+        if (!attribute->text.size ||
+            span_among(attribute->name, WORDS("model_config", "training_config", "layer_names")))
+            continue;
+        json_auto_t *same = json_with_member(json_incref(saved->metadata), attribute->name,
+                                             json_name(attribute->text));
+        if (!same)
+            return fail_memory(error);
+    }
+    return true;
+}
+
+static bool name_layers(const struct keras_saved *saved, struct error *error)
+{
+    AUTO(buffer_free) struct buffer names = {0};
+    struct span all = hdf5_text(&saved->outline, SPAN("model_weights"), "layer_names");
+    struct span name;
+    for (size_t at = 0; all.size && span_next_part(all, '\0', &at, &name);)
+        BUFFER_PUSH(&names, name);
+    return buffer_ok(&names, error) &&
+           keras_name_in_order(saved->model_config, BUFFER_ITEMS(&names, struct span),
+                               BUFFER_COUNT(&names, struct span), error);
+}
+
+static bool open_file(struct model *model, struct error *error)
+{
+    struct keras_saved *saved = keras_saved_new(model, error);
+    const struct source *source =
+        saved ? model_open_file(model, model->location.path, error) : NULL;
+    if (!source || !load_weights(model, source, &saved->outline, error))
+        return false;
+    const struct hdf5_outline *outline = &saved->outline;
+    if (has_legacy_weights(outline) || has_numbered_weights(outline))
+        model->title = "Keras HDF5";
+    if (!model->tensors.incomplete)
+        report_missing_variables(outline, &model->tensors, &model->problems);
+    struct span config = hdf5_text(outline, ROOT, "model_config");
+    saved->config_path = source->path;
+    saved->has_config = config.size;
+    return read_metadata(saved, error) &&
+           parse_or_report(model, config, source->path, &saved->model_config, error) &&
+           parse_or_report(model, hdf5_text(outline, ROOT, "training_config"), source->path,
+                           &saved->training_config, error) &&
+           name_layers(saved, error) && keras_saved_configure(model, error);
+}
+
+static bool version_of(const struct location *location, struct model_version *version,
+                       struct error *error)
+{
+    return fold_weights_version(location->store, location->path, version, error);
+}
+
+/* Keras 3 goes by the extension. */
+static bool check(const struct model *model, struct problems *problems, struct error *error)
+{
+    const struct keras_saved *saved = model->own;
+    const char *path = model->location.path;
+    if (span_ends_with(span_of(path), ".keras"))
+        problems_report(problems, SEVERITY_WARNING, "wrong_file_name", path,
+                        "%s is an HDF5 file and no zip, so Keras 3 will not load it under that "
+                        "name; rename it to end in %s",
+                        path, has_numbered_weights(&saved->outline) ? ".weights.h5" : ".h5");
+    return keras_saved_check(model, problems, error);
+}
+
+const struct format hdf5_format = {
+    .name = "hdf5",
+    .title = "HDF5",
+    .probe = probe_file,
+    .open = open_file,
+    .version = version_of,
+    .label = keras_saved_label,
+    .layers = keras_saved_layers,
+    .describe = keras_saved_describe,
+    .metadata = keras_saved_metadata,
+    .check = check,
+};

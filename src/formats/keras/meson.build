@@ -1,0 +1,17 @@
+core_sources += files(
+  'classes.c',
+  'config.c',
+  'hdf5_format.c',
+  'keras_format.c',
+  'layers.c',
+  'legacy.c',
+  'links.c',
+  'numbered.c',
+  'objects.c',
+  'python_code.c',
+  'python_json.c',
+  'saved.c',
+  'shards.c',
+  'training.c',
+  'variables.c',
+)

@@ -1,0 +1,17 @@
+core_sources += files(
+  'foreign.c',
+  'registry.c',
+)
+
+subdir('hdf5')
+subdir('keras')
+subdir('numpy')
+subdir('onnx')
+subdir('protobuf')
+subdir('pytorch')
+subdir('safetensors')
+subdir('state_dict')
+subdir('tensorflow')
+subdir('tfjs')
+subdir('tflite')
+subdir('writing')

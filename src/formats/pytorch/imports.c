@@ -1,0 +1,73 @@
+#include "formats/pytorch/imports.h"
+
+#include "base/escape.h"
+#include "formats/pytorch/walk.h"
+
+#define MOST_NAMED 1000
+
+/* Whole names only: torch.storage._load_from_bytes, for one, unpickles whatever it is given. */
+static const char *const usual[] = {
+    "collections.OrderedDict",
+    "torch.QUInt2x4Storage",
+    "torch.QUInt4x2Storage",
+    "torch.Size",
+    "torch._utils._rebuild_meta_tensor_no_storage",
+    "torch._utils._rebuild_parameter",
+    "torch._utils._rebuild_qtensor",
+    "torch._utils._rebuild_sparse_tensor",
+    "torch._utils._rebuild_tensor",
+    "torch._utils._rebuild_tensor_v2",
+    "torch._utils._rebuild_tensor_v3",
+    "torch.complex32",
+    "torch.float4_e2m1fn_x2",
+    "torch.nn.parameter.Parameter",
+    "torch.per_channel_affine",
+    "torch.per_channel_affine_float_qparams",
+    "torch.per_tensor_affine",
+    "torch.serialization._get_layout",
+    NULL,
+};
+
+static bool is_usual(struct span name)
+{
+    return span_among(name, usual) || dtype_of_class(name, "Storage") ||
+           dtype_of_class(name, "Tensor") || dtype_of_global(name);
+}
+
+/* TorchScript's own loader takes these from the file, or has them built in. */
+static bool is_of_script(struct span name)
+{
+    return is_script_class(name) || span_starts_with(name, "torch.jit._pickle.build_") ||
+           span_is(name, "torch.jit._pickle.restore_type_tag");
+}
+
+bool imports_report(struct pickles *pickles, bool is_script, const char *path,
+                    struct problems *notes, struct error *error)
+{
+    AUTO(buffer_free) struct buffer text = {0};
+    struct span *names = BUFFER_ITEMS(&pickles->imports, struct span);
+    size_t count = BUFFER_COUNT(&pickles->imports, struct span);
+    size_t unusual = 0;
+    sort_items(names, count, sizeof *names, span_order);
+    for (size_t i = 0; i < count; i++) {
+        if ((i && span_equal(names[i], names[i - 1])) || is_usual(names[i]) ||
+            (is_script && is_of_script(names[i])))
+            continue;
+        if (++unusual <= MOST_NAMED)
+            buffer_printf(&text, "%s%s", text.size ? ", " : "", show(names[i]).text);
+    }
+    if (unusual > MOST_NAMED)
+        buffer_printf(&text, " and %zu more", unusual - MOST_NAMED);
+    if (is_script)
+        problems_report(
+            notes, SEVERITY_NOTE, "python_code", path,
+            "%s holds TorchScript code, which torch.jit.load compiles and may run; load "
+            "it only if you trust its author",
+            path);
+    if (unusual)
+        problems_report(notes, SEVERITY_NOTE, "python_code", path,
+                        "%s makes torch.load import %s; load it only if you trust its author, or "
+                        "copy export/weights.safetensors instead",
+                        path, buffer_text(&text));
+    return buffer_ok(&text, error) && problems_ok(notes, error);
+}

@@ -1,0 +1,17 @@
+core_sources += files(
+  'imports.c',
+  'latin1.c',
+  'numpy_values.c',
+  'pickle.c',
+  'pickle_machine.c',
+  'plain_values.c',
+  'python.c',
+  'pytorch.c',
+  'script_code.c',
+  'storages.c',
+  'stream_layout.c',
+  'tar_layout.c',
+  'tensors.c',
+  'walk.c',
+  'zip_layout.c',
+)

@@ -1,0 +1,223 @@
+#include "formats/pytorch/pytorch.h"
+
+#include "base/path.h"
+#include "formats/pytorch/imports.h"
+#include "formats/pytorch/layouts.h"
+#include "formats/pytorch/plain_values.h"
+#include "formats/pytorch/walk.h"
+#include "formats/state_dict/roles.h"
+#include "formats/state_dict/state_dict.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* What is kept once the pickled values have been freed. */
+struct pytorch {
+    struct state_dict state_dict;
+    const struct torch_layout *layout; /* these two are of the last shard */
+    struct span content;
+    struct buffer roles; /* of struct keyed_role */
+    struct problems notes;
+};
+
+static const struct torch_layout *const layouts[] = {&zip_layout, &stream_layout, &tar_layout,
+                                                     &unzipped_layout};
+
+/* Sets the layout if there is a bid. */
+static bool find_layout(const struct probe *probe, struct bid *bid,
+                        const struct torch_layout **layout, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(layouts) && !bid->certainty; i++) {
+        *layout = layouts[i];
+        if (!layouts[i]->probe(probe, bid, error))
+            return false;
+    }
+    return true;
+}
+
+/* What Hugging Face's Trainer leaves beside a model. These hold no weights. */
+static bool is_trainer_record(struct span name)
+{
+    static const char *const names[] = {"scaler.pt", "scheduler.pt", "training_args.bin", NULL};
+    return span_among(name, names) ||
+           (span_starts_with(name, "rng_state") && span_ends_with(name, ".pth"));
+}
+
+static bool probe_file(const struct probe *probe, struct bid *bid, struct error *error)
+{
+    const struct torch_layout *layout;
+    if (!find_layout(probe, bid, &layout, error))
+        return false;
+    bid->is_accessory =
+        bid->certainty && is_trainer_record(span_of(path_name(probe->source->path)));
+    return true;
+}
+
+static bool read_file(struct torch_file *file, struct pytorch *own, struct error *error)
+{
+    const struct source *source = file->source;
+    char head[PROBE_HEAD_SIZE];
+    struct probe probe = {file->model->location.store,
+                          source,
+                          {head, MIN(source->size, sizeof head)},
+                          &file->pickles.arena};
+    struct bid bid = {0};
+    const struct torch_layout *layout = NULL;
+    if (!source_read_step(source, 0, head, probe.head.size, error) ||
+        !find_layout(&probe, &bid, &layout, error))
+        return false;
+    if (!bid.certainty)
+        return fail(error, ERROR_DAMAGED,
+                    "%s is no PyTorch file, or has lost most of its bytes; " COPY_AGAIN,
+                    source->path);
+    own->layout = layout;
+    return layout->read(file, error);
+}
+
+static bool describe_content(const struct torch_file *file, struct pytorch *own,
+                             struct error *error)
+{
+    AUTO(buffer_free) struct buffer text = {0};
+    struct py_value *root = file->value.root;
+    bool is_state_dict = root->kind == PY_DICT && root->count;
+    for (size_t i = 1; is_state_dict && i < root->count; i += 2)
+        is_state_dict = pickled_of(root->items[i]).kind != PICKLED_OTHER;
+    if (is_script_class(py_class(root)))
+        buffer_add_text(&text, "a TorchScript module, ");
+    else if (module_attributes(root))
+        buffer_add_text(&text, "a whole module, ");
+    else if (pickled_of(root).kind != PICKLED_OTHER)
+        buffer_add_text(&text, "one tensor");
+    else if (root->kind == PY_OBJECT)
+        buffer_add_text(&text, "an object, ");
+    else
+        buffer_add_text(&text, is_state_dict ? "a state dict" : "nested or plain values");
+    if (span_ends_with(buffer_span(&text), ", "))
+        buffer_add_span(&text, py_class(root));
+    own->content = buffer_span(&text);
+    return buffer_ok(&text, error) && arena_keep(&file->model->arena, &own->content, error);
+}
+
+static bool add_tensors(struct torch_file *file, struct tensor_list *list, struct pytorch *own,
+                        struct error *error)
+{
+    struct tensor_sink sink = {list,  &file->value, &file->pickles,
+                               error, &own->notes,  &file->extras};
+    size_t size_before = list->tensors.size;
+    if (!walk_value(&sink, &own->roles))
+        return false;
+    /* Freezing a module turns all its weights into constants. */
+    enum role role = list->tensors.size == size_before ? ROLE_WEIGHT : ROLE_OTHER;
+    sink.saved = &file->constants;
+    return walk_constants(&sink, role, &own->roles);
+}
+
+static void torch_file_free(struct torch_file *file)
+{
+    pickles_free(&file->pickles);
+    buffer_free(&file->extras);
+}
+
+static bool note_unread_bytes(const struct torch_file *file, struct problems *notes,
+                              struct error *error)
+{
+    const char *path = file->source->path;
+    if (file->unread_bytes)
+        problems_report(notes, SEVERITY_WARNING, "trailing_bytes", path,
+                        "%s has %" PRIu64 " bytes after its last storage, which smfs does not "
+                        "show; if several values were saved to it, save them again as one",
+                        path, file->unread_bytes);
+    return problems_ok(notes, error);
+}
+
+static bool load_file(struct model *model, const struct source *source, struct tensor_list *list,
+                      struct error *error)
+{
+    AUTO(torch_file_free) struct torch_file file = {model, source};
+    struct pytorch *own = model->own;
+    return read_file(&file, own, error) && note_unread_bytes(&file, &own->notes, error) &&
+           imports_report(&file.pickles, file.constants.source, source->path, &own->notes, error) &&
+           describe_content(&file, own, error) && add_tensors(&file, list, own, error) &&
+           add_plain_values(own->state_dict.metadata, file.value.root, error);
+}
+
+static const struct shard_format shards = {".bin", "pytorch_model.bin.index.json", probe_file,
+                                           load_file, .may_repeat_keys = true};
+
+static bool probe_pytorch(const struct probe *probe, struct bid *bid, struct error *error)
+{
+    return shards_probe(&shards, probe, bid, error);
+}
+
+static void release_own(void *pointer)
+{
+    struct pytorch *own = pointer;
+    buffer_free(&own->roles);
+    problems_free(&own->notes);
+}
+
+static bool open_pytorch(struct model *model, struct error *error)
+{
+    model->own = ARENA_NEW(&model->arena, struct pytorch, 1, error);
+    return model->own && arena_defer(&model->arena, release_own, model->own, error) &&
+           state_dict_open(&shards, model, error);
+}
+
+static bool label(const struct model *model, const struct tensor_set *set,
+                  struct tensor_label *labels, struct arena *arena, struct error *error)
+{
+    const struct pytorch *own = model->own;
+    if (!label_by_key(model, set, labels, arena, error))
+        return false;
+    for (size_t i = 0; i < BUFFER_COUNT(&own->roles, struct keyed_role); i++) {
+        struct keyed_role keyed = BUFFER_ITEMS(&own->roles, struct keyed_role)[i];
+        const struct tensor *tensor = tensor_find(set, keyed.key);
+        if (tensor)
+            labels[tensor_number(tensor)].role = keyed.role;
+    }
+    return true;
+}
+
+static bool describe(const struct model *model, fact_visitor *visit, void *context,
+                     struct error *error)
+{
+    static const struct {
+        const char *label;
+        const char *key;
+    } facts[] = {
+        {"Lightning", "pytorch-lightning_version"}, {"Epoch", "epoch"}, {"Step", "global_step"}};
+    const struct pytorch *own = model->own;
+    if (own->content.size) {
+        visit(context, "Holds", own->content);
+        visit(context, "Layout", span_of(own->layout->title));
+    }
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        const json_t *value = json_object_get(own->state_dict.metadata, facts[i].key);
+        char number[24];
+        snprintf(number, sizeof number, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        if (json_is_integer(value) || json_is_string(value))
+            visit(context, facts[i].label,
+                  span_of(json_is_string(value) ? json_string_value(value) : number));
+    }
+    return state_dict_describe(model, visit, context, error);
+}
+
+static bool check(const struct model *model, struct problems *problems, struct error *error)
+{
+    const struct pytorch *own = model->own;
+    for (size_t i = 0; i < problems_count(&own->notes); i++)
+        problems_add(problems, *problem_at(&own->notes, i));
+    return state_dict_check(model, problems, error);
+}
+
+const struct format pytorch_format = {
+    .name = "pytorch",
+    .title = "PyTorch",
+    .probe = probe_pytorch,
+    .open = open_pytorch,
+    .version = shards_version,
+    .label = label,
+    .describe = describe,
+    .metadata = state_dict_metadata,
+    .check = check,
+};

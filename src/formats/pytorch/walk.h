@@ -1,0 +1,25 @@
+/* Finds the tensors in a pickled value, and gives each the keys and indexes that lead to it. */
+#pragma once
+
+#include "formats/pytorch/tensors.h"
+#include "model/format.h"
+
+/* A tensor that is no weight, by where it was found. */
+struct keyed_role {
+    struct span key;
+    enum role role;
+};
+
+/* Each of these appends to `roles`. */
+bool walk_value(const struct tensor_sink *sink, struct buffer *roles);
+
+/* TorchScript's constants, under the names that its code has for them. */
+bool walk_constants(const struct tensor_sink *sink, enum role role, struct buffer *roles);
+
+/* The dict of a torch.nn.Module's attributes, or NULL for any other value. */
+struct py_value *module_attributes(const struct py_value *value);
+
+static inline bool is_script_class(struct span name)
+{
+    return span_starts_with(name, "__torch__.");
+}

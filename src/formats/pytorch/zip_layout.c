@@ -1,0 +1,264 @@
+/* One folder of any name, which holds the records data.pkl, data/KEY for each storage, version and
+ * byteorder. TorchScript adds code/, constants.pkl and constants/KEY. */
+#include "formats/pytorch/layouts.h"
+
+#include "base/escape.h"
+#include "base/path.h"
+#include "formats/pytorch/script_code.h"
+#include "formats/pytorch/walk.h"
+#include "io/zip.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+
+#define PICKLE_RECORD "data.pkl"
+#define SAVE_STATE_DICT ", and save its state_dict() with torch.save"
+
+/* PyTorch's other zips. Taken for archives, they would show a sample input as the model. */
+static const struct {
+    const char *record;
+    const char *refusal;
+} unread_zips[] = {
+    {"archive_format", "an exported program, which smfs does not read; load it with "
+                       "torch.export.load" SAVE_STATE_DICT},
+    {".data/extern_modules",
+     "a torch.package, which smfs does not read; import its model" SAVE_STATE_DICT},
+};
+
+struct records {
+    struct torch_file *file;
+    const struct archive *zip; /* NULL if it has been unpacked */
+    struct span folder;        /* in the zip, with its slash */
+};
+
+static const struct archive_member *find_member(const struct archive *zip, struct span folder,
+                                                const char *name)
+{
+    AUTO(buffer_free) struct buffer path = {0};
+    buffer_add_span(&path, folder);
+    buffer_add_text(&path, name);
+    return archive_find(zip, buffer_span(&path));
+}
+
+/* The folder of a zip's members, if just one has that record. With more it is an archive. */
+static bool find_folder(const struct archive *zip, const char *record, struct span *folder)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < zip->count; i++) {
+        struct span name = zip->members[i].name;
+        struct span top = span_head(name, span_before(name, '/').size + 1);
+        if (span_is(span_from(name, top.size), record) && !count++)
+            *folder = top;
+    }
+    return count == 1;
+}
+
+/* What it is and what to do, or NULL. */
+static const char *refusal_of(const struct archive *zip)
+{
+    struct span folder;
+    /* It is a row of zips that torch.save wrote, so only its name tells. */
+    if (span_ends_with(span_of(zip->source->path), ".distcp"))
+        return "part of a distributed checkpoint, which smfs does not read; convert its folder "
+               "with python -m torch.distributed.checkpoint.format_utils dcp_to_torch";
+    for (size_t i = 0; i < COUNT_OF(unread_zips); i++)
+        if (find_folder(zip, unread_zips[i].record, &folder))
+            return unread_zips[i].refusal;
+    return NULL;
+}
+
+/* A cut file may have lost its version, which comes last. TorchScript's pickle follows the data. */
+static bool is_from_pytorch(const struct archive *zip)
+{
+    struct span folder;
+    if (zip->fault)
+        return find_folder(zip, PICKLE_RECORD, &folder) || find_folder(zip, "data/0", &folder);
+    return (find_folder(zip, PICKLE_RECORD, &folder) || find_folder(zip, "model.json", &folder)) &&
+           (find_member(zip, folder, "version") || find_member(zip, folder, ".data/version"));
+}
+
+static bool probe_zip(const struct probe *probe, struct bid *bid, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    if (!starts_as_zip(probe->head))
+        return true;
+    const struct archive *zip = zip_read(probe->source, &scratch, error);
+    if (zip && (is_from_pytorch(zip) || refusal_of(zip)))
+        bid->certainty = CERTAINTY_SURE;
+    return zip || error_is_permanent(error);
+}
+
+static bool probe_unzipped(const struct probe *probe, struct bid *bid, struct error *error)
+{
+    const char *path = probe->source->path;
+    if (!span_is(span_of(path_name(path)), PICKLE_RECORD) || !span_starts_with(probe->head, "\x80"))
+        return true;
+    const char *directory = path_directory(path, probe->arena, error);
+    const char *version = directory ? path_join(directory, "version", probe->arena, error) : NULL;
+    if (version && store_has(probe->store, version))
+        bid->certainty = CERTAINTY_SURE;
+    return version;
+}
+
+/* One that is not there is ERROR_MISSING_SHARD. */
+static const struct source *open_record(const struct records *records, const char *name,
+                                        struct error *error)
+{
+    struct model *model = records->file->model;
+    const char *path = records->file->source->path;
+    if (!records->zip)
+        return model_open_part(model, path, span_of(name), error);
+    const struct archive_member *member = find_member(records->zip, records->folder, name);
+    if (!member && records->zip->fault)
+        error_set(error, ERROR_MISSING_SHARD, "%s", records->zip->fault->message);
+    else if (!member)
+        error_set(error, ERROR_MISSING_SHARD, "%s lacks its record %s; " COPY_AGAIN, path,
+                  show(span_of(name)).text);
+    const struct source *source =
+        member ? archive_open(records->zip, member, &model->arena, error) : NULL;
+    model_add_file(model, source);
+    return source;
+}
+
+static bool verify_record(const struct records *records, const struct source *source,
+                          struct error *error)
+{
+    return records->file->model->tensors.verification == VERIFY_NEVER ||
+           source_verify(source, error);
+}
+
+static bool place_storage(const struct records *records, const char *folder,
+                          struct torch_storage *storage, struct error *error)
+{
+    AUTO(buffer_free) struct buffer name = {0};
+    buffer_printf(&name, "%s/%s", folder, storage->key.data);
+    const struct source *source =
+        buffer_ok(&name, error) ? open_record(records, buffer_text(&name), error) : NULL;
+    uint64_t size = storage_size(storage);
+    if (source && size != UINT64_MAX && source->size < size) {
+        error_set(error, ERROR_SHORT_SHARD,
+                  "%s holds %" PRIu64 " of %" PRIu64 " bytes of its storage; " COPY_AGAIN,
+                  source->path, source->size, size);
+    } else if (source) {
+        storage->region = whole_of(source);
+        return true;
+    }
+    return (storage->fault = arena_fault(&records->file->model->arena, error));
+}
+
+static bool read_value(const struct records *records, const struct source *source,
+                       const char *folder, struct saved_value *saved, struct error *error)
+{
+    struct pickles *pickles = &records->file->pickles;
+    uint64_t offset = 0;
+    saved->source = source;
+    if (!source || !verify_record(records, source, error) ||
+        !(saved->root = pickle_load(pickles, source, &offset, error)) ||
+        !storages_list(saved, pickles, error))
+        return false;
+    for (size_t i = 0; i < saved->storage_count; i++)
+        if (!place_storage(records, folder, &saved->storages[i], error))
+            return false;
+    return true;
+}
+
+/* Files from before 2.1 do not say. */
+static bool read_byte_order(const struct records *records, struct error *error)
+{
+    struct torch_file *file = records->file;
+    const struct source *source = open_record(records, "byteorder", error);
+    char text[sizeof "little"];
+    if (!source)
+        return error->code == ERROR_MISSING_SHARD;
+    struct span order = {text, MIN(source->size, sizeof text)};
+    if (!verify_record(records, source, error) ||
+        !source_read_step(source, 0, text, order.size, error))
+        return false;
+    file->value.big_endian = file->constants.big_endian = span_is(order, "big");
+    return file->value.big_endian || span_is(order, "little") ||
+           fail(error, ERROR_DAMAGED, "%s names no byte order; " COPY_AGAIN, source->path);
+}
+
+static bool read_records(const struct records *records, const struct source *pickle,
+                         struct error *error)
+{
+    struct torch_file *file = records->file;
+    if (!read_value(records, pickle, "data", &file->value, error) ||
+        !read_byte_order(records, error))
+        return false;
+    const struct source *constants = open_record(records, "constants.pkl", error);
+    bool is_script = is_script_class(py_class(file->value.root));
+    if ((!constants && !is_script && error->code == ERROR_MISSING_SHARD) ||
+        read_value(records, constants, "constants", &file->constants, error))
+        return true;
+    file->constants.root = NULL;
+    file->model->tensors.incomplete = true;
+    return problems_absorb(&file->model->problems, file->source->path, error);
+}
+
+/* Such as the version, and TorchScript's code: no tensor needs them, but loading the file does. */
+static bool open_other_record(const struct records *records, const struct archive_member *member,
+                              struct error *error)
+{
+    static const char *const opened[] = {"byteorder",   "constants", "constants.pkl",
+                                         PICKLE_RECORD, "data",      NULL};
+    struct torch_file *file = records->file;
+    struct span name = span_from(member->name, records->folder.size);
+    if (member->type != DT_REG || member->packing == PACKING_UNFINISHED ||
+        !span_equal(span_head(member->name, records->folder.size), records->folder) ||
+        span_among(span_before(name, '/'), opened))
+        return true;
+    const struct source *source = archive_open(records->zip, member, &file->model->arena, error);
+    if (source && span_starts_with(name, "code/") &&
+        !script_list_extras(&file->pickles, source, span_from(name, strlen("code/")), &file->extras,
+                            error))
+        return false;
+    model_add_file(file->model, source);
+    return source;
+}
+
+static bool open_other_records(const struct records *records, struct error *error)
+{
+    struct torch_file *file = records->file;
+    for (size_t i = 0; i < records->zip->count; i++)
+        if (!open_other_record(records, &records->zip->members[i], error) &&
+            (error->code == ERROR_LIMIT ||
+             !problems_absorb(&file->model->problems, file->source->path, error)))
+            return false;
+    sort_items(file->extras.data, BUFFER_COUNT(&file->extras, struct span), sizeof(struct span),
+               span_order);
+    return true;
+}
+
+static bool read_zip(struct torch_file *file, struct error *error)
+{
+    struct model *model = file->model;
+    struct records records = {file, zip_read(file->source, &model->arena, error)};
+    if (!records.zip)
+        return false;
+    const struct fault *fault = records.zip->fault;
+    const char *refusal = refusal_of(records.zip);
+    if (refusal)
+        return fail(error, ERROR_UNSUPPORTED, "%s is %s", file->source->path, refusal);
+    if (!find_folder(records.zip, PICKLE_RECORD, &records.folder))
+        return fault ? fail_with(error, fault)
+                     : fail(error, ERROR_UNSUPPORTED,
+                            "%s is TorchScript from before PyTorch 1.3, which smfs does not read; "
+                            "load it with torch.jit.load of PyTorch 1.x, and save it again",
+                            file->source->path);
+    if (!read_records(&records, open_record(&records, PICKLE_RECORD, error), error) ||
+        !open_other_records(&records, error))
+        return false;
+    if (fault)
+        problems_report(&model->problems, SEVERITY_ERROR, error_code_name(fault->code),
+                        file->source->path, "%s", fault->message);
+    return true;
+}
+
+static bool read_unzipped(struct torch_file *file, struct error *error)
+{
+    return read_records(&(struct records){file}, file->source, error);
+}
+
+const struct torch_layout zip_layout = {"zip", probe_zip, read_zip};
+const struct torch_layout unzipped_layout = {"zip, unpacked", probe_unzipped, read_unzipped};

@@ -1,0 +1,47 @@
+#include "formats/registry.h"
+
+#include "formats/keras/formats.h"
+#include "formats/numpy/numpy.h"
+#include "formats/onnx/onnx.h"
+#include "formats/pytorch/pytorch.h"
+#include "formats/safetensors/safetensors.h"
+#include "formats/tensorflow/tensorflow.h"
+#include "formats/tfjs/tfjs.h"
+#include "formats/tflite/tflite.h"
+
+/* Of equal bids, the first wins. */
+static const struct format *const formats[] = {
+    &keras_format,      &hdf5_format,        &tflite_format,  &tfjs_format,  &onnx_format,
+    &tensorflow_format, &safetensors_format, &pytorch_format, &numpy_format,
+};
+
+bool formats_probe(struct store *store, const struct source *source, struct location *location,
+                   struct bid *bid, struct arena *arena, struct error *error)
+{
+    char head[PROBE_HEAD_SIZE];
+    struct probe probe = {store, source, {head, MIN(source->size, sizeof head)}, arena};
+    *location = (struct location){store};
+    *bid = (struct bid){0};
+    if (!source_read_step(source, 0, head, probe.head.size, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(formats) && bid->certainty != CERTAINTY_SURE; i++) {
+        struct bid offer = {0};
+        if (!formats[i]->probe(&probe, &offer, error))
+            return false;
+        if (offer.certainty > bid->certainty) {
+            *bid = offer;
+            location->format = formats[i];
+        }
+    }
+    location->path = arena_copy(arena, span_of(bid->whole ? bid->whole : source->path), error);
+    location->directory = bid->whole_is_directory ? location->path : NULL;
+    return location->path;
+}
+
+bool formats_own_name(struct span name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->owns_name && formats[i]->owns_name(name))
+            return true;
+    return false;
+}

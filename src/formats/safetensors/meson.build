@@ -1,0 +1,5 @@
+core_sources += files(
+  'header.c',
+  'safetensors.c',
+  'write.c',
+)

@@ -1,0 +1,4 @@
+core_sources += files(
+  'layers.c',
+  'metadata.c',
+)

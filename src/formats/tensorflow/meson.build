@@ -1,0 +1,22 @@
+core_sources += files(
+  'by_name.c',
+  'elements.c',
+  'fingerprint.c',
+  'locate.c',
+  'location.c',
+  'no_checkpoint.c',
+  'open.c',
+  'partition.c',
+  'piece.c',
+  'piece_storage.c',
+  'piece_strings.c',
+  'sniff.c',
+  'tensorflow.c',
+  'types.c',
+  'write_saved_model.c',
+)
+
+subdir('checkpoint')
+subdir('graph')
+subdir('keras')
+subdir('serving')

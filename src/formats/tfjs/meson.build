@@ -1,0 +1,6 @@
+core_sources += files(
+  'graph.c',
+  'manifest.c',
+  'shards.c',
+  'tfjs.c',
+)

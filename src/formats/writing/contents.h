@@ -1,0 +1,31 @@
+/* What every writer does with the tensors of an edit. */
+#pragma once
+
+#include "formats/writing/writer.h"
+
+struct keyed_tensor {
+    struct span key; /* in the copy */
+    uint32_t number; /* in the model */
+};
+
+struct contents {
+    struct keyed_tensor *items; /* by key */
+    size_t count;
+};
+
+struct content_rules {
+    const char *title; /* of the format */
+    bool (*can_hold)(const struct tensor *tensor);
+    /* A name that fails gives way to its path. Without this, tensors keep their keys. */
+    bool (*can_name)(struct span name);
+};
+
+/* Lists what goes into the copy. Fails for a tensor that cannot be read or held or that would lose
+ * its scales, and for two with one key. Where names serve as keys, it leaves out the copies and the
+ * structure. */
+bool contents_choose(struct contents *contents, struct model_edit *edit,
+                     const struct content_rules *rules, struct error *error);
+
+/* For after they have been read. A checksum that also covers other bytes has not been verified by
+ * that, and the copy would hide the damage under new checksums. */
+bool contents_verify(const struct model_edit *edit, struct error *error);

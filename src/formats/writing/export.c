@@ -1,0 +1,55 @@
+#include "formats/writing/export.h"
+
+#include "formats/writing/target.h"
+#include "io/transfer.h"
+
+struct export_plan {
+    const struct export_format *format;
+    struct export_layout layout;
+    struct target *target;
+};
+
+void *export_prepare(struct model_edit *edit, const struct export_format *format,
+                     struct error *error)
+{
+    struct contents contents;
+    struct export_plan *plan = ARENA_NEW(&edit->arena, struct export_plan, 1, error);
+    if (!plan || !(plan->target = target_new(edit, error)) ||
+        !may_write_file(edit, plan->target->path, error) ||
+        !contents_choose(&contents, edit, &format->rules, error))
+        return NULL;
+    struct tensor_path *named = ARENA_NEW(&edit->arena, struct tensor_path, contents.count, error);
+    uint32_t *members = ARENA_NEW(&edit->arena, uint32_t, contents.count, error);
+    if (!named || !members)
+        return NULL;
+    for (uint32_t i = 0; i < contents.count; i++) {
+        named[i] = (struct tensor_path){contents.items[i].key,
+                                        edit->tensors[contents.items[i].number].values};
+        members[i] = i;
+    }
+    plan->format = format;
+    plan->layout = (struct export_layout){edit->model, named, members, contents.count};
+    return format->lay_out(&plan->layout, &edit->arena, error) ? plan : NULL;
+}
+
+static bool read_export(void *context, uint64_t offset, char *out, size_t size, struct error *error)
+{
+    struct export_plan *plan = context;
+    return rows_read(plan->layout.rows, plan->format->put_row, &plan->layout,
+                     window_on(offset, out, size), error);
+}
+
+bool export_write(struct model_edit *edit, void *prepared, struct error *error)
+{
+    struct export_plan *plan = prepared;
+    struct target *target = plan->target;
+    if (!target_open(target, &edit->arena, error))
+        return false;
+    AUTO(output_end) struct output output;
+    struct payload payload = {plan->layout.rows->size, read_export, plan};
+    return output_begin(&output, &target->folder, target->name, error) &&
+           output_create_durable(&output, error) &&
+           output_fill(&output, &payload, edit->progress, error) && contents_verify(edit, error) &&
+           output_sync(&output, error) && commit_for(edit, &output, error) &&
+           destination_sync(&target->folder, error);
+}

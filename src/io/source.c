@@ -1,0 +1,74 @@
+#include "io/source.h"
+
+#include "base/crc32c.h"
+#include "base/interrupt.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+void close_descriptor(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+static bool read_memory(const struct source *source, uint64_t offset, void *out, size_t size,
+                        struct error *error)
+{
+    memcpy(out, source->bytes + offset, size);
+    return true;
+}
+
+struct source source_in_memory(struct span bytes, const char *path)
+{
+    return (struct source){.path = path,
+                           .size = bytes.size,
+                           .read = read_memory,
+                           .bytes = bytes.size ? bytes.data : ""};
+}
+
+bool source_read(const struct source *source, uint64_t offset, void *out, size_t size,
+                 struct error *error)
+{
+    if (!range_fits(offset, size, source->size))
+        return fail(error, ERROR_DAMAGED,
+                    "%s ends after %" PRIu64 " bytes, in the middle of its data; " COPY_AGAIN,
+                    source->path, source->size);
+    return size == 0 || source->read(source, offset, out, size, error);
+}
+
+bool source_read_step(const struct source *source, uint64_t offset, void *out, size_t size,
+                      struct error *error)
+{
+    bool reads_ahead = source->read_for_parser && size && range_fits(offset, size, source->size);
+    return (reads_ahead ? source->read_for_parser : source_read)(source, offset, out, size, error);
+}
+
+bool source_read_checked(const struct source *source, uint64_t offset, void *out, size_t size,
+                         struct error *error)
+{
+    struct checksum *checksum = source->checksum;
+    return source_read(source, offset, out, size, error) &&
+           (!checksum || checksum->note_read(checksum, offset, out, size, error));
+}
+
+bool source_verify(const struct source *source, struct error *error)
+{
+    return !source->checksum || source->checksum->verify(source->checksum, error);
+}
+
+bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
+                   struct error *error)
+{
+    size_t step = MIN(size, 120 * KIB);
+    AUTO(free_pointer) char *chunk = malloc(step + 1);
+    if (!chunk)
+        return fail_memory(error);
+    for (uint64_t done = 0; done < size; done += step) {
+        step = MIN(step, size - done);
+        if (!keep_going(error) || !source_read(source, offset + done, chunk, step, error))
+            return false;
+        *crc = crc32c(*crc, chunk, step);
+    }
+    return true;
+}

@@ -1,0 +1,116 @@
+/* What a format has to provide. formats/registry.c lists them. */
+#pragma once
+
+#include "model/location.h"
+#include "model/problems.h"
+#include "tensor/tensor.h"
+
+#include <jansson.h>
+
+struct model;
+
+#define PROBE_HEAD_SIZE (4 * KIB)
+
+/* A file that some format may want. */
+struct probe {
+    struct store *store;
+    const struct source *source; /* its path is the file's in the store */
+    struct span head;            /* its first bytes, up to PROBE_HEAD_SIZE */
+    struct arena *arena;         /* outlives the bid */
+};
+
+/* The highest wins. A file that is cut or damaged past its start should still get a bid, so that
+ * opening it says what is wrong. */
+enum certainty {
+    CERTAINTY_NONE,
+    CERTAINTY_LIKELY,    /* the format has no magic number, but the start fits */
+    CERTAINTY_CONTAINER, /* it is this format, unless one that is built on it says otherwise */
+    CERTAINTY_SURE,
+};
+
+/* Starts zeroed. */
+struct bid {
+    enum certainty certainty;
+    /* If the file is only a part, such as a shard: the index, or the directory, that stands for the
+     * whole. All parts give the same, so a folder is seen to hold one model. */
+    const char *whole;
+    bool whole_is_directory;
+    /* A lone array, or what a trainer notes: opened if named or alone, but no member of a run. */
+    bool is_accessory;
+};
+
+enum role {
+    ROLE_WEIGHT,
+    ROLE_OPTIMIZER,
+    ROLE_COPY,
+    ROLE_OTHER,
+    ROLE_COUNT
+};
+
+struct tensor_label {
+    struct span name; /* empty if it has none */
+    enum role role;
+    bool holds_names; /* it only records how the others are named and arranged */
+};
+
+struct fact {
+    const char *label;
+    struct span value;
+};
+
+/* A line at the top of summary.txt. */
+typedef void fact_visitor(void *context, const char *label, struct span value);
+
+/* Only the first four are needed. Whatever is costly belongs in the later ones, not in `open`. */
+struct format {
+    const char *name;  /* stable, as summary.json gives it */
+    const char *title; /* for people */
+
+    /* Fails only if the file cannot be read. */
+    bool (*probe)(const struct probe *probe, struct bid *bid, struct error *error);
+
+    /* Fills in the model's tensors, graphs, assets and `own`, from files that model_open_file
+     * gives. Damage that leaves something to show goes to the model's problems. If it fails with a
+     * permanent error, that becomes a problem too, and the model is refused, or else shown empty:
+     * none of the functions below is then called. */
+    bool (*open)(struct model *model, struct error *error);
+
+    /* Whether a file of that name is part of a model, even if the one that is opened does not read
+     * it. */
+    bool (*owns_name)(struct span name);
+
+    /* For a model of several files. Without it, the version is that of the location's path. */
+    bool (*version)(const struct location *location, struct model_version *version,
+                    struct error *error);
+
+    /* Points the location's `own` at a copy in the arena. */
+    bool (*copy_location)(struct location *location, struct arena *arena, struct error *error);
+
+    /* If they are found on first use, and not while opening. */
+    const struct tensor_set *(*tensors)(const struct model *model, struct error *error);
+
+    /* Changes the labels, which start as weights named by their keys. If it fails with a permanent
+     * error, whatever depends on names fails, and the error is among the model's problems;
+     * tables still show the labels, so it has to empty any name that it is not sure of. */
+    bool (*label)(const struct model *model, const struct tensor_set *set,
+                  struct tensor_label *labels, struct arena *arena, struct error *error);
+
+    /* model_layers keeps the result. */
+    const struct layers *(*layers)(const struct model *model, struct arena *arena,
+                                   struct error *error);
+
+    bool (*describe)(const struct model *model, fact_visitor *visit, void *context,
+                     struct error *error);
+
+    /* The content of metadata.json, as a new reference. */
+    json_t *(*metadata)(const struct model *model, struct error *error);
+
+    /* Adds what only smtool check looks for. The problems hold those of the data already. */
+    bool (*check)(const struct model *model, struct problems *problems, struct error *error);
+};
+
+bool location_copy(struct location *copy, const struct location *location, struct arena *arena,
+                   struct error *error);
+
+bool location_version(const struct location *location, struct model_version *version,
+                      struct error *error);

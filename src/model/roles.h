@@ -1,8 +1,0 @@
-/* Tells weights from the rest. A checkpoint does not record this, so it goes by the keys and names
- * that TensorFlow and Keras give, and in doubt says weight. */
-#pragma once
-
-#include "model/labels.h"
-
-/* The labels must have their names. */
-bool assign_roles(const struct tensor_set *set, struct tensor_label *labels, struct error *error);

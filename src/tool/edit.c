@@ -1,0 +1,177 @@
+/* smtool edit */
+#include "analysis/edit/edit.h"
+#include "base/escape.h"
+#include "tool/command.h"
+#include "tool/progress.h"
+#include "tool/signals.h"
+
+#include <inttypes.h>
+
+#define MOST_NOTES_SHOWN 10
+
+struct settings {
+    struct buffer changes;
+    bool by_name;
+    bool force;
+    bool is_dry_run;
+};
+
+static bool take_change(enum change_kind kind, const char *value, void *changes)
+{
+    struct change change = {kind, value};
+    BUFFER_PUSH(changes, change);
+    return true;
+}
+
+static bool take_weights(const char *value, void *changes)
+{
+    return take_change(CHANGE_WEIGHTS, value, changes);
+}
+
+static bool take_drop(const char *value, void *changes)
+{
+    return take_change(CHANGE_DROP, value, changes);
+}
+
+static bool take_keep(const char *value, void *changes)
+{
+    return take_change(CHANGE_KEEP, value, changes);
+}
+
+static bool take_rename(const char *value, void *changes)
+{
+    return take_change(CHANGE_RENAME, value, changes);
+}
+
+static bool take_set(const char *value, void *changes)
+{
+    return take_change(CHANGE_SET, value, changes);
+}
+
+static bool take_cast(const char *value, void *changes)
+{
+    return take_change(CHANGE_CAST, value, changes);
+}
+
+static void print_changes(struct buffer *out, const struct tensor_edit *entry,
+                          const struct tensor *original, struct span old_path)
+{
+    size_t start = out->size;
+    if (entry->is_renamed) {
+        buffer_add_text(out, "renamed from ");
+        escape(out, old_path, ESCAPE_FIELD);
+    }
+    if (entry->is_replaced)
+        buffer_add_text(out, out->size > start ? "; set" : "set");
+    if (entry->values->dtype != original->dtype)
+        buffer_printf(out, "%s%s from %s", out->size > start ? "; " : "",
+                      original->quantization ? "dequantized" : "cast",
+                      dtype_name(original->dtype).text);
+    buffer_add_text(out, out->size > start ? "\n" : "-\n");
+}
+
+static bool print_plan(const struct edit_plan *plan, struct error *error)
+{
+    AUTO(buffer_free) struct buffer out = {0};
+    const struct model_edit *edit = &plan->edit;
+    const struct tensor_paths *paths = by_name_paths(edit->model, error);
+    size_t written = 0;
+    if (!paths)
+        return false;
+    buffer_add_text(&out, "name\trole\tdtype\tshape\tchange\n");
+    for (const struct tensor_path *old = paths->sorted; old < paths->sorted + paths->count; old++) {
+        size_t number = tensor_number(old->tensor);
+        const struct tensor_edit *entry = &edit->tensors[number];
+        if (!entry->values)
+            continue;
+        written++;
+        escape(&out, entry->path, ESCAPE_NAME);
+        buffer_printf(&out, "\t%s\t%s\t", role_name(edit->labels[number].role),
+                      dtype_name(entry->values->dtype).text);
+        shape_print(&out, entry->values->shape);
+        buffer_add_char(&out, '\t');
+        print_changes(&out, entry, old->tensor, old->path);
+        if (out.size > 64 * KIB && !print_buffer(&out, error))
+            return false;
+    }
+    if (!print_buffer(&out, error))
+        return false;
+    say("would write %zu of %zu tensors, %" PRIu64 " bytes, to %s as %s", written, paths->count,
+        plan->bytes, edit->destination, plan->writer->title);
+    return true;
+}
+
+static void say_notes(const struct problems *notes)
+{
+    size_t count = problems_count(notes);
+    for (size_t i = 0; i < MIN(count, MOST_NOTES_SHOWN); i++)
+        say("%s", problem_at(notes, i)->message);
+    if (count > MOST_NOTES_SHOWN)
+        say("and %zu more notes like these", count - MOST_NOTES_SHOWN);
+}
+
+static bool edit(const struct model *model, const char *destination,
+                 const struct settings *settings, struct error *error)
+{
+    AUTO(edit_plan_free) struct edit_plan plan = {0};
+    AUTO(progress_stop) struct progress progress = {0};
+    struct edit_request request = {BUFFER_ITEMS(&settings->changes, struct change),
+                                   BUFFER_COUNT(&settings->changes, struct change), destination,
+                                   settings->by_name, settings->force};
+    if (!buffer_ok(&settings->changes, error) || !edit_plan(&plan, model, &request, error))
+        return false;
+    say_notes(&plan.edit.notes);
+    if (settings->is_dry_run)
+        return print_plan(&plan, error);
+    signals_defer();
+    progress_start(&progress, "writing", plan.bytes);
+    return edit_write(&plan, &progress.work.done, error);
+}
+
+static bool is_damage(const struct error *error)
+{
+    return error->code >= ERROR_LFS_POINTER && error->code <= ERROR_PARTITIONS;
+}
+
+static enum outcome run(const struct invocation *invocation)
+{
+    struct settings *settings = invocation->settings;
+    struct error error;
+    enum outcome outcome = OUTCOME_TROUBLE;
+    AUTO(tree_release) struct tree *tree = open_tree_of(invocation);
+    if (tree && edit(tree_open_model(tree, 0), invocation->operands[1], settings, &error)) {
+        outcome = OUTCOME_FINE;
+    } else if (tree && error.code != ERROR_INTERRUPTED) {
+        say("%s", error.message);
+        outcome = is_damage(&error) ? OUTCOME_PROBLEMS : OUTCOME_TROUBLE;
+    }
+    buffer_free(&settings->changes);
+    signals_deliver();
+    return outcome;
+}
+
+#define CHANGES offsetof(struct settings, changes)
+
+const struct command edit_command = {
+    .name = "edit",
+    .usage = "[-n] [--force] [--by-name] MODEL DEST [--weights] [--drop GLOB] [--keep GLOB] "
+             "[--rename OLD=NEW] [--set NAME=FILE.npy] [--cast DTYPE]...",
+    .purpose = "Write a changed copy, as a checkpoint, .safetensors, .npz or a SavedModel (DEST/).",
+    .run = run,
+    .least_operands = 2,
+    .most_operands = 2,
+    .settings_size = sizeof(struct settings),
+    .options =
+        (const struct command_option[]){
+            {"weights", false, take_weights, CHANGES},
+            {"drop", true, take_drop, CHANGES},
+            {"keep", true, take_keep, CHANGES},
+            {"rename", true, take_rename, CHANGES},
+            {"set", true, take_set, CHANGES},
+            {"cast", true, take_cast, CHANGES},
+            {"by-name", false, take_flag, offsetof(struct settings, by_name)},
+            {"force", false, take_flag, offsetof(struct settings, force)},
+            {"n", false, take_flag, offsetof(struct settings, is_dry_run)},
+            {0},
+        },
+};

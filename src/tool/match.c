@@ -1,0 +1,88 @@
+/* smtool match */
+#include "tool/command.h"
+
+#include "tool/match_report.h"
+#include "tool/operand.h"
+#include "tool/progress.h"
+
+struct match_settings {
+    struct match_options options;
+    bool json;
+};
+
+static const struct match *match_with_progress(const struct model *a, const struct model *b,
+                                               struct match_options options, struct arena *arena,
+                                               struct error *error)
+{
+    AUTO(progress_stop) struct progress progress = {0};
+    progress_start(&progress, "matching", 0);
+    options.progress = &progress.work;
+    return models_match(a, b, &options, arena, error);
+}
+
+/* Returns whether damage keeps the answer from being known. */
+static bool say_remarks(const struct invocation *invocation, const struct match *match)
+{
+    bool is_in_doubt = false;
+    const char *plural = match->bookkeeping == 1 ? "" : "s";
+    for (size_t i = 0; i < match->unreadable_count; i++) {
+        const struct unreadable_weight *weight = &match->unreadable[i];
+        say("cannot read %s of %s: %s", weight->path.data, invocation->operands[weight->is_in_b],
+            weight->fault->message);
+        is_in_doubt |= !match->is_matched;
+    }
+    if (match->passed_over)
+        say("%zu of the tensors of %s hold no numbers and were left out; smtool diff compares "
+            "those",
+            match->passed_over, invocation->operands[0]);
+    if (match->bookkeeping)
+        say("left out %zu counter%s or range%s of %s that only training uses", match->bookkeeping,
+            plural, plural, invocation->operands[0]);
+    if (match->was_cut_short)
+        say("there are too many ways to fold or cut what is left to try them all, so some of it "
+            "may be in %s after all",
+            invocation->operands[1]);
+    return is_in_doubt;
+}
+
+static enum outcome run(const struct invocation *invocation)
+{
+    const struct match_settings *settings = invocation->settings;
+    struct error error;
+    AUTO(model_release) struct model *a = open_operand(invocation, 0, &error);
+    AUTO(model_release) struct model *b = a ? open_operand(invocation, 1, &error) : NULL;
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO(buffer_free) struct buffer out = {0};
+    const struct match *match =
+        b ? match_with_progress(a, b, settings->options, &arena, &error) : NULL;
+    if (!match)
+        return give_up(&error);
+
+    if (settings->json)
+        print_match_as_json(&out, match, &error);
+    else
+        print_match(&out, match);
+    bool is_in_doubt = say_remarks(invocation, match) || !match->lists_all_of_a ||
+                       (!match->is_matched && !match->lists_all_of_b);
+    if (!print_buffer(&out, &error))
+        return give_up(&error);
+    return is_in_doubt ? OUTCOME_TROUBLE : match->is_matched ? OUTCOME_FINE : OUTCOME_PROBLEMS;
+}
+
+static const struct command_option options[] = {
+    {"atol", true, take_tolerance, offsetof(struct match_settings, options.absolute)},
+    {"rtol", true, take_tolerance, offsetof(struct match_settings, options.relative)},
+    {"json", false, take_flag, offsetof(struct match_settings, json)},
+    {0},
+};
+
+const struct command match_command = {
+    .name = "match",
+    .usage = "[--atol X] [--rtol X] [--json] A B",
+    .purpose = "Say whether every weight of A arrived in B, whatever its name, layout or type.",
+    .run = run,
+    .least_operands = 2,
+    .most_operands = 2,
+    .settings_size = sizeof(struct match_settings),
+    .options = options,
+};

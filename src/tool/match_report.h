@@ -1,0 +1,9 @@
+/* What smtool match prints. */
+#pragma once
+
+#include "analysis/match/match.h"
+
+void print_match(struct buffer *out, const struct match *match);
+
+/* A lack of memory is left in the buffer. */
+void print_match_as_json(struct buffer *out, const struct match *match, struct error *error);

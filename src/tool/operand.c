@@ -1,0 +1,40 @@
+#include "tool/operand.h"
+
+#include "analysis/diff/whole.h"
+#include "catalog/locate.h"
+#include "model/all_problems.h"
+
+struct model *open_operand_graphs(const struct invocation *invocation, size_t side,
+                                  struct error *error)
+{
+    struct model_options options = invocation->tree.model;
+    options.tags = NULL;
+    AUTO(model_release)
+    struct model *model = model_open_path(invocation->operands[side], &options, error);
+    /* A checkpoint has no tags to choose among. */
+    if (model && invocation->tree.model.tags && model->graphs.is_for_serving) {
+        AUTO(model_release) struct model *plain = model;
+        model = model_open(&plain->location, &invocation->tree.model, error);
+    }
+    if (model && model->location.notice)
+        say("%s", model->location.notice);
+    struct model *opened = model;
+    model = NULL;
+    return opened;
+}
+
+struct model *open_operand(const struct invocation *invocation, size_t side, struct error *error)
+{
+    AUTO(model_release) struct model *model = open_operand_graphs(invocation, side, error);
+    if (!model || !model_tensors(model, error))
+        return NULL;
+    if (!model_require_whole(model, error)) {
+        const struct problems *problems = model_problems(model, error);
+        if (!problems)
+            return NULL;
+        say_first_problems(problems);
+    }
+    struct model *opened = model;
+    model = NULL;
+    return opened;
+}

@@ -1,0 +1,42 @@
+/* metadata.json: whatever the format records about the model. */
+#include "model/json.h"
+#include "view/views.h"
+
+/* Empty if there is nothing to show. */
+static void *build_text(const void *subject, struct arena *arena, struct error *error)
+{
+    const struct model *model = subject;
+    AUTO(buffer_free) struct buffer out = {0};
+    struct span *text = ARENA_NEW(arena, struct span, 1, error);
+    json_t *metadata = text ? model->location.format->metadata(model, error) : NULL;
+    if (!metadata)
+        return NULL;
+    if (json_is_object(metadata) && !json_object_size(metadata))
+        json_decref(metadata);
+    else if (!json_print(&out, metadata, error))
+        return NULL;
+    text->size = out.size;
+    text->data = arena_adopt(arena, &out, error);
+    return text->data ? text : NULL;
+}
+
+/* One that cannot be read is there, so that opening it says why. */
+static bool exists(const struct subject *subject)
+{
+    const struct model *model = subject->model;
+    if (!model->location.format->metadata || model->is_unreadable)
+        return false;
+    struct error ignored;
+    const struct span *text = memo_get(model->memo, build_text, model, &ignored);
+    return !text || text->size;
+}
+
+static bool render(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    const struct span *text = memo_get(subject->model->memo, build_text, subject->model, error);
+    if (text)
+        buffer_add_span(out, *text);
+    return text;
+}
+
+const struct view metadata_view = {.exists = exists, .render = render};

@@ -1,0 +1,1 @@
+"""What runs under the peers' own interpreters."""

@@ -1,0 +1,49 @@
+"""ONNX messages, for what the onnx package will not write."""
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import wire
+
+TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}
+FLOAT_DATA, INT32_DATA, INT64_DATA, RAW_DATA = 4, 5, 7, 9
+
+
+def header(name: str, dtype: str, shape: Sequence[int]) -> bytes:
+    """A tensor, but for its values."""
+    return wire.packed(1, shape) + wire.integer(2, TYPES[dtype]) + wire.delimited(8, name)
+
+
+def tensor(name: str, array: Any) -> bytes:
+    array = np.asarray(array)
+    return header(name, array.dtype.name, array.shape) + wire.delimited(RAW_DATA, array.tobytes())
+
+
+def external(**entries: str | int) -> bytes:
+    """To follow a header."""
+    return wire.mapping(13, {key: str(it).encode() for key, it in entries.items()}) + wire.integer(14, 1)
+
+
+def sparse(name: str, shape: Sequence[int], values: Any, indexes: Any) -> bytes:
+    """A field of a graph."""
+    parts = wire.delimited(1, tensor(name, values)) + wire.delimited(2, tensor("", np.int64(indexes)))
+    return wire.delimited(15, parts + wire.packed(3, shape))
+
+
+def node(op: str, inputs: Sequence[str], output: str, domain: str = "", **integers: int) -> bytes:
+    attributes = (wire.delimited(1, name) + wire.integer(3, number) for name, number in integers.items())
+    return (wire.repeated(1, inputs) + wire.delimited(2, output) + wire.delimited(4, op)
+            + wire.repeated(5, attributes) + wire.nonempty(7, domain))
+
+
+def port(name: str, dtype: str) -> bytes:
+    return wire.delimited(1, name) + wire.delimited(2, wire.delimited(1, wire.integer(1, TYPES[dtype])))
+
+
+def model(tensors: Iterable[bytes] = (), nodes: Iterable[bytes] = (), inputs: Iterable[bytes] = (),
+          outputs: Iterable[bytes] = (), more: bytes = b"") -> bytes:
+    """`more` are fields of the graph."""
+    graph = (wire.repeated(1, nodes) + wire.delimited(2, "graph") + wire.repeated(5, tensors)
+             + wire.repeated(11, inputs) + wire.repeated(12, outputs) + more)
+    return wire.integer(1, 10) + wire.delimited(7, graph) + wire.delimited(8, wire.integer(2, 21))
