@@ -142,6 +142,16 @@ void *arena_adopt(struct arena *arena, struct buffer *buffer, struct error *erro
     return arena_defer(arena, free, data, error) ? data : NULL;
 }
 
+struct span *arena_adopt_text(struct arena *arena, struct buffer *buffer, struct error *error)
+{
+    struct span *text = ARENA_NEW(arena, struct span, 1, error);
+    if (!text)
+        return NULL;
+    text->size = buffer->size;
+    text->data = arena_adopt(arena, buffer, error);
+    return text->data ? text : NULL;
+}
+
 const struct fault *arena_fault(struct arena *arena, struct error *error)
 {
     struct fault *fault =

@@ -35,6 +35,9 @@ char *arena_printf(struct arena *arena, struct error *error, const char *format,
 /* Takes over a buffer's bytes and leaves it empty. Fails if the buffer had run out of memory. */
 void *arena_adopt(struct arena *arena, struct buffer *buffer, struct error *error);
 
+/* The same, as a span. */
+struct span *arena_adopt_text(struct arena *arena, struct buffer *buffer, struct error *error);
+
 /* Has release(object) called when the arena is freed, or at once if this fails. */
 bool arena_defer(struct arena *arena, void (*release)(void *), void *object, struct error *error);
 

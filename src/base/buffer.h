@@ -77,3 +77,15 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 /* The same for a buffer's items, of which those that compare equal keep their order. False if
  * memory has run out. */
 bool sort_stably(struct buffer *items, size_t size, int (*compare)(const void *, const void *));
+
+/* Keeps the first of each run of items that compare equal. Returns how many are left. */
+static inline size_t drop_repeats(void *items, size_t count, size_t size,
+                                  int (*compare)(const void *, const void *))
+{
+    char *bytes = items;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!kept || compare(bytes + (kept - 1) * size, bytes + i * size) != 0)
+            memmove(bytes + kept++ * size, bytes + i * size, size);
+    return kept;
+}

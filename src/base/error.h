@@ -88,5 +88,11 @@ static inline bool error_is_in_files(const struct error *error)
     return error_is_permanent(error) || error->code == ERROR_CHANGED;
 }
 
+/* The same, or reading them failed, as it does while a trainer deletes them. */
+static inline bool error_is_in_files_or_disk(const struct error *error)
+{
+    return error_is_in_files(error) || error->code == ERROR_IO;
+}
+
 /* The stable name that `smtool check --json` prints. */
 const char *error_code_name(enum error_code code);

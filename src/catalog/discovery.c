@@ -11,6 +11,6 @@ void discovery_free(struct discovery *discovery)
 bool pass_over(struct discovery *discovery, struct error *error)
 {
     if (!error_is_permanent(error))
-        return error->code == ERROR_CHANGED || error->code == ERROR_IO;
+        return error_is_in_files_or_disk(error);
     return discovery->failure || (discovery->failure = arena_fault(&discovery->arena, error));
 }

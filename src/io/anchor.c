@@ -2,10 +2,10 @@
 
 #include "base/path.h"
 #include "io/own_mount.h"
+#include "io/source.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 void anchor_free(struct anchor *anchor)
@@ -33,12 +33,10 @@ const char *anchor_follow(struct anchor *anchor, const char *path, struct arena 
 {
     if (own_mount_is_on(path) || anchor_set(anchor, path) || !anchor->is_set)
         return path;
-    char handle[32];
     char now[PATH_MAX] = "";
     struct stat status;
-    snprintf(handle, sizeof handle, "/proc/self/fd/%d", anchor->fd);
     if (fstat(anchor->fd, &status) == 0 && status.st_nlink &&
-        readlink(handle, now, sizeof now - 1) > 0)
+        descriptor_path(anchor->fd, now, sizeof now - 1) > 0)
         return arena_printf(arena, error, "%s%s", now, path + anchor->size);
     anchor_free(anchor);
     return path;

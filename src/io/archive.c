@@ -100,12 +100,8 @@ bool member_list_finish(struct member_list *list, struct error *error)
 {
     struct archive_member *members = BUFFER_ITEMS(&list->members, struct archive_member);
     size_t count = BUFFER_COUNT(&list->members, struct archive_member);
-    size_t kept = 0;
     sort_items(members, count, sizeof *members, name_order);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || !span_equal(members[i].name, members[kept - 1].name))
-            members[kept++] = members[i];
-    list->archive->count = kept;
+    list->archive->count = drop_repeats(members, count, sizeof *members, span_order);
     list->archive->members = arena_adopt(list->arena, &list->members, error);
     return list->archive->members;
 }

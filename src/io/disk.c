@@ -78,11 +78,9 @@ const struct source *disk_open(const char *path, const struct bounds *shared, st
 /* Opens a path that has no links in it, and makes sure that none was slipped in meanwhile. */
 static int open_exactly(const char *real_path)
 {
-    char handle[32];
     char opened[PATH_MAX];
     int fd = open(real_path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW);
-    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
-    ssize_t size = fd < 0 ? -1 : readlink(handle, opened, sizeof opened);
+    ssize_t size = descriptor_path(fd, opened, sizeof opened);
     if (size >= 0 && !span_is((struct span){opened, (size_t)size}, real_path)) {
         close(fd);
         errno = ENOENT;

@@ -1,9 +1,9 @@
 #include "io/file_state.h"
 
 #include "base/span.h"
+#include "io/source.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 uint64_t file_version(const struct stat *status)
@@ -16,10 +16,8 @@ uint64_t file_version(const struct stat *status)
 /* The kernel knows this without asking the filesystem. */
 static uint64_t place_of(int fd)
 {
-    char handle[32];
     char path[PATH_MAX];
-    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
-    ssize_t size = readlink(handle, path, sizeof path);
+    ssize_t size = descriptor_path(fd, path, sizeof path);
     return size > 0 ? span_hash((struct span){path, (size_t)size}, 0) : 0;
 }
 

@@ -39,6 +39,15 @@ static inline bool reader_require(struct reader *reader, bool succeeded)
     return !reader->failed;
 }
 
+/* As arena_array. NULL once the reader has failed, which it does if memory runs out. */
+static inline void *reader_allocate(struct reader *reader, struct arena *arena, size_t count,
+                                    size_t size)
+{
+    void *memory = reader->failed ? NULL : arena_array(arena, count, size, reader->error);
+    reader_require(reader, memory);
+    return memory;
+}
+
 /* Fails the reader: "PATH is damaged: WHAT at byte N". Returns false. */
 bool reader_damaged(struct reader *reader, uint64_t offset, const char *what);
 

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 void close_descriptor(const int *fd)
@@ -71,4 +72,20 @@ bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, 
         *crc = crc32c(*crc, chunk, step);
     }
     return true;
+}
+
+bool fail_cut_header(const struct source *source, uint64_t needed, struct error *error)
+{
+    return fail(error, ERROR_SHORT_SHARD,
+                "%s holds %" PRIu64 " of %" PRIu64
+                " bytes that its header alone needs; if it is being copied, wait and open it "
+                "again; or " COPY_AGAIN,
+                source->path, source->size, needed);
+}
+
+ssize_t descriptor_path(int fd, char *out, size_t size)
+{
+    char handle[32];
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
+    return fd < 0 ? -1 : readlink(handle, out, size);
 }

@@ -69,5 +69,10 @@ bool source_verify(const struct source *source, struct error *error);
 bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
                    struct error *error);
 
+bool fail_cut_header(const struct source *source, uint64_t needed, struct error *error);
+
+/* As readlink: where the kernel says that an open file is now. */
+ssize_t descriptor_path(int fd, char *out, size_t size);
+
 /* For AUTO. */
 void close_descriptor(const int *fd);

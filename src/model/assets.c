@@ -5,6 +5,8 @@
 #include "io/lfs.h"
 #include "model/location.h"
 
+#include <limits.h>
+
 struct asset_walk {
     struct store *store;
     const char *directory;
@@ -104,5 +106,15 @@ bool assets_fold_version(uint64_t *hash, struct store *store, const char *direct
             return false;
         version_fold(hash, store, path, &(struct stat){0});
     }
+    return true;
+}
+
+bool is_plain_path(struct span path)
+{
+    struct span part;
+    for (size_t at = 0; span_next_part(path, '/', &at, &part);)
+        if (!part.size || part.size > NAME_MAX || span_is(part, ".") || span_is(part, "..") ||
+            memchr(part.data, '\0', part.size))
+            return false;
     return true;
 }

@@ -31,6 +31,9 @@ bool assets_load(struct assets *assets, struct store *store, const char *directo
 bool assets_fold_version(uint64_t *hash, struct store *store, const char *directory,
                          struct error *error);
 
+/* Whether a name from an archive can become an asset's path as it is. */
+bool is_plain_path(struct span path);
+
 static inline const struct asset *asset_find(const struct assets *assets, struct span name)
 {
     return span_search(name, assets->items, assets->count, sizeof *assets->items);

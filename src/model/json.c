@@ -1,7 +1,9 @@
 #include "model/json.h"
 
 #include "base/escape.h"
+
 #include "tensor/dtype.h"
+#include <math.h>
 
 #include <unistr.h>
 
@@ -120,4 +122,25 @@ bool json_print(struct buffer *out, json_t *value, struct error *error)
 void json_print_name(struct buffer *out, struct span name)
 {
     dump(out, json_name(name), JSON_ENCODE_ANY);
+}
+
+static void release_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *keep_json(json_t *value, struct arena *arena, struct error *error)
+{
+    return (value || fail_memory(error)) && arena_defer(arena, release_json, value, error) ? value
+                                                                                           : NULL;
+}
+
+json_t *json_figure(bool is_known, double figure)
+{
+    return is_known && isfinite(figure) ? json_real(figure) : json_null();
+}
+
+json_t *json_count(bool is_known, uint64_t count)
+{
+    return is_known ? json_integer((json_int_t)count) : json_null();
 }

@@ -18,9 +18,22 @@ static inline struct span span_of_json(const json_t *value)
                : SPAN("");
 }
 
+/* Empty for anything but a string. */
+static inline struct span json_text(const json_t *object, const char *key)
+{
+    return span_of_json(json_object_get(object, key));
+}
+
+/* Hands a new reference to the arena. NULL stands for a lack of memory. */
+json_t *keep_json(json_t *value, struct arena *arena, struct error *error);
+
 /* These take over both arguments, and return the first. */
 json_t *json_with_member(json_t *object, struct span key, json_t *value);
 json_t *json_with_item(json_t *array, json_t *value);
+
+/* Null unless it is known, and finite: JSON has no infinity. */
+json_t *json_figure(bool is_known, double figure);
+json_t *json_count(bool is_known, uint64_t count);
 
 json_t *json_shape(struct shape shape);
 json_t *json_signature(const struct signature *signature);

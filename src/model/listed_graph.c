@@ -57,8 +57,8 @@ void listed_graph_add_endpoints(struct listed_graph *graph, enum side side,
                                 const struct signature_tensor *tensors, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct endpoint endpoint = {side == SIDE_INPUTS ? "input" : "output", tensors[i].name,
-                                    SPAN(""), tensors[i].dtype, tensors[i].shape};
+        struct endpoint endpoint = {side_name(side), tensors[i].name, SPAN(""), tensors[i].dtype,
+                                    tensors[i].shape};
         BUFFER_PUSH(&graph->endpoints, endpoint);
     }
 }
@@ -66,13 +66,8 @@ void listed_graph_add_endpoints(struct listed_graph *graph, enum side side,
 /* For structs that begin with a span. Returns how many are left. */
 static size_t sort_distinct(void *items, size_t count, size_t size)
 {
-    char *bytes = items;
-    size_t kept = 0;
     sort_items(items, count, size, span_order);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || span_order(bytes + (kept - 1) * size, bytes + i * size) != 0)
-            memmove(bytes + kept++ * size, bytes + i * size, size);
-    return kept;
+    return drop_repeats(items, count, size, span_order);
 }
 
 void listed_graph_add_signature(struct listed_graph *graph, struct signature signature)

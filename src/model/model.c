@@ -141,8 +141,7 @@ static bool report_archive_faults(struct model *model, struct error *error)
     if (!store_archive_faults(location->store, location->path, &faults, &model->arena, error))
         return false;
     if (faults.damage)
-        problems_report(&model->problems, SEVERITY_ERROR, error_code_name(faults.damage->code),
-                        location->path, "%s", faults.damage->message);
+        problems_add_fault(&model->problems, location->path, faults.damage);
     if (faults.stray_name)
         problems_report(&model->problems, SEVERITY_WARNING, "stray_name", location->path, "%s",
                         faults.stray_name->message);

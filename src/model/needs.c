@@ -77,7 +77,7 @@ static bool explain_tensor(struct buffer *out, enum side side,
                            const struct signature_tensor *tensor)
 {
     size_t start = out->size;
-    buffer_printf(out, "%s %s ", side == SIDE_INPUTS ? "input" : "output", show(tensor->key).text);
+    buffer_printf(out, "%s %s ", side_name(side), show(tensor->key).text);
     if (tensor->has_components)
         buffer_add_text(out, "is sparse or composite, and Serving takes only plain tensors");
     else if (!tensor->dtype && side == SIDE_INPUTS)

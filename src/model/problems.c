@@ -34,6 +34,12 @@ void problems_report(struct problems *problems, enum severity severity, const ch
     problems_add(problems, (struct problem){severity, code, file, NULL, text.message});
 }
 
+void problems_add_fault(struct problems *problems, const char *file, const struct fault *fault)
+{
+    problems_report(problems, SEVERITY_ERROR, error_code_name(fault->code), file, "%s",
+                    fault->message);
+}
+
 bool problems_absorb(struct problems *problems, const char *file, const struct error *error)
 {
     if (!error_is_permanent(error))

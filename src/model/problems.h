@@ -44,6 +44,8 @@ void problems_add(struct problems *problems, struct problem problem);
 void problems_report(struct problems *problems, enum severity severity, const char *code,
                      const char *file, const char *format, ...) PRINTF_LIKE(5, 6);
 
+void problems_add_fault(struct problems *problems, const char *file, const struct fault *fault);
+
 /* Lists a permanent error, so that work can go on without that file. Returns false for any other
  * error, which says nothing about the model and has to be passed on. */
 bool problems_absorb(struct problems *problems, const char *file, const struct error *error);

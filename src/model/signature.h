@@ -26,6 +26,11 @@ enum side {
     SIDE_OUTPUTS
 };
 
+static inline const char *side_name(enum side side)
+{
+    return side == SIDE_INPUTS ? "input" : "output";
+}
+
 struct signature {
     struct span key;
     struct span method_name;

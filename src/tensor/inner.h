@@ -13,8 +13,3 @@ struct tensor *inner_new(struct tensor_list *list, const struct tensor *owner, u
 struct tensor *inner_plain(struct tensor_list *list, const struct tensor *owner, uint32_t dtype,
                            uint64_t elements, const struct source *source, uint64_t offset,
                            struct error *error);
-
-static inline struct region inner_place(const struct tensor *inner)
-{
-    return inner->storage->place ? inner->storage->place(inner) : (struct region){0};
-}

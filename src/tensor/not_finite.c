@@ -99,9 +99,7 @@ bool count_not_finite(const struct tensor *tensor, atomic_uint_least64_t *progre
     struct work work = {tensor, sections_of(tensor), .progress = progress};
     if (tensor->fault)
         return fail_with(error, tensor->fault);
-    /* A filled constant repeats its last element, perhaps for a terabyte. */
-    if (tensor->elements && tensor->storage->count_repeats &&
-        !tensor->storage->count_repeats(tensor, &work.repeats, error))
+    if (!tensor_count_repeats(tensor, &work.repeats, error))
         return false;
     work.sections.elements -= work.repeats;
     work.sections.count = divide_up(work.sections.elements, work.sections.length);

@@ -241,7 +241,7 @@ static bool verify_sparse(const struct tensor *tensor, atomic_uint_least64_t *pr
 
 static struct region place_of_values(const struct tensor *tensor)
 {
-    return inner_place(((const struct sparse *)tensor->stored)->values);
+    return tensor_place(((const struct sparse *)tensor->stored)->values);
 }
 
 static const struct fault *fault_of(const struct tensor *inner)

@@ -135,8 +135,7 @@ static void extend_crc(void *crc, uint64_t offset, const char *chunk, size_t siz
     *(uint32_t *)crc = crc32c(*(uint32_t *)crc, chunk, size);
 }
 
-/* A filled constant repeats its last element, perhaps for a terabyte. */
-static bool count_repeats(const struct tensor *tensor, uint64_t *repeats, struct error *error)
+bool tensor_count_repeats(const struct tensor *tensor, uint64_t *repeats, struct error *error)
 {
     *repeats = 0;
     return !tensor->storage->count_repeats || !tensor->element_size || !tensor->elements ||
@@ -150,7 +149,8 @@ static void *compute_crc(const void *subject, struct arena *arena, struct error 
     uint32_t *crc = ARENA_NEW(arena, uint32_t, 1, error);
     uint64_t size;
     uint64_t repeats;
-    if (!crc || !tensor_size(tensor, &size, error) || !count_repeats(tensor, &repeats, error) ||
+    if (!crc || !tensor_size(tensor, &size, error) ||
+        !tensor_count_repeats(tensor, &repeats, error) ||
         !tensor_scan(tensor, 0, size - repeats * element_size, extend_crc, crc, error))
         return NULL;
     if (repeats) {

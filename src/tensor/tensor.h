@@ -62,6 +62,9 @@ bool tensor_blame(const struct tensor *tensor, struct error *error);
 /* Where it lies. The source is NULL if that is not known. */
 struct region tensor_place(const struct tensor *tensor);
 
+/* A filled constant repeats its last element, perhaps for a terabyte. 0 for any other tensor. */
+bool tensor_count_repeats(const struct tensor *tensor, uint64_t *repeats, struct error *error);
+
 /* The path of the file that holds it. */
 const char *tensor_file(const struct tensor *tensor);
 

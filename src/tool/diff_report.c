@@ -144,17 +144,6 @@ void print_diff(struct buffer *out, const struct diff *diff,
     print_signature_changes(out, signatures);
 }
 
-/* JSON has no infinity. */
-static json_t *json_figure(bool is_known, double figure)
-{
-    return is_known && isfinite(figure) ? json_real(figure) : json_null();
-}
-
-static json_t *json_count(bool is_known, uint64_t count)
-{
-    return is_known ? json_integer((json_int_t)count) : json_null();
-}
-
 static json_t *json_place(bool is_known, const struct tensor *tensor, uint64_t element)
 {
     int64_t index[LIMIT_RANK];

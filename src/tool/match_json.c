@@ -3,8 +3,6 @@
 #include "base/limits.h"
 #include "model/json.h"
 
-#include <math.h>
-
 static json_t *json_paths(const struct span *paths, size_t count)
 {
     json_t *list = json_array();
@@ -54,15 +52,13 @@ static json_t *json_weight(const struct matched_weight *weight)
 {
     const struct finding *finding = &weight->finding;
     const struct deviation *deviation = &finding->deviation;
-    bool has_size = deviation->compared && isfinite(deviation->largest);
     return json_pack("{so so ss so so so so so so}", "a", json_name(weight->path), "b",
                      json_paths(weight->counterparts, weight->counterpart_count), "verdict",
                      verdict_name(finding->verdict), "how", json_how(finding->how), "axes",
                      json_axes(weight), "differing",
-                     deviation->compared ? json_integer((json_int_t)deviation->differing)
-                                         : json_null(),
-                     "max_abs", has_size ? json_real(deviation->largest) : json_null(), "at",
-                     json_place(weight), "reason", json_reason(finding));
+                     json_count(deviation->compared, deviation->differing), "max_abs",
+                     json_figure(deviation->compared, deviation->largest), "at", json_place(weight),
+                     "reason", json_reason(finding));
 }
 
 void print_match_as_json(struct buffer *out, const struct match *match, struct error *error)

@@ -153,8 +153,7 @@ bool snapshot_add_all(struct snapshot *snapshot, struct named_source *source,
         return false;
     bool is_chosen = store_enter(source->store, path, error) &&
                      by_name_choose(source->store, path, &chosen, &snapshot->arena, error);
-    if (!is_chosen && !error_is_permanent(error) && error->code != ERROR_CHANGED &&
-        error->code != ERROR_IO)
+    if (!is_chosen && !error_is_in_files_or_disk(error))
         return false;
     if (!discover_again(source, path, error))
         return false;
@@ -201,11 +200,8 @@ bool snapshot_finish(struct snapshot *snapshot, struct error *error)
     /* Of the copies of a folder, the one with the newest model stays. */
     struct snapshot_entry *entries = BUFFER_ITEMS(&snapshot->entries, struct snapshot_entry);
     size_t count = BUFFER_COUNT(&snapshot->entries, struct snapshot_entry);
-    size_t kept = 0;
     sort_items(entries, count, sizeof *entries, entry_order);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || !span_equal(entries[i].path, entries[kept - 1].path))
-            entries[kept++] = entries[i];
+    size_t kept = drop_repeats(entries, count, sizeof *entries, span_order);
     snapshot->entries.size = kept * sizeof *entries;
     return buffer_ok(&snapshot->entries, error);
 }

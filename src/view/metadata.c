@@ -7,17 +7,14 @@ static void *build_text(const void *subject, struct arena *arena, struct error *
 {
     const struct model *model = subject;
     AUTO(buffer_free) struct buffer out = {0};
-    struct span *text = ARENA_NEW(arena, struct span, 1, error);
-    json_t *metadata = text ? model->location.format->metadata(model, error) : NULL;
+    json_t *metadata = model->location.format->metadata(model, error);
     if (!metadata)
         return NULL;
     if (json_is_object(metadata) && !json_object_size(metadata))
         json_decref(metadata);
     else if (!json_print(&out, metadata, error))
         return NULL;
-    text->size = out.size;
-    text->data = arena_adopt(arena, &out, error);
-    return text->data ? text : NULL;
+    return arena_adopt_text(arena, &out, error);
 }
 
 /* One that cannot be read is there, so that opening it says why. */

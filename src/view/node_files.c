@@ -152,12 +152,7 @@ static bool print_endpoints(const struct meta_graph *graph, struct buffer *out, 
 static void *build_endpoints(const void *graph, struct arena *arena, struct error *error)
 {
     AUTO(buffer_free) struct buffer out = {0};
-    struct span *table = ARENA_NEW(arena, struct span, 1, error);
-    if (!table || !print_endpoints(graph, &out, error))
-        return NULL;
-    table->size = out.size;
-    table->data = arena_adopt(arena, &out, error);
-    return table->data ? table : NULL;
+    return print_endpoints(graph, &out, error) ? arena_adopt_text(arena, &out, error) : NULL;
 }
 
 static bool render_endpoints(const struct subject *subject, struct buffer *out, struct error *error)

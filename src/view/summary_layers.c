@@ -132,7 +132,7 @@ bool print_layers(struct buffer *out, const struct model *model, struct error *e
     AUTO(layer_table_free) struct layer_table table = {model_layers(model, error)};
     const struct layers *layers = table.layers;
     if (!layers || !layers->model_class.size)
-        return layers || error_is_in_files(error) || error->code == ERROR_IO;
+        return layers || error_is_in_files_or_disk(error);
     buffer_printf(out, "\nModel %s (%s)\n", show(layers->model_name).text,
                   show(layers->model_class).text);
     measure(&table);

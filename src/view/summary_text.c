@@ -80,8 +80,8 @@ static void print_signature(struct buffer *out, const struct signature *signatur
     for (size_t side = 0; side < 2; side++) {
         for (size_t i = 0; i < signature->sides[side].count; i++) {
             const struct signature_tensor *tensor = &signature->sides[side].tensors[i];
-            buffer_printf(out, "    %-7s %-*s  %s ", side == SIDE_INPUTS ? "input" : "output",
-                          width, show(tensor->key).text, dtype_name(tensor->dtype).text);
+            buffer_printf(out, "    %-7s %-*s  %s ", side_name(side), width, show(tensor->key).text,
+                          dtype_name(tensor->dtype).text);
             shape_print(out, tensor->shape);
             buffer_printf(out, "  %s\n",
                           tensor->has_components ? "(sparse or composite)"

@@ -32,8 +32,8 @@ static void add_type_change(struct details *details, enum side side, struct span
                             bool is_retyped, struct shape old, struct shape new)
 {
     bool fits = side == SIDE_INPUTS ? covers(new, old) : covers(old, new);
-    details_add(details, (struct detail){side == SIDE_INPUTS ? "input" : "output", key,
-                                         is_retyped ? "dtype" : "shape", is_retyped || !fits});
+    details_add(details, (struct detail){side_name(side), key, is_retyped ? "dtype" : "shape",
+                                         is_retyped || !fits});
 }
 
 /* A composite tensor has no type but those of its components. */
@@ -57,7 +57,7 @@ static void compare_components(struct details *details, enum side side,
 static bool compare_tensor(struct details *details, enum side side,
                            const struct signature_tensor *old, const struct signature_tensor *new)
 {
-    const char *word = side == SIDE_INPUTS ? "input" : "output";
+    const char *word = side_name(side);
     bool is_requantized;
     if (!compare_quantizations(old->quantization, new->quantization, &is_requantized,
                                details->error))
@@ -87,7 +87,7 @@ static bool compare_tensor(struct details *details, enum side side,
 static bool compare_side(struct details *details, enum side side, const struct signature *old,
                          const struct signature *new)
 {
-    const char *word = side == SIDE_INPUTS ? "input" : "output";
+    const char *word = side_name(side);
     for (size_t i = 0; i < old->sides[side].count; i++) {
         const struct signature_tensor *tensor = &old->sides[side].tensors[i];
         const struct signature_tensor *other = signature_tensor(new, side, tensor->key);

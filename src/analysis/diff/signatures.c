@@ -32,8 +32,7 @@ static void describe_change(struct buffer *out, size_t side, struct span key,
 {
     if (same_tensor(a, b))
         return;
-    buffer_printf(out, "%s%s %s: ", out->size ? "; " : "", side == SIDE_INPUTS ? "input" : "output",
-                  show(key).text);
+    buffer_printf(out, "%s%s %s: ", out->size ? "; " : "", side_name(side), show(key).text);
     describe_tensor(out, a);
     buffer_add_text(out, " -> ");
     describe_tensor(out, b);

@@ -111,8 +111,3 @@ bool checkpoint_verify_files(const struct open_checkpoint *checkpoint, struct er
     }
     return true;
 }
-
-bool is_fault_of_checkpoint(const struct error *error)
-{
-    return error_is_permanent(error) || error->code == ERROR_IO || error->code == ERROR_CHANGED;
-}

@@ -49,7 +49,3 @@ bool checkpoint_link(struct open_checkpoint *before, struct open_checkpoint *che
 /* For after its weights have been read: a checksum that covers more than one, as that of a .keras
  * file does, has not been verified by that. */
 bool checkpoint_verify_files(const struct open_checkpoint *checkpoint, struct error *error);
-
-/* Whether an error says something about a checkpoint, which a trainer may be writing or deleting,
- * and not about this process. */
-bool is_fault_of_checkpoint(const struct error *error);

@@ -59,7 +59,7 @@ static bool open_next(struct batch *batch, struct error *error)
     struct model *model = model_open(&member->location, &batch->history->options, error);
     struct open_checkpoint *checkpoint = model ? checkpoint_list(model, error) : NULL;
     if (!checkpoint)
-        return is_fault_of_checkpoint(error) && skip(batch, number, error->message, error);
+        return error_is_in_files_or_disk(error) && skip(batch, number, error->message, error);
     checkpoint->number = number;
     batch->open[batch->count++] = checkpoint;
     batch->observer->progress->total = checkpoint->bytes * run->count;

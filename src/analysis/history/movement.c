@@ -44,9 +44,9 @@ static bool add_chunk(struct section_result *result, struct chunk before, struct
 /* The other checkpoints are read on, so that one pass finds all that are damaged. */
 static bool note_failure(struct open_checkpoint *checkpoint, const struct error *error)
 {
-    if (is_fault_of_checkpoint(error) && !atomic_exchange(&checkpoint->has_failed, true))
+    if (error_is_in_files_or_disk(error) && !atomic_exchange(&checkpoint->has_failed, true))
         checkpoint->failure = *error;
-    return is_fault_of_checkpoint(error);
+    return error_is_in_files_or_disk(error);
 }
 
 static bool measure_section(void *context, size_t section, struct error *error)

@@ -104,7 +104,7 @@ static bool weigh(const struct location *location, double *bytes, struct error *
 {
     struct model *model = model_open(location, &(struct model_options){0}, error);
     struct open_checkpoint *checkpoint = model ? checkpoint_list(model, error) : NULL;
-    bool is_weighed = checkpoint || is_fault_of_checkpoint(error);
+    bool is_weighed = checkpoint || error_is_in_files_or_disk(error);
     *bytes = checkpoint ? (double)checkpoint->bytes : 0;
     checkpoint_close(checkpoint);
     return is_weighed;
@@ -194,7 +194,7 @@ static bool locate_in(struct store *store, const char *path, struct run_member *
         return true;
     }
     member->location.path = path;
-    return is_fault_of_checkpoint(error) && error->code != ERROR_AMBIGUOUS &&
+    return error_is_in_files_or_disk(error) && error->code != ERROR_AMBIGUOUS &&
            store_has(store, path) &&
            (member->failure = arena_copy(arena, span_of(error->message), error));
 }

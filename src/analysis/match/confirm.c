@@ -98,11 +98,6 @@ static uint64_t slab_bytes(const struct tiling *tiling, int side)
            part_element_size(tiling->parts[side]);
 }
 
-static uint64_t bytes_of(const struct part *part, uint64_t elements)
-{
-    return part->weight->tensor ? elements * weight_element_size(part->weight) : 0;
-}
-
 static void compare_tile(void *context, size_t n)
 {
     struct tiling *tiling = context;
@@ -122,7 +117,7 @@ static void compare_tile(void *context, size_t n)
                !compare_a(tiling, &tile, slab, b_elements, &sum)) {
         tiling->failed = true;
     }
-    work->options.progress->done += bytes_of(tiling->parts[0], elements);
+    work->options.progress->done += weight_bytes(tiling->parts[0]->weight, elements);
     HOLD(&tiling->lock);
     deviation_add(&tiling->pairing->deviation, sum);
 }
@@ -142,11 +137,6 @@ static void choose_sizes(struct tiling *tiling)
     size_fill(&tiling->slabs[0], &tiling->tile, &orders[0], SLAB_BYTES / a_size);
     size_lengthen(&tiling->slabs[1], &tiling->tile, &orders[0], SLAB_ROWS);
     size_fill(&tiling->slabs[1], &tiling->tile, &orders[1], SLAB_BYTES / b_size);
-}
-
-uint64_t pairing_bytes(const struct pairing *pairing)
-{
-    return bytes_of(&pairing->a, pairing->a.elements);
 }
 
 bool pairing_confirm(struct pairing *pairing)

@@ -6,6 +6,3 @@
 /* Fills in the deviation, and returns whether nothing differs. If something cannot be read, the
  * deviation has compared nothing. Any thread may call it. */
 bool pairing_confirm(struct pairing *pairing);
-
-/* What confirming it adds to the progress bar. */
-uint64_t pairing_bytes(const struct pairing *pairing);

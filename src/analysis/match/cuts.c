@@ -20,7 +20,6 @@ struct cutting {
     struct part_index slices;
     struct buffer sizes; /* of the open weights of `to` */
     bool is_lenient;     /* parts may differ, or be lost */
-    bool judges_hosts;   /* `to` is A, whose weights get the verdict of what is found in them */
     const struct weight *like;
     struct parts_found trial;
     struct parts_found best;
@@ -52,14 +51,6 @@ static bool find_part(struct cutting *cutting, struct part part, bool alike)
            find_in(cutting, &cutting->to->index, part, alike);
 }
 
-static bool varies(const struct part *part)
-{
-    struct real first;
-    struct real last;
-    part_corners(part, &first, &last);
-    return first.value != last.value;
-}
-
 /* Parts that stay together in one tensor are gates, or else a mistake. */
 static const char *doubt_about(const struct parts_found *found)
 {
@@ -68,7 +59,7 @@ static const char *doubt_about(const struct parts_found *found)
     bool has_thin_parts = false;
     for (size_t i = 0; i < found->count; i++) {
         const struct pairing *pairing = &found->pairings[i];
-        if (!varies(&pairing->a))
+        if (!part_varies(&pairing->a))
             continue;
         has_thin_parts |= pairing->a.length == 1;
         if (!host && pairing->b.length &&
@@ -140,7 +131,7 @@ static bool try_equal_cut(struct cutting *cutting, const struct cut_axis *cut, u
     for (uint64_t n = 0; n < cut->blocks * parts; n++) {
         struct part part = slice_of(cut, n / parts, n % parts * length, length);
         if (find_part(cutting, part, false))
-            telling += varies(&part);
+            telling += part_varies(&part);
         else if (cutting->is_lenient)
             absent[absent_count++] = part;
         else
@@ -196,7 +187,7 @@ static bool hides_a_change(struct cutting *cutting, struct weight *weight)
     struct counterpart found;
     bool has_runs = false;
     for (size_t i = 0; i < cutting->best.count; i++)
-        has_runs |= !varies(&cutting->best.pairings[i].a);
+        has_runs |= !part_varies(&cutting->best.pairings[i].a);
     return has_runs && index_find_near_copy(&cutting->to->index, &whole, &found);
 }
 
@@ -248,8 +239,10 @@ static bool try_sum(struct cutting *cutting, struct weight *terms[2], struct rea
         reals[i] = (struct real){a.value + b.value, 2 * (a.bound + b.bound)};
     }
     struct weight sum = weight_computed(terms[0]->work, reals, terms[0]->elements);
+    /* The weights of A get the verdict of what is found in them. */
+    bool judges_hosts = !cutting->to->is_b;
     if (!find_parts(cutting, &sum, terms[0]) || !verdict_passes(cutting->best.finding.verdict) ||
-        (cutting->judges_hosts && !fill_their_hosts(&cutting->best)))
+        (judges_hosts && !fill_their_hosts(&cutting->best)))
         return false;
     struct weight *hosts[LIMIT_MATCH_PARTS];
     struct finding finding = cutting->best.finding;
@@ -297,11 +290,11 @@ static bool cutting_start(struct cutting *cutting, struct model_side *from, stru
     return index_slices(&cutting->slices, from, to);
 }
 
-bool pair_cuts(struct model_side *from, struct model_side *to, bool is_backwards)
+bool pair_cuts(struct model_side *from, struct model_side *to)
 {
-    AUTO(cutting_free) struct cutting cutting = {.judges_hosts = is_backwards};
+    AUTO(cutting_free) struct cutting cutting = {0};
     bool is_complete = cutting_start(&cutting, from, to);
-    if (!is_backwards)
+    if (!from->is_b)
         cut_each(&cutting, from);
     sum_pairs(&cutting, from);
     return is_complete && from->work->effort;

@@ -225,7 +225,8 @@ bool index_propose(struct part_index *index, const struct part *part, struct cou
 
 bool pairing_confirm_now(struct pairing *pairing)
 {
-    pairing->a.weight->work->options.progress->total += pairing_bytes(pairing);
+    const struct weight *weight = pairing->a.weight;
+    weight->work->options.progress->total += weight_bytes(weight, pairing->a.elements);
     return pairing_confirm(pairing);
 }
 

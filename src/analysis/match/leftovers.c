@@ -35,13 +35,12 @@ void pass_neutrals(struct model_side *a, struct model_side *b)
         if (weight->is_weight && weight->finding.verdict == VERDICT_MISSING &&
             (weight->rank == 1 || weight->tensor->shape.rank == 1 || weight->fault))
             BUFFER_PUSH(&spare, weight->elements);
-    size_t count = sort_distinct(&spare);
+    sort_distinct(&spare);
     if (!workspace_buffer_ok(a->work, &spare))
         return;
     for (struct weight *weight = a->weights; weight < a->weights + a->count; weight++) {
         const char *reason = weight_is_open(weight) ? why_neutral(weight, a->has_graph) : NULL;
-        if (reason && !(count && bsearch(&weight->elements, spare.data, count, sizeof(uint64_t),
-                                         order_of_sizes)))
+        if (reason && !has_size(&spare, weight->elements))
             settle(weight, (struct finding){VERDICT_FOLDED, .reason = reason}, NULL, 0);
     }
 }

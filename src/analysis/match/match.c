@@ -13,13 +13,13 @@ static bool pair_all(struct model_side *a, struct model_side *b)
     if (side_has_open(a))
         is_complete &= pair_folds(a, b);
     if (side_has_open(a))
-        is_complete &= pair_cuts(a, b, false);
+        is_complete &= pair_cuts(a, b);
     pair_gate_biases(a, b);
     /* A may be the converted model, and B its source. */
     if (side_has_open(a) && side_has_open(b)) {
         pair_weight_norms(b, a);
         pair_folds(b, a);
-        pair_cuts(b, a, true);
+        pair_cuts(b, a);
         pair_gate_biases(b, a);
     }
     pass_neutrals(a, b);
@@ -55,13 +55,13 @@ static struct matched_weight result_for(const struct weight *weight)
 }
 
 static void list_unreadable(struct match *match, struct unreadable_weight *list,
-                            const struct model_side *side, bool is_b)
+                            const struct model_side *side)
 {
     for (const struct weight *weight = side->weights; weight < side->weights + side->count;
          weight++)
         if (weight->is_weight && weight->fault)
             list[match->unreadable_count++] =
-                (struct unreadable_weight){weight->path, is_b, weight->fault};
+                (struct unreadable_weight){weight->path, side->is_b, weight->fault};
 }
 
 static void gather(struct match *match, const struct model_side *a, const struct model_side *b)
@@ -82,8 +82,8 @@ static void gather(struct match *match, const struct model_side *a, const struct
     for (size_t i = 0; i < b->count; i++)
         if (b->weights[i].is_weight && weight_is_open(&b->weights[i]))
             only_in_b[match->only_in_b_count++] = b->weights[i].path;
-    list_unreadable(match, unreadable, a, false);
-    list_unreadable(match, unreadable, b, true);
+    list_unreadable(match, unreadable, a);
+    list_unreadable(match, unreadable, b);
     match->weights = weights;
     match->count = a->count;
     match->only_in_b = only_in_b;

@@ -45,7 +45,7 @@ static void take_all(struct workspace *work, struct buffer *buffer)
     size_t count = BUFFER_COUNT(buffer, struct profile);
     for (size_t i = 0; i < count; i++)
         work->options.progress->total +=
-            pairing_bytes(&(struct pairing){whole_part(profiles[i].weight)});
+            weight_bytes(profiles[i].weight, profiles[i].weight->elements);
     if (workspace_buffer_ok(work, buffer))
         workspace_run(work, count, take_one, profiles);
 }
@@ -61,10 +61,9 @@ static void take_profiles(struct profiles *profiles, struct model_side *a, struc
             BUFFER_PUSH(&sizes, weight->elements);
         }
     }
-    size_t size_count = sort_distinct(&sizes);
-    for (struct weight *weight = b->weights; size_count && weight < b->weights + b->count; weight++)
-        if (weight_is_open(weight) &&
-            bsearch(&weight->elements, sizes.data, size_count, sizeof(uint64_t), order_of_sizes))
+    sort_distinct(&sizes);
+    for (struct weight *weight = b->weights; weight < b->weights + b->count; weight++)
+        if (weight_is_open(weight) && has_size(&sizes, weight->elements))
             BUFFER_PUSH(&profiles->of_b, ((struct profile){weight}));
     workspace_buffer_ok(a->work, &sizes);
     take_all(a->work, &profiles->of_a);

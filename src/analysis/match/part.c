@@ -110,3 +110,11 @@ enum leeway leeway_between(const struct part *a, const struct part *b)
     bool both_quantized = weight_is_quantized(a->weight) && weight_is_quantized(b->weight);
     return both_quantized ? LEEWAY_LARGER : LEEWAY_BOTH;
 }
+
+bool part_varies(const struct part *part)
+{
+    struct real first;
+    struct real last;
+    part_corners(part, &first, &last);
+    return first.value != last.value;
+}

@@ -69,6 +69,9 @@ bool part_read(const struct part *part, uint64_t first, size_t count, struct rea
 
 void part_corners(const struct part *part, struct real *first, struct real *last);
 
+/* A part that is the same at both ends may well be the same throughout, and fit any layout. */
+bool part_varies(const struct part *part);
+
 /* How rounding may set the elements of two parts apart. */
 enum leeway {
     LEEWAY_NONE,   /* they are of one type, so nothing was rounded */

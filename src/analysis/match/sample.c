@@ -31,7 +31,7 @@ double pairing_probe(const struct pairing *pairing)
     enum leeway leeway = leeway_between(&pairing->a, &pairing->b);
     uint64_t total = pairing->a.elements;
     bool is_small = total <= PROBES_AMONG_ZEROS && pairing->b.weight->held;
-    uint64_t count = is_small ? total : MIN(total, PROBES_AMONG_ZEROS);
+    uint64_t count = MIN(total, PROBES_AMONG_ZEROS);
     double sum = 0;
     for (uint64_t i = 0, telling = 0; i < count && (is_small || telling < PROBES); i++) {
         struct real a;
@@ -41,8 +41,6 @@ double pairing_probe(const struct pairing *pairing)
             return INFINITY;
         sum += distance_between(a.value, b.value);
         telling += b.value != 0;
-        if (total <= PROBES && i + 1 == total)
-            break;
     }
     return sum;
 }

@@ -19,15 +19,6 @@ static void note_types(struct finding *finding, const struct weight *a, const st
     }
 }
 
-/* A part that is the same at both ends may well be the same throughout, and fit any layout. */
-static bool shows_layout(const struct pairing *pairing)
-{
-    struct real first;
-    struct real last;
-    part_corners(&pairing->a, &first, &last);
-    return first.value != last.value;
-}
-
 static void note_layout(struct finding *finding, const struct pairing *pairing)
 {
     struct weight *weight = pairing->a.weight;
@@ -49,7 +40,7 @@ static void note_layout(struct finding *finding, const struct pairing *pairing)
 static const struct pairing *typical_of(const struct pairing *pairings, size_t count)
 {
     for (size_t i = 0; count > 1 && i < count; i++)
-        if (shows_layout(&pairings[i]))
+        if (part_varies(&pairings[i].a))
             return &pairings[i];
     return pairings;
 }
@@ -80,8 +71,8 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
         note_types(&finding, like, pairing->b.weight, pairing->deviation.largest == 0);
         finding.how |= pairing->b.length ? HOW_JOINED : 0;
         doubt = doubt ?: pairing->layout.doubt;
-        if ((pairing->layout.how ^ typical->layout.how) & HOW_TRANSPOSED && shows_layout(pairing) &&
-            pairing->a.elements == typical->a.elements)
+        if ((pairing->layout.how ^ typical->layout.how) & HOW_TRANSPOSED &&
+            part_varies(&pairing->a) && pairing->a.elements == typical->a.elements)
             doubt = "some of its parts are transposed, and others are not";
     }
     finding.verdict = finding.deviation.differing ? VERDICT_DIFFERS

@@ -12,11 +12,15 @@ static inline int order_of_sizes(const void *a, const void *b)
 static inline size_t sort_distinct(struct buffer *sizes)
 {
     uint64_t *items = BUFFER_ITEMS(sizes, uint64_t);
-    size_t kept = 0;
-    sort_items(items, BUFFER_COUNT(sizes, uint64_t), sizeof *items, order_of_sizes);
-    for (size_t i = 0; i < BUFFER_COUNT(sizes, uint64_t); i++)
-        if (!kept || items[i] != items[kept - 1])
-            items[kept++] = items[i];
+    size_t count = BUFFER_COUNT(sizes, uint64_t);
+    sort_items(items, count, sizeof *items, order_of_sizes);
+    size_t kept = drop_repeats(items, count, sizeof *items, order_of_sizes);
     sizes->size = kept * sizeof *items;
     return kept;
+}
+
+static inline bool has_size(const struct buffer *sizes, uint64_t size)
+{
+    return sizes->data &&
+           bsearch(&size, sizes->data, BUFFER_COUNT(sizes, uint64_t), sizeof size, order_of_sizes);
 }

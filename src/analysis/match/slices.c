@@ -57,11 +57,6 @@ static void add_slices(struct part_index *index, const struct cut_axis *cut, uin
             index_add(index, slice_of(cut, block, MIN(start, cut->length - length), length));
 }
 
-static bool has_size(const struct buffer *sizes, uint64_t size)
-{
-    return bsearch(&size, sizes->data, BUFFER_COUNT(sizes, uint64_t), sizeof size, order_of_sizes);
-}
-
 static void add_axis(struct part_index *index, const struct cut_axis *cut,
                      const struct buffer *sizes)
 {

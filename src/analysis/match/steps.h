@@ -11,7 +11,7 @@ void pair_by_profile(struct model_side *a, struct model_side *b);
 
 /* These two return false if they ran out of effort. They work in either direction. */
 bool pair_folds(struct model_side *from, struct model_side *to);
-bool pair_cuts(struct model_side *from, struct model_side *to, bool is_backwards);
+bool pair_cuts(struct model_side *from, struct model_side *to);
 
 /* PyTorch's weight normalization, multiplied out. */
 void pair_weight_norms(struct model_side *from, struct model_side *to);

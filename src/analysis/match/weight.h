@@ -86,6 +86,12 @@ static inline bool weight_is_plain(const struct weight *weight)
 size_t weight_element_size(const struct weight *weight);
 struct rounding weight_rounding(const struct weight *weight);
 
+/* What reading that many of its elements adds to the progress bar. */
+static inline uint64_t weight_bytes(const struct weight *weight, uint64_t elements)
+{
+    return weight->tensor ? elements * weight_element_size(weight) : 0;
+}
+
 /* Any thread may call these. Damage is left in the weight, other failures in the workspace. */
 bool weight_read(struct weight *weight, uint64_t first, size_t count, struct real *out);
 bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out);

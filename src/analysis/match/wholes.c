@@ -48,18 +48,13 @@ static void settle_batch(struct workspace *work, struct buffer *batch)
     batch->size = 0;
 }
 
-static uint64_t bytes_of(struct weight *weight)
-{
-    return pairing_bytes(&(struct pairing){whole_part(weight)});
-}
-
 void pair_wholes(struct model_side *a, struct model_side *b)
 {
     struct workspace *work = a->work;
     AUTO(buffer_free) struct buffer batch = {0};
     step_begin(a, b, UINT64_MAX / 2);
     for (size_t i = 0; i < a->count; i++)
-        work->options.progress->total += bytes_of(&a->weights[i]);
+        work->options.progress->total += weight_bytes(&a->weights[i], a->weights[i].elements);
     for (size_t i = 0; i < a->count && workspace_spend(work, 1); i++) {
         struct weight *weight = &a->weights[i];
         struct part part = whole_part(weight);
@@ -68,7 +63,7 @@ void pair_wholes(struct model_side *a, struct model_side *b)
             index_take(&b->index, found.entry);
             BUFFER_PUSH(&batch, found.pairing);
         } else {
-            work->options.progress->total -= bytes_of(weight);
+            work->options.progress->total -= weight_bytes(weight, weight->elements);
         }
         weight->was_near = found.had_candidates;
         if (BUFFER_COUNT(&batch, struct pairing) == BATCH)

@@ -52,16 +52,7 @@ const struct keras_layer *keras_child(const struct keras_config *config,
 const struct keras_layer *keras_descendant(const struct keras_config *config,
                                            const struct keras_layer *model, struct span name);
 
-/* Empty for anything but a string. */
-static inline struct span json_text(const json_t *object, const char *key)
-{
-    return span_of_json(json_object_get(object, key));
-}
-
 bool config_size_fits(uint64_t size, const char *path, struct error *error);
-
-/* Hands a new reference to the arena. NULL stands for a lack of memory. */
-json_t *keep_json(json_t *value, struct arena *arena, struct error *error);
 
 /* A list, or the items of a tuple or shape, which some writers wrap in an object. */
 json_t *keras_items(json_t *value);

@@ -137,16 +137,6 @@ static bool read_weights(struct model *model, const struct archive *zip, struct 
     return source && load_weights(model, source, &saved->outline, error);
 }
 
-static bool is_plain_path(struct span path)
-{
-    struct span part;
-    for (size_t at = 0; span_next_part(path, '/', &at, &part);)
-        if (!part.size || part.size > NAME_MAX || span_is(part, ".") || span_is(part, "..") ||
-            memchr(part.data, '\0', part.size))
-            return false;
-    return true;
-}
-
 /* Vocabularies, mostly. */
 static bool add_zipped_assets(struct model *model, const struct archive *zip, struct error *error)
 {
@@ -213,8 +203,7 @@ static bool open_model(struct model *model, struct error *error)
         return false;
     model->stored_bytes = source->size; /* its members have been counted too */
     if (zip->fault)
-        problems_report(&model->problems, SEVERITY_ERROR, error_code_name(zip->fault->code),
-                        source->path, "%s", zip->fault->message);
+        problems_add_fault(&model->problems, source->path, zip->fault);
     return true;
 }
 

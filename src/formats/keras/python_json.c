@@ -83,17 +83,6 @@ static size_t make_strict(struct buffer *out, struct span text)
     return values;
 }
 
-static void release_json(void *value)
-{
-    json_decref(value);
-}
-
-json_t *keep_json(json_t *value, struct arena *arena, struct error *error)
-{
-    return (value || fail_memory(error)) && arena_defer(arena, release_json, value, error) ? value
-                                                                                           : NULL;
-}
-
 bool config_size_fits(uint64_t size, const char *path, struct error *error)
 {
     return size <= LIMIT_CONFIG_BYTES ||

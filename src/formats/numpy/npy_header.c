@@ -111,11 +111,7 @@ static bool read_up_to(const struct source *source, uint64_t end, struct buffer 
                        struct error *error)
 {
     if (end > source->size)
-        return fail(error, ERROR_SHORT_SHARD,
-                    "%s holds %" PRIu64 " of %" PRIu64
-                    " bytes that its header alone needs; if it is being copied, wait and open it "
-                    "again; or " COPY_AGAIN,
-                    source->path, source->size, end);
+        return fail_cut_header(source, end, error);
     size_t offset = start->size;
     char *room = buffer_room(start, end - offset);
     if (!buffer_ok(start, error))

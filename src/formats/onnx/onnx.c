@@ -121,8 +121,7 @@ static void report_nested_faults(struct model *model, const struct tensor_set *n
     for (size_t i = 0; i < nested->count; i++) {
         const struct fault *fault = nested->tensors[i].fault;
         if (fault)
-            problems_report(&model->problems, SEVERITY_ERROR, error_code_name(fault->code),
-                            nested->path, "%s", fault->message);
+            problems_add_fault(&model->problems, nested->path, fault);
     }
 }
 

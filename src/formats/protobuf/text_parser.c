@@ -3,7 +3,7 @@
 #include "base/limits.h"
 #include "formats/protobuf/message.h"
 #include "formats/protobuf/text_lexer.h"
-#include "formats/tensorflow/fields.h"
+#include "formats/protobuf/wire.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -1,7 +1,6 @@
 #include "formats/protobuf/wire.h"
 
 #include "base/limits.h"
-#include "formats/tensorflow/fields.h"
 
 #define LONGEST_VARINT 10
 

@@ -26,6 +26,16 @@ enum wire_type {
 #define VARINT_TAG(number) WIRE_TAG(number, WIRE_VARINT)
 #define BYTES_TAG(number) WIRE_TAG(number, WIRE_BYTES)
 
+/* Fields of protobuf's own messages: the entry of a map, and Any. */
+enum {
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2
+};
+enum {
+    ANY_TYPE_URL = 1,
+    ANY_VALUE = 2
+};
+
 struct field {
     uint32_t tag;
     uint64_t value;   /* the bits of a number */

@@ -250,8 +250,7 @@ static bool read_zip(struct torch_file *file, struct error *error)
         !open_other_records(&records, error))
         return false;
     if (fault)
-        problems_report(&model->problems, SEVERITY_ERROR, error_code_name(fault->code),
-                        file->source->path, "%s", fault->message);
+        problems_add_fault(&model->problems, file->source->path, fault);
     return true;
 }
 

@@ -24,26 +24,21 @@ struct header {
     bool has_faults;
 };
 
-struct stored_type {
-    uint32_t dtype;
-    unsigned bits;
-};
-
-static struct stored_type type_named(struct span name)
+static uint32_t type_named(struct span name)
 {
     if (span_is(name, "F4"))
-        return (struct stored_type){DTYPE_FLOAT4_E2M1FN, 4};
+        return DTYPE_FLOAT4_E2M1FN;
     if (span_is(name, "F6_E2M3"))
-        return (struct stored_type){DTYPE_FLOAT6_E2M3FN, 6};
+        return DTYPE_FLOAT6_E2M3FN;
     if (span_is(name, "F6_E3M2"))
-        return (struct stored_type){DTYPE_FLOAT6_E3M2FN, 6};
+        return DTYPE_FLOAT6_E3M2FN;
     for (uint32_t id = 0; id < DTYPE_COUNT; id++) {
         const struct dtype *dtype = dtype_of(id);
         /* TensorFlow's qint16 and the like are written as the plain types. */
         if (dtype->safetensors && span_is(name, dtype->safetensors) && dtype->name[0] != 'q')
-            return (struct stored_type){id, 8U * dtype->size};
+            return id;
     }
-    return (struct stored_type){name.size ? DTYPE_OBJECT : DTYPE_INVALID};
+    return name.size ? DTYPE_OBJECT : DTYPE_INVALID;
 }
 
 /* Or -1. */
@@ -66,7 +61,7 @@ static bool read_shape(struct header *header, const json_t *array, struct shape 
 }
 
 static bool place_tensor(struct header *header, struct tensor *tensor, const json_t *entry,
-                         unsigned bits, struct error *error)
+                         struct error *error)
 {
     struct tensor_list *list = header->list;
     const json_t *offsets = json_object_get(entry, "data_offsets");
@@ -76,12 +71,12 @@ static bool place_tensor(struct header *header, struct tensor *tensor, const jso
     if (json_array_size(offsets) != 2 || start < 0 || end < start)
         return tensor_list_reject(list, tensor, ERROR_DAMAGED,
                                   "has no valid data_offsets; " COPY_AGAIN, error);
-    if (!bits) {
+    if (!dtype_bits(tensor_dtype(tensor))) {
         snprintf(what, sizeof what, "has the type %s, which this smfs does not know; update smfs",
-                 show(span_of_json(json_object_get(entry, "dtype"))).text);
+                 show(json_text(entry, "dtype")).text);
         return tensor_list_reject(list, tensor, ERROR_UNSUPPORTED, what, error);
     }
-    uint64_t size = divide_up(tensor->elements * bits, 8);
+    uint64_t size = packed_size(tensor);
     if (size != (uint64_t)(end - start)) {
         snprintf(what, sizeof what,
                  "is given %" PRId64 " bytes, but its type and shape need %" PRIu64 "; " COPY_AGAIN,
@@ -89,8 +84,7 @@ static bool place_tensor(struct header *header, struct tensor *tensor, const jso
         return tensor_list_reject(list, tensor, ERROR_DAMAGED, what, error);
     }
     uint64_t offset = header->data_start + (uint64_t)start;
-    if (!(bits < 8 ? store_packed(list, tensor, header->source, offset, bits, error)
-                   : store_plainly(list, tensor, header->source, offset, false, error)))
+    if (!store_raw(list, tensor, (struct region){header->source, offset, size}, error))
         return false;
     struct claim claim = {offset, offset + size, BUFFER_COUNT(&list->tensors, struct tensor) - 1};
     if (size && !tensor->fault)
@@ -101,12 +95,12 @@ static bool place_tensor(struct header *header, struct tensor *tensor, const jso
 static bool add_tensor(struct header *header, struct span key, const json_t *entry,
                        struct error *error)
 {
-    struct stored_type type = type_named(span_of_json(json_object_get(entry, "dtype")));
+    uint32_t dtype = type_named(json_text(entry, "dtype"));
     struct shape shape;
     if (!read_shape(header, json_object_get(entry, "shape"), &shape, error))
         return false;
-    struct tensor *tensor = tensor_list_add(header->list, key, type.dtype, shape, error);
-    if (!tensor || !(tensor->fault || place_tensor(header, tensor, entry, type.bits, error)))
+    struct tensor *tensor = tensor_list_add(header->list, key, dtype, shape, error);
+    if (!tensor || !(tensor->fault || place_tensor(header, tensor, entry, error)))
         return false;
     header->has_faults |= tensor->fault != NULL;
     return true;
@@ -165,15 +159,6 @@ static bool check_tiling(struct header *header, uint64_t *unclaimed, struct erro
     return true;
 }
 
-static bool fail_as_cut(const struct source *source, uint64_t needed, struct error *error)
-{
-    return fail(error, ERROR_SHORT_SHARD,
-                "%s holds %" PRIu64 " of %" PRIu64
-                " bytes that its header alone needs; if it is being copied, wait and open it "
-                "again; or " COPY_AGAIN,
-                source->path, source->size, needed);
-}
-
 static void header_free(struct header *header)
 {
     buffer_free(&header->claims);
@@ -184,7 +169,7 @@ bool safetensors_load(const struct source *source, struct tensor_list *list, jso
 {
     uint64_t size;
     if (source->size < HEADER_START)
-        return fail_as_cut(source, HEADER_START, error);
+        return fail_cut_header(source, HEADER_START, error);
     if (!source_read_step(source, 0, &size, sizeof size, error))
         return false;
     if (size > LIMIT_HEADER_BYTES)
@@ -198,7 +183,7 @@ bool safetensors_load(const struct source *source, struct tensor_list *list, jso
     if (!is_whole && error->code != ERROR_DAMAGED)
         return false;
     if (header.data_start > source->size)
-        return fail_as_cut(source, header.data_start, error);
+        return fail_cut_header(source, header.data_start, error);
     uint64_t unclaimed;
     if (!is_whole || !check_tiling(&header, &unclaimed, error))
         return false;

@@ -52,7 +52,7 @@ static bool describe(const struct model *model, fact_visitor *visit, void *conte
                      struct error *error)
 {
     const struct state_dict *own = model->own;
-    struct span framework = span_of_json(json_object_get(own->metadata, "format"));
+    struct span framework = json_text(own->metadata, "format");
     if (framework.size)
         visit(context, "Saved for",
               span_is(framework, "pt")   ? SPAN("PyTorch")

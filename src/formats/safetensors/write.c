@@ -35,7 +35,7 @@ static const char *metadata_of(const struct model *model, struct arena *arena, s
     AUTO(buffer_free) struct buffer text = {0};
     bool is_own = model->location.format == &safetensors_format && !model->is_unreadable;
     json_t *stated = is_own ? ((const struct state_dict *)model->own)->metadata : NULL;
-    struct span framework = span_of_json(json_object_get(stated, "format"));
+    struct span framework = json_text(stated, "format");
     if (!framework.size)
         framework = is_own || strcmp(model->format_name, "pytorch") == 0 ? SPAN("pt") : SPAN("tf");
     buffer_add_text(&text, "{\"format\":");

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "formats/state_dict/shard_index.h"
+#include "model/json.h"
 
 #include <stdio.h>
 
@@ -122,19 +123,12 @@ static bool reject_repeated_keys(struct tensor_list *list, struct tensor *tensor
     return true;
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 bool state_dict_open(const struct shard_format *format, struct model *model, struct error *error)
 {
     AUTO(tensor_list_free) struct tensor_list list = {&model->tensors, &model->arena};
     struct state_dict *own = model->own;
     char head[PROBE_HEAD_SIZE];
-    if (!(own->metadata = json_object()))
-        return fail_memory(error);
-    if (!arena_defer(&model->arena, release_json, own->metadata, error))
+    if (!(own->metadata = keep_json(json_object(), &model->arena, error)))
         return false;
     const struct source *source = model_open_file(model, model->location.path, error);
     size_t head_size = source ? MIN(source->size, sizeof head) : 0;

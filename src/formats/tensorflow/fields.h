@@ -34,14 +34,6 @@ enum {
     LIST_ITEM = 1
 };
 enum {
-    ENTRY_KEY = 1,
-    ENTRY_VALUE = 2
-};
-enum {
-    ANY_TYPE_URL = 1,
-    ANY_VALUE = 2
-};
-enum {
     ASSET_TENSOR = 1,
     ASSET_FILENAME = 2
 };
@@ -61,7 +53,6 @@ enum {
 enum {
     GRAPH_NODE = 1,
     GRAPH_LIBRARY = 2,
-    GRAPH_OLD_VERSION = 3,
     GRAPH_VERSIONS = 4
 };
 enum {

@@ -78,8 +78,7 @@ static uint64_t count_before(const struct piece *piece, const int64_t *index, bo
     return before;
 }
 
-/* Where an element of the piece lies in the whole. */
-static uint64_t position_of(const struct piece *piece, uint64_t element)
+uint64_t partition_position(const struct piece *piece, uint64_t element)
 {
     struct shape shape = piece->tensor->shape;
     uint64_t position = 0;
@@ -98,8 +97,8 @@ bool partition_is_contiguous(const struct piece *piece, uint64_t *end)
     *end = piece->elements;
     if (!piece->box || !piece->elements)
         return true;
-    *end = position_of(piece, piece->elements - 1) + 1;
-    return *end - position_of(piece, 0) == piece->elements;
+    *end = partition_position(piece, piece->elements - 1) + 1;
+    return *end - partition_position(piece, 0) == piece->elements;
 }
 
 /* A box is made of runs that are contiguous in the whole. Groups of them are evenly spaced. */
@@ -122,6 +121,11 @@ static struct run_pattern pattern_of(const struct piece *piece)
     return pattern;
 }
 
+uint64_t partition_run_length(const struct piece *piece)
+{
+    return pattern_of(piece).length;
+}
+
 /* Spreads elements `from` to `to` of the piece over `out`, which starts at element `first`. */
 static void scatter(const struct piece *piece, uint64_t from, uint64_t to, const char *stored,
                     uint64_t first, char *out)
@@ -130,7 +134,7 @@ static void scatter(const struct piece *piece, uint64_t from, uint64_t to, const
     size_t element_size = piece->tensor->element_size;
     while (from < to) {
         uint64_t group_end = MIN(to, from - from % pattern.group_elements + pattern.group_elements);
-        uint64_t position = position_of(piece, from) - first;
+        uint64_t position = partition_position(piece, from) - first;
         for (uint64_t run = pattern.length - from % pattern.length; from < group_end;
              run = pattern.length) {
             run = MIN(run, group_end - from);
@@ -159,8 +163,8 @@ bool partitions_read(const struct tensor *tensor, uint64_t first, size_t count, 
         to += inside;
         if (from == to)
             continue;
-        uint64_t start = position_of(piece, from);
-        bool in_one_run = position_of(piece, to - 1) - start == to - 1 - from;
+        uint64_t start = partition_position(piece, from);
+        bool in_one_run = partition_position(piece, to - 1) - start == to - 1 - from;
         char *into = in_one_run ? out + (start - first) * element_size
                                 : buffer_room(&stored, (to - from) * element_size);
         if (!buffer_ok(&stored, error) ||

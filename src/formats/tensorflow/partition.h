@@ -15,6 +15,12 @@ bool partitions_check(const struct tensor *tensor, struct error *error);
 bool partitions_read(const struct tensor *tensor, uint64_t first, size_t count, char *out,
                      enum verification verification, struct error *error);
 
+/* Where an element of the piece lies in the whole. */
+uint64_t partition_position(const struct piece *piece, uint64_t element);
+
+/* How many of its elements in a row are neighbours in the whole too. */
+uint64_t partition_run_length(const struct piece *piece);
+
 /* Whether the piece is one run of the whole, and if so the element after that run. */
 bool partition_is_contiguous(const struct piece *piece, uint64_t *end);
 

@@ -15,14 +15,11 @@ static bool add_nodes(struct listed_graph *graph, const json_t *nodes, struct er
         struct span *names = ARENA_NEW(&graph->model->arena, struct span, count + 1, error);
         if (!names)
             return false;
-        names[0] = span_of_json(json_object_get(node, "name"));
+        names[0] = json_text(node, "name");
         for (size_t j = 0; j < count; j++)
             names[j + 1] = span_of_json(json_array_get(inputs, j));
-        struct listed_node listed = {names[0],
-                                     span_of_json(json_object_get(node, "op")),
-                                     {names + 1, count},
-                                     {names, 1},
-                                     node};
+        struct listed_node listed = {
+            names[0], json_text(node, "op"), {names + 1, count}, {names, 1}, node};
         if (!listed_graph_add(graph, listed, error))
             return false;
     }
@@ -83,9 +80,8 @@ static bool read_declared(struct listed_graph *graph, json_t *declared, struct b
     json_t *value;
     json_object_keylen_foreach(declared, key, key_size, value)
     {
-        struct signature_tensor port = {{key, key_size},
-                                        span_of_json(json_object_get(value, "name")),
-                                        read_dtype(json_object_get(value, "dtype"))};
+        struct signature_tensor port = {
+            {key, key_size}, json_text(value, "name"), read_dtype(json_object_get(value, "dtype"))};
         if (!read_shape(graph, json_object_get(value, "tensorShape"), &port.shape, error))
             return false;
         BUFFER_PUSH(ports, port);

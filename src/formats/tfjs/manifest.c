@@ -51,7 +51,7 @@ static uint32_t stored_dtype(const json_t *entry, const json_t *quantization)
 {
     static const char *const plain[] = {"float32", "int32", "bool", "complex64", "string", NULL};
     static const char *const narrow[] = {"uint8", "uint16", "float16", NULL};
-    struct span name = span_of_json(json_object_get(quantization ? quantization : entry, "dtype"));
+    struct span name = json_text(quantization ? quantization : entry, "dtype");
     return span_among(name, quantization ? narrow : plain) ? dtype_named(name.data)
                                                            : dtype_numbered(0);
 }
@@ -74,12 +74,12 @@ static bool read_quantization(struct tensor_list *list, struct tensor *tensor, c
     if (!kept)
         return false;
     kept->scale = json_number_value(scale);
-    kept->quantization = (struct quantization){
-        .axis = -1,
-        .count = 1,
-        .scales = &kept->scale,
-        .offset = json_number_value(least),
-        .stands_for_integers = span_is(span_of_json(json_object_get(entry, "dtype")), "int32")};
+    kept->quantization =
+        (struct quantization){.axis = -1,
+                              .count = 1,
+                              .scales = &kept->scale,
+                              .offset = json_number_value(least),
+                              .stands_for_integers = span_is(json_text(entry, "dtype"), "int32")};
     tensor->quantization = &kept->quantization;
     return true;
 }
@@ -91,7 +91,7 @@ static bool add_entry(struct tensor_list *list, const json_t *entry, struct erro
     quantization = json_is_object(quantization) ? quantization : NULL;
     if (!read_shape(list, json_object_get(entry, "shape"), &shape, error))
         return false;
-    struct tensor *tensor = tensor_list_add(list, span_of_json(json_object_get(entry, "name")),
+    struct tensor *tensor = tensor_list_add(list, json_text(entry, "name"),
                                             stored_dtype(entry, quantization), shape, error);
     return tensor && (!quantization || read_quantization(list, tensor, entry, quantization, error));
 }
@@ -252,9 +252,8 @@ void manifest_label(const json_t *groups, const struct tensor_set *set, struct t
         const json_t *entries = json_object_get(json_array_get(groups, i), "weights");
         for (size_t j = 0; j < json_array_size(entries); j++) {
             const json_t *entry = json_array_get(entries, j);
-            const struct tensor *tensor =
-                tensor_find(set, span_of_json(json_object_get(entry, "name")));
-            if (tensor && span_is(span_of_json(json_object_get(entry, "group")), "optimizer"))
+            const struct tensor *tensor = tensor_find(set, json_text(entry, "name"));
+            if (tensor && span_is(json_text(entry, "group"), "optimizer"))
                 labels[tensor_number(tensor)].role = ROLE_OPTIMIZER;
         }
     }

@@ -142,8 +142,8 @@ static bool describe(const struct model *model, fact_visitor *visit, void *conte
                      struct error *error)
 {
     const json_t *root = ((const struct tfjs *)model->own)->root;
-    struct span generator = span_of_json(json_object_get(root, "generatedBy"));
-    struct span converter = span_of_json(json_object_get(root, "convertedBy"));
+    struct span generator = json_text(root, "generatedBy");
+    struct span converter = json_text(root, "convertedBy");
     dtype_set weights = quantized_dtypes(&model->tensors);
     AUTO(buffer_free) struct buffer precision = {0};
     if (generator.size)

@@ -62,16 +62,6 @@ static bool add_asset(struct model *model, const struct archive *zip,
                              (asset->fault = arena_fault(&model->arena, error)));
 }
 
-/* An asset's name becomes a path as it is. */
-static bool is_plain_path(struct span name)
-{
-    struct span part;
-    for (size_t at = 0; span_next_part(name, '/', &at, &part);)
-        if (!part.size || part.size > NAME_MAX || span_is(part, ".") || span_is(part, ".."))
-            return false;
-    return !memchr(name.data, 0, name.size);
-}
-
 /* A zip that is cut has lost its directory, but starts soon after the last that the model uses. */
 static const struct archive *find_zip(struct model *model, const struct flatbuffer *buffer,
                                       struct error *error)
@@ -101,8 +91,7 @@ static bool list_assets(struct model *model, const struct flatbuffer *buffer, st
         return error->code == ERROR_WRONG_KIND ||
                problems_absorb(&model->problems, source->path, error);
     if (zip->fault)
-        problems_report(&model->problems, SEVERITY_ERROR, error_code_name(zip->fault->code),
-                        source->path, "%s", zip->fault->message);
+        problems_add_fault(&model->problems, source->path, zip->fault);
     struct asset *assets = ARENA_NEW(&model->arena, struct asset, zip->count, error);
     model->assets.items = assets;
     for (size_t i = 0; assets && i < zip->count; i++)

@@ -2,9 +2,6 @@
 #include "formats/tensorflow/piece_storage.h"
 #include "model/likeness.h"
 
-#define SLOT_MARKER "/.OPTIMIZER_SLOT/"
-#define COPIES_FOLDER "_all_variables/"
-
 /* What TF1 optimizers call their slots, and Keras optimizers their scope. */
 static const char *const optimizer_names[] = {"AdaMax",
                                               "Adadelta",

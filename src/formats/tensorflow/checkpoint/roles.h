@@ -5,6 +5,8 @@
 #include "model/format.h"
 #include "tensor/tensor.h"
 
+#define SLOT_MARKER "/.OPTIMIZER_SLOT/"
+#define COPIES_FOLDER "_all_variables/"
 #define OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 /* The labels must have their names. */

@@ -18,7 +18,6 @@
 #include "tensor/plain.h"
 #include "tensor/strings.h"
 
-#define SLOT_MARKER "/.OPTIMIZER_SLOT/"
 #define REMOVED UINT32_MAX
 
 /* Fields of a checkpoint's object, and of the messages in it, that only a writer looks at. */

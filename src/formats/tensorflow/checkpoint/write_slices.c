@@ -3,29 +3,24 @@
 #include "base/limits.h"
 #include "formats/protobuf/wire_writer.h"
 #include "formats/tensorflow/fields.h"
+#include "formats/tensorflow/partition.h"
 #include "formats/tensorflow/piece_storage.h"
 
 /* One box of a tensor, as a tensor. */
 struct part {
     struct tensor tensor;
     const struct tensor *whole;
-    const struct extent *box;
-    uint64_t run; /* how many of its elements are neighbours in the whole too */
+    const struct piece *piece;
 };
 
 static bool read_part(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                       enum verification verification, struct error *error)
 {
     const struct part *part = tensor->stored;
-    struct shape whole = part->whole->shape;
-    int64_t index[LIMIT_RANK];
+    uint64_t run = partition_run_length(part->piece);
     for (size_t done = 0, step; done < count; done += step) {
-        uint64_t element = 0;
-        shape_unravel(tensor->shape, first + done, index);
-        for (int axis = 0; axis < whole.rank; axis++)
-            element = element * (uint64_t)whole.dims[axis] +
-                      (uint64_t)(part->box[axis].start + index[axis]);
-        step = MIN(count - done, part->run - (first + done) % part->run);
+        uint64_t element = partition_position(part->piece, first + done);
+        step = MIN(count - done, run - (first + done) % run);
         if (!tensor_read_elements(part->whole, element, step,
                                   (char *)out + done * tensor->element_size, verification, error))
             return false;
@@ -51,13 +46,9 @@ static const struct tensor *new_part(const struct tensor *whole, struct piece *p
     int64_t *dims = part ? ARENA_NEW(arena, int64_t, (size_t)rank, error) : NULL;
     if (!dims)
         return NULL;
-    *part = (struct part){*whole, whole, piece->box, .run = 1};
-    bool runs_on = true;
-    for (int axis = rank - 1; axis >= 0; axis--) {
+    *part = (struct part){*whole, whole, piece};
+    for (int axis = 0; axis < rank; axis++)
         dims[axis] = piece->box[axis].length;
-        part->run *= runs_on ? (uint64_t)dims[axis] : 1;
-        runs_on &= dims[axis] == whole->shape.dims[axis];
-    }
     part->tensor.shape.dims = dims;
     part->tensor.elements = piece->elements;
     part->tensor.storage = whole == piece->tensor ? &of_piece : &of_whole;

@@ -355,12 +355,7 @@ static struct span *print_computation(const struct meta_graph *graph,
     print_steps(&printer, &printer.call, printer.out.size ? "\n" : "");
     print_outputs(&printer);
     print_steps(&printer, &printer.init, "\non loading:\n");
-    struct span *text = has_room(&printer) ? ARENA_NEW(arena, struct span, 1, error) : NULL;
-    if (!text)
-        return NULL;
-    text->size = printer.out.size;
-    text->data = arena_adopt(arena, &printer.out, error);
-    return text->data ? text : NULL;
+    return has_room(&printer) ? arena_adopt_text(arena, &printer.out, error) : NULL;
 }
 
 static void *build_for_signature(const void *subject, struct arena *arena, struct error *error)

@@ -63,10 +63,7 @@ static void linker_free(struct linker *linker)
 
 static void *allocate(struct linker *linker, size_t count, size_t size)
 {
-    struct reader *reader = &linker->reader;
-    void *memory = reader->failed ? NULL : arena_array(linker->arena, count, size, reader->error);
-    reader_require(reader, memory);
-    return memory;
+    return reader_allocate(&linker->reader, linker->arena, count, size);
 }
 
 static bool spend(struct linker *linker)

@@ -1,5 +1,6 @@
 #include "formats/tensorflow/graph/resource_names.h"
 
+#include "formats/tensorflow/checkpoint/roles.h"
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph/constants.h"
 #include "formats/tensorflow/graph/literal.h"
@@ -61,7 +62,7 @@ static bool find_paths(struct known_names *known, const struct trace *trace, str
         const struct resource *filled = known->restored.of_step[step->inputs[0].step];
         struct span key = wire_keep_name(
             literal_string(keys[step->inputs[1].step], step->inputs[1].index, reader), arena);
-        known->has_copies |= span_starts_with(key, "_all_variables/");
+        known->has_copies |= span_starts_with(key, COPIES_FOLDER);
         if (filled)
             known->paths[filled - known->restored.items] = path_of_key(key);
     }

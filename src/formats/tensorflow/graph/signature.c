@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "formats/protobuf/message.h"
 #include "formats/tensorflow/types.h"
+#include "model/needs.h"
 #include "saved_model.pb-c.h"
 #include "session_bundle.pb-c.h"
 
@@ -197,12 +198,12 @@ static void convert(struct maker *maker, struct span key, const Tf__BundleSignat
     if (old->regression_signature) {
         add_binding(maker, SIDE_INPUTS, SPAN("inputs"), old->regression_signature->input);
         add_binding(maker, SIDE_OUTPUTS, SPAN("outputs"), old->regression_signature->output);
-        finish_signature(maker, key, SPAN("tensorflow/serving/regress"));
+        finish_signature(maker, key, SPAN(REGRESS_METHOD));
     } else if (old->classification_signature) {
         add_binding(maker, SIDE_INPUTS, SPAN("inputs"), old->classification_signature->input);
         add_binding(maker, SIDE_OUTPUTS, SPAN("classes"), old->classification_signature->classes);
         add_binding(maker, SIDE_OUTPUTS, SPAN("scores"), old->classification_signature->scores);
-        finish_signature(maker, key, SPAN("tensorflow/serving/classify"));
+        finish_signature(maker, key, SPAN(CLASSIFY_METHOD));
     } else if (old->generic_signature) {
         add_bindings(maker, span_is(key, "outputs") ? SIDE_OUTPUTS : SIDE_INPUTS,
                      old->generic_signature);
@@ -240,7 +241,7 @@ bool session_bundle_signatures_read(struct wire message, struct buffer *signatur
         finish_signature(&maker,
                          signatures->size == before ? SPAN(DEFAULT_KEY)
                                                     : SPAN(DEFAULT_KEY "_from_named"),
-                         SPAN("tensorflow/serving/predict"));
+                         SPAN(PREDICT_METHOD));
     }
     for (size_t i = 0; i < all->n_named_signatures; i++) {
         const Tf__BundleSignatureEntry *entry = all->named_signatures[i];

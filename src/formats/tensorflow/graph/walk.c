@@ -93,14 +93,6 @@ static bool spend(struct walker *walker, uint64_t amount)
                              "nodes and edges once its calls are inlined");
 }
 
-static void *allocate(struct walker *walker, struct arena *arena, size_t count, size_t size)
-{
-    struct reader *reader = &walker->reader;
-    void *memory = reader->failed ? NULL : arena_array(arena, count, size, reader->error);
-    reader_require(reader, memory);
-    return memory;
-}
-
 static void push(struct walker *walker, struct buffer *items, const void *item, size_t size)
 {
     buffer_add(items, item, size);
@@ -124,10 +116,10 @@ static struct frame *frame_new(struct walker *walker, const struct body *body, s
                                uint32_t caller)
 {
     size_t count = vertex_count(body);
-    struct frame *frame =
-        spend(walker, count + body->edge_count)
-            ? allocate(walker, &walker->scratch, 1, sizeof *frame + count * sizeof(struct slot))
-            : NULL;
+    struct frame *frame = spend(walker, count + body->edge_count)
+                              ? reader_allocate(&walker->reader, &walker->scratch, 1,
+                                                sizeof *frame + count * sizeof(struct slot))
+                              : NULL;
     if (frame)
         *frame = (struct frame){body, parent, caller, parent ? parent->depth : 0};
     walker->was_entered[body - walker->trace->links->bodies] = true;
@@ -280,9 +272,11 @@ static void add_op(struct walker *walker, struct visit *visit)
     struct frame *frame = visit->frame;
     const struct vertex *vertex = &frame->body->vertices[visit->vertex];
     struct slot *slot = &frame->slots[visit->vertex];
-    struct value *inputs = allocate(walker, walker->arena, vertex->data_count + 1, sizeof *inputs);
+    struct value *inputs =
+        reader_allocate(&walker->reader, walker->arena, vertex->data_count + 1, sizeof *inputs);
     if (vertex->kind == VERTEX_LOOP)
-        slot->outputs = allocate(walker, &walker->scratch, vertex->data_count, sizeof *inputs);
+        slot->outputs =
+            reader_allocate(&walker->reader, &walker->scratch, vertex->data_count, sizeof *inputs);
     if (!inputs || walker->reader.failed)
         return;
     struct step step = {kind_of_step(vertex), .vertex = vertex, .name = SPAN(""), .inputs = inputs};
@@ -365,7 +359,8 @@ static void close_block(struct walker *walker, struct frame *frame)
     const struct vertex *op = &frame->parent->body->vertices[frame->caller];
     const struct slot *slot = &frame->parent->slots[frame->caller];
     bool is_loop_body = op->kind == VERTEX_LOOP && op->blocks[1].body == body;
-    struct value *results = allocate(walker, walker->arena, body->result_count, sizeof *results);
+    struct value *results =
+        reader_allocate(&walker->reader, walker->arena, body->result_count, sizeof *results);
     struct step step = {STEP_YIELD, frame->depth, .name = SPAN(""), .inputs = results};
     for (uint32_t i = 0; results && i < body->result_count; i++)
         if (!is_loop_body || i >= op->data_count || slot->outputs[i].step == slot->value.step)
@@ -454,7 +449,8 @@ static void finish(struct walker *walker, const struct visit *visit)
     struct slot *slot = &frame->slots[visit->vertex];
     struct need need;
     if (vertex->kind == VERTEX_IDENTITY && vertex->data_count > 1) {
-        slot->outputs = allocate(walker, &walker->scratch, vertex->data_count, sizeof slot->value);
+        slot->outputs = reader_allocate(&walker->reader, &walker->scratch, vertex->data_count,
+                                        sizeof slot->value);
         for (uint32_t i = 0; slot->outputs && i < vertex->data_count; i++)
             slot->outputs[i] = value_of(walker, frame, vertex->edges[i]);
     } else if (vertex->kind == VERTEX_IDENTITY || vertex->kind == VERTEX_RESULT) {
@@ -556,10 +552,12 @@ const struct trace *walk(const struct links *links, struct route route, struct a
     if (!trace)
         return NULL;
     AUTO(walker_free) struct walker walker = {trace, arena, reader_on(links->nodes->source, error)};
-    struct value *results = allocate(&walker, arena, route.target_count, sizeof *results);
+    struct value *results =
+        reader_allocate(&walker.reader, arena, route.target_count, sizeof *results);
     *trace = (struct trace){links, .results = results, .result_count = route.target_count,
                             .missing = SPAN(""), .cycle = SPAN("")};
-    walker.was_entered = allocate(&walker, &walker.scratch, links->nodes->function_count + 1, 1);
+    walker.was_entered =
+        reader_allocate(&walker.reader, &walker.scratch, links->nodes->function_count + 1, 1);
     struct frame *frame = walker.was_entered ? frame_new(&walker, links->bodies, NULL, 0) : NULL;
     if (!results || !frame)
         return NULL;

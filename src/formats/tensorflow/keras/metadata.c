@@ -156,7 +156,7 @@ bool check_keras_notes(const struct model *model, struct problems *problems, str
     const struct keras_notes *notes = keras_notes(model, error);
     if (notes)
         return keras_check_code(notes->all, notes->path, problems, error);
-    if (!error_is_in_files(error) && error->code != ERROR_IO)
+    if (!error_is_in_files_or_disk(error))
         return false;
     const char *path = tf_model_of(model)->keras_path;
     path = path ? path : model->graphs.path;

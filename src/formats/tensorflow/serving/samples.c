@@ -14,20 +14,13 @@ static const char png[] = "\211PNG\15\12\32\12\0\0\0\15IHDR\0\0\0\1\0\0\0\1\10\2
 static const char wav[] = "RIFF\46\0\0\0WAVEfmt\40\20\0\0\0\1\0\1\0\200\76"
                           "\0\0\0\175\0\0\2\0\20\0data\2\0\0\0\0\0";
 
-static char *allocate(size_t size, struct reader *reader, struct arena *arena)
-{
-    char *bytes = reader->failed ? NULL : arena_array(arena, size, 1, reader->error);
-    reader_require(reader, bytes);
-    return bytes;
-}
-
 /* The op has an input with the default of each column. */
 static struct sample csv_line(const struct step *step, struct reader *reader, struct arena *arena)
 {
     struct span mark = wire_name(
         wire_find(node_attribute(step->vertex->node, "field_delim", reader), ATTR_STRING));
     size_t size = 2 * (size_t)step->input_count - 2;
-    char *line = size ? allocate(size, reader, arena) : NULL;
+    char *line = size ? reader_allocate(reader, arena, size, 1) : NULL;
     if (!line)
         return (struct sample){0};
     for (size_t i = 0; i < size; i++)
@@ -41,7 +34,7 @@ static struct sample zero_tensor(const struct step *step, struct reader *reader,
 {
     uint64_t type =
         wire_find_varint(node_attribute(step->vertex->node, "out_type", reader), ATTR_TYPE);
-    char *proto = type <= INT8_MAX ? allocate(2, reader, arena) : NULL;
+    char *proto = type <= INT8_MAX ? reader_allocate(reader, arena, 2, 1) : NULL;
     if (!proto)
         return (struct sample){0};
     proto[0] = VARINT_TAG(TENSOR_DTYPE);
@@ -66,7 +59,7 @@ struct sample sample_for(const struct step *step, struct reader *reader, struct 
 struct sample sample_in_base64(struct sample sample, struct reader *reader, struct arena *arena)
 {
     size_t size = 4 * divide_up(sample.bytes.size, 3);
-    char *text = allocate(size + 1, reader, arena);
+    char *text = reader_allocate(reader, arena, size + 1, 1);
     if (!text ||
         b64_ntop((const unsigned char *)sample.bytes.data, sample.bytes.size, text, size + 1) < 0)
         return (struct sample){0};
