@@ -18,11 +18,11 @@ static const struct format *const formats[] = {
 bool formats_probe(struct store *store, const struct source *source, struct location *location,
                    struct bid *bid, struct arena *arena, struct error *error)
 {
-    char head[PROBE_HEAD_SIZE];
-    struct probe probe = {store, source, {head, MIN(source->size, sizeof head)}, arena};
+    AUTO(arena_free) struct arena scratch = {0};
+    struct probe probe = {store, source, .arena = arena};
     *location = (struct location){store};
     *bid = (struct bid){0};
-    if (!source_read_step(source, 0, head, probe.head.size, error))
+    if (!probe_start(&probe, &scratch, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(formats) && bid->certainty != CERTAINTY_SURE; i++) {
         struct bid offer = {0};

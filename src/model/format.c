@@ -1,5 +1,18 @@
 #include "model/format.h"
 
+#include "io/zip.h"
+
+bool probe_start(struct probe *probe, struct arena *storage, struct error *error)
+{
+    probe->head = (struct span){probe->head_bytes, MIN(probe->source->size, PROBE_HEAD_SIZE)};
+    if (!source_read_step(probe->source, 0, probe->head_bytes, probe->head.size, error))
+        return false;
+    if (!starts_as_zip(probe->head))
+        return true;
+    probe->zip = zip_read(probe->source, storage, error);
+    return probe->zip || error_is_permanent(error);
+}
+
 bool location_copy(struct location *copy, const struct location *location, struct arena *arena,
                    struct error *error)
 {

@@ -17,7 +17,12 @@ struct probe {
     const struct source *source; /* its path is the file's in the store */
     struct span head;            /* its first bytes, up to PROBE_HEAD_SIZE */
     struct arena *arena;         /* outlives the bid */
+    const struct archive *zip;   /* if it starts as one, and can be listed */
+    char head_bytes[PROBE_HEAD_SIZE];
 };
+
+/* Reads the head and the zip from the source. The zip lives in `storage`. */
+bool probe_start(struct probe *probe, struct arena *storage, struct error *error);
 
 /* The highest wins. A file that is cut or damaged past its start should still get a bid, so that
  * opening it says what is wrong. */

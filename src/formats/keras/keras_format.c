@@ -31,9 +31,9 @@ static bool is_keras_metadata(const struct source *source, struct arena *scratch
 static bool probe_zip(const struct probe *probe, struct bid *bid, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    const struct archive *zip = zip_read(probe->source, &scratch, error);
+    const struct archive *zip = probe->zip;
     if (!zip)
-        return error_is_permanent(error);
+        return true;
     const struct archive_member *metadata = archive_find(zip, SPAN(METADATA));
     if ((archive_find(zip, SPAN(WEIGHTS)) && archive_find(zip, SPAN(CONFIG))) ||
         (metadata && !archive_find(zip, SPAN(WEIGHTS_INDEX)) &&

@@ -44,12 +44,9 @@ static bool probe_numpy(const struct probe *probe, struct bid *bid, struct error
 {
     if (span_starts_with(probe->head, NPY_MAGIC))
         *bid = (struct bid){CERTAINTY_SURE, .is_accessory = true};
-    if (!starts_as_zip(probe->head))
-        return true;
-    AUTO(arena_free) struct arena scratch = {0};
-    const struct archive *zip = zip_read(probe->source, &scratch, error);
+    const struct archive *zip = probe->zip;
     if (!zip)
-        return error_is_permanent(error);
+        return true;
     /* An empty zip has no content to go by. */
     if (zip->count ? holds_arrays(zip) : span_ends_with(span_of(probe->source->path), ".npz"))
         bid->certainty = CERTAINTY_SURE;

@@ -13,6 +13,7 @@ struct torch_file {
     struct saved_value constants; /* of TorchScript's code; no root if it is something else */
     struct buffer extras;         /* of TorchScript's modules; see script_code.h */
     uint64_t unread_bytes;        /* after the last storage */
+    const struct archive *zip;    /* if it is one */
 };
 
 struct torch_layout {

@@ -56,14 +56,10 @@ static bool probe_file(const struct probe *probe, struct bid *bid, struct error 
 static bool read_file(struct torch_file *file, struct pytorch *own, struct error *error)
 {
     const struct source *source = file->source;
-    char head[PROBE_HEAD_SIZE];
-    struct probe probe = {file->model->location.store,
-                          source,
-                          {head, MIN(source->size, sizeof head)},
-                          &file->pickles.arena};
+    struct probe probe = {file->model->location.store, source, .arena = &file->pickles.arena};
     struct bid bid = {0};
     const struct torch_layout *layout = NULL;
-    if (!source_read_step(source, 0, head, probe.head.size, error) ||
+    if (!probe_start(&probe, &file->model->arena, error) ||
         !find_layout(&probe, &bid, &layout, error))
         return false;
     if (!bid.certainty)
@@ -71,6 +67,7 @@ static bool read_file(struct torch_file *file, struct pytorch *own, struct error
                     "%s is no PyTorch file, or has lost most of its bytes; " COPY_AGAIN,
                     source->path);
     own->layout = layout;
+    file->zip = probe.zip;
     return layout->read(file, error);
 }
 

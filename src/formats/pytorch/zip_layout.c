@@ -79,13 +79,9 @@ static bool is_from_pytorch(const struct archive *zip)
 
 static bool probe_zip(const struct probe *probe, struct bid *bid, struct error *error)
 {
-    AUTO(arena_free) struct arena scratch = {0};
-    if (!starts_as_zip(probe->head))
-        return true;
-    const struct archive *zip = zip_read(probe->source, &scratch, error);
-    if (zip && (is_from_pytorch(zip) || refusal_of(zip)))
+    if (probe->zip && (is_from_pytorch(probe->zip) || refusal_of(probe->zip)))
         bid->certainty = CERTAINTY_SURE;
-    return zip || error_is_permanent(error);
+    return true;
 }
 
 static bool probe_unzipped(const struct probe *probe, struct bid *bid, struct error *error)
@@ -233,9 +229,7 @@ static bool open_other_records(const struct records *records, struct error *erro
 static bool read_zip(struct torch_file *file, struct error *error)
 {
     struct model *model = file->model;
-    struct records records = {file, zip_read(file->source, &model->arena, error)};
-    if (!records.zip)
-        return false;
+    struct records records = {file, file->zip};
     const struct fault *fault = records.zip->fault;
     const char *refusal = refusal_of(records.zip);
     if (refusal)

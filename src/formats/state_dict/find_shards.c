@@ -25,15 +25,12 @@ static bool probe_shard(const struct shard_format *format, const struct probe *i
                         struct span name, struct bid *bid, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    char head[PROBE_HEAD_SIZE];
     const char *directory = path_directory(index->source->path, &scratch, error);
     const char *path = directory ? path_join(directory, name.data, &scratch, error) : NULL;
     struct probe shard = {index->store, .arena = &scratch};
     if (!path || !(shard.source = store_open(index->store, path, &scratch, error)))
         return error_is_permanent(error);
-    shard.head = (struct span){head, MIN(shard.source->size, sizeof head)};
-    return (source_read_step(shard.source, 0, head, shard.head.size, error) &&
-            format->probe(&shard, bid, error)) ||
+    return (probe_start(&shard, &scratch, error) && format->probe(&shard, bid, error)) ||
            error_is_permanent(error);
 }
 

@@ -30,8 +30,8 @@ static struct wire rest_of(const struct elements *elements, struct reader *reade
 static bool next_number(const struct elements *elements, struct reader *reader,
                         struct element_cursor *cursor, uint64_t *bits)
 {
-    uint32_t number = tf_value_field(elements->dtype);
-    enum wire_type type = listed_type(elements->dtype);
+    uint32_t number = elements->value_field;
+    enum wire_type type = elements->value_type;
     while (cursor->at >= cursor->other) {
         struct wire message = rest_of(elements, reader, cursor->at);
         struct field field;
@@ -74,7 +74,7 @@ static bool next_string(const struct elements *elements, struct reader *reader,
     struct wire body;
     uint64_t size;
     if (elements->encoding == ENCODING_LISTED) {
-        if (!wire_next_body(&rest, tf_value_field(elements->dtype), &body))
+        if (!wire_next_body(&rest, elements->value_field, &body))
             return false;
     } else if (elements->encoding == ENCODING_VARIANTS) {
         if (!wire_varint(&rest, &size) || !wire_take(&rest, size, &body) ||
@@ -190,7 +190,9 @@ bool elements_in_proto(struct elements *elements, struct region tensor, const st
                                       MIN(count, wire_size(run) / dtype->size)};
         return !reader.failed;
     }
-    *elements = (struct elements){tensor, dtype, ENCODING_LISTED};
+    *elements =
+        (struct elements){tensor, dtype, ENCODING_LISTED, .value_field = tf_value_field(dtype),
+                          .value_type = listed_type(dtype)};
     return survey(elements, &reader, &(struct element_cursor){tensor.offset, 0}, count, arena);
 }
 

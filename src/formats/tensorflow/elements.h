@@ -27,6 +27,8 @@ struct elements {
     uint64_t bytes;                     /* in all strings, or variants */
     uint64_t longest;
     uint64_t last_size;
+    uint32_t value_field; /* these two only if they are listed */
+    enum wire_type value_type;
 };
 
 /* Each of these goes through the lengths or values once, to check and to mark them. */

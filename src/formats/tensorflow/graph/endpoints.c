@@ -164,10 +164,15 @@ bool find_endpoints(const struct meta_graph *graph, struct buffer *endpoints, st
     if (!finder.links || !find_usages(&finder, graph, error))
         return false;
     const struct graph_nodes *nodes = finder.links->nodes;
+    uint8_t *kinds = ARENA_NEW(&finder.scratch, uint8_t, nodes->main_count, error);
+    if (!kinds)
+        return false;
+    for (size_t i = 0; i < nodes->main_count; i++)
+        kinds[i] = (uint8_t)classify(&finder, i);
     for (enum endpoint_kind kind = ENDPOINT_INPUT; kind < ENDPOINT_NONE; kind++) {
         for (size_t i = 0; i < nodes->main_count; i++) {
             const struct graph_node *node = &nodes->nodes[i];
-            if (classify(&finder, i) != kind)
+            if (kinds[i] != kind)
                 continue;
             struct endpoint endpoint = {
                 kind == ENDPOINT_INPUT ? "input" : "likely_output", node->name, node->op->name,
