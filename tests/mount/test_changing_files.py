@@ -16,14 +16,10 @@ from support.process_facts import held_files
 from support.programs import smtool
 from support.saved_model import meta_graph, write_saved_model
 from support.trainer import raw_path
+from support.unreadable import assert_unreadable
 
 VALUES = np.arange(1 << 19, dtype=np.int32)
 MODELS_TO_EVICT = 24
-
-
-def assert_unreadable(path):
-    with pytest.raises(OSError, match="Input/output error"):
-        path.read_bytes()
 
 
 def rewrite_keeping_mtime(path, data):

@@ -11,6 +11,7 @@ from support.folder_contents import contents
 from support.graph import const, graph_def
 from support.mount import mount
 from support.trainer import raw_path
+from support.unreadable import assert_unreadable
 
 ELEMENTS = 1 << 17
 OLD = {"a": np.arange(ELEMENTS, dtype=np.int32), "b": np.arange(ELEMENTS, dtype=np.int32) + 7}
@@ -30,11 +31,6 @@ def prefix(tmp_path):
 @pytest.fixture
 def shard(prefix):
     return prefix.with_suffix(".data-00000-of-00001")
-
-
-def assert_unreadable(path):
-    with pytest.raises(OSError, match="Input/output error"):
-        path.read_bytes()
 
 
 @pytest.mark.parametrize("fixture", ["many-signatures", "tf1-add-accumulate-text", "v1-sharded", "frozen"])

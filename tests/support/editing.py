@@ -1,6 +1,4 @@
 """Runs `smtool edit`, and reads what it wrote."""
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .programs import Argument, Result, smtool
+from .tree_reading import cat, cat_array, parse_tsv
 
 
 def edit(*arguments: Argument, status: int = 0, **options: Any) -> Result:
     return smtool("edit", *arguments, status=status, **options)
 
 
-def rows(text: str) -> list[dict[str, str]]:
-    return list(csv.DictReader(text.splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))
-
-
 def variables(model: Path) -> list[dict[str, str]]:
-    return rows(smtool("cat", model, "variables.tsv").stdout)
+    return parse_tsv(cat(model, "variables.tsv"))
 
 
 def keys(model: Path) -> list[str]:
@@ -27,8 +22,7 @@ def keys(model: Path) -> list[str]:
 
 
 def array(model: Path, path: str) -> NDArray[Any]:
-    value: NDArray[Any] = np.load(io.BytesIO(smtool("cat", model, f"variables/{path}/value.npy").data))
-    return value
+    return cat_array(model, f"variables/{path}/value.npy")
 
 
 def saved(path: Path, value: Any) -> Path:

@@ -43,12 +43,6 @@ def large_model(tmp_path):
 
 
 @pytest.fixture
-def dest(tmp_path):
-    (tmp_path / "dest").mkdir()
-    return tmp_path / "dest"
-
-
-@pytest.fixture
 def outside(tmp_path):
     """A folder that no copy may touch."""
     folder = tmp_path / "outside"
@@ -198,14 +192,6 @@ def test_a_limit_on_file_size_leaves_the_earlier_file(large_model, dest):
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5 * MIB, 5 * MIB)))
     assert "large.npy" in result.stderr and "File too large" in result.stderr
     assert contents(dest) == {"large.npy": b"earlier"}
-
-
-@pytest.fixture
-def tiny_disk(dest):
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tiny", dest]).returncode != 0:
-        pytest.skip("mounting a tmpfs needs root")
-    yield dest
-    subprocess.run(["umount", dest], check=True)
 
 
 def test_a_full_disk_leaves_nothing(large_model, tiny_disk):

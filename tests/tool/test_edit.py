@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from support.bundle import Bundle, write_bundle
-from support.editing import array, edit, keys, rows, saved, variables
+from support.editing import array, edit, keys, saved, variables
 from support.fixtures import FIXTURES
 from support.folder_contents import names
 from support.programs import smtool
 from support.slices import grid, slice_key
 from support.tensor import Sparse, bfloat16, tensor, variant
 from support.view_readers import parse_safetensors
+from support.tree_reading import parse_tsv
 
 KERNEL = np.arange(6, dtype=np.float32).reshape(2, 3)
 TENSORS = {"dense/kernel": KERNEL, "dense/bias": np.ones(3, np.float32), "dense/kernel/Adam": KERNEL / 8,
@@ -122,7 +123,7 @@ def test_a_change_that_cannot_be_made_writes_nothing(model, copy, changes, phras
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(model, copy):
     result = edit("-n", model, copy, "--drop", "dense", "--rename", "dense_1=fc", "--cast", "float16")
-    assert [list(row.values()) for row in rows(result.stdout)] == [
+    assert [list(row.values()) for row in parse_tsv(result.stdout)] == [
         ["fc/kernel", "weight", "float16", "[3,2]", "renamed from dense_1/kernel; cast from float32"],
         ["global_step", "other", "int64", "[]", "-"]]
     assert "2 of 5 tensors, 20 bytes" in result.stderr and not copy.parent.exists()

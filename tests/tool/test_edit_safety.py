@@ -3,7 +3,6 @@ import itertools
 import os
 import pty
 import resource
-import shutil
 import signal
 import subprocess
 
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from support.bundle import Bundle, write_bundle
+from support.calls import can_trace
 from support.editing import array, edit, keys, saved
 from support.fixtures import FIXTURES
 from support.folder_contents import contents, names
@@ -36,12 +36,6 @@ def old(tmp_path):
 @pytest.fixture
 def large(tmp_path):
     return model_of(tmp_path / "large", {"w": Sparse("uint8", [9 * MIB])})
-
-
-@pytest.fixture
-def dest(tmp_path):
-    (tmp_path / "dest").mkdir()
-    return tmp_path / "dest"
 
 
 @each_kind
@@ -123,14 +117,6 @@ def test_a_limit_on_file_size_leaves_all_as_it_was(old, large, dest, name):
     assert "File too large" in result.stderr and contents(dest) == before
 
 
-@pytest.fixture
-def tiny_disk(dest):
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tiny", dest]).returncode != 0:
-        pytest.skip("mounting a tmpfs needs root")
-    yield dest
-    subprocess.run(["umount", dest], check=True)
-
-
 @each_kind
 def test_a_full_disk_leaves_all_as_it_was(old, large, tiny_disk, name):
     edit(old, f"{tiny_disk}/{name}")
@@ -176,7 +162,7 @@ def traced(call, fault, *arguments):
 
 @pytest.fixture(scope="module")
 def strace():
-    if not shutil.which("strace") or subprocess.run(["strace", "-o", os.devnull, "true"]).returncode != 0:
+    if not can_trace():
         pytest.skip("needs strace")
 
 

@@ -1,18 +1,13 @@
 """smtool edit from the formats that are not TensorFlow's, into each that it writes."""
-import io
-
 import numpy as np
 import pytest
 
-from support.editing import edit, rows
+from support.editing import edit
 from support.fixtures import FIXTURES
 from support.programs import smtool
+from support.tree_reading import cat, cat_array, parse_tsv
 
 DESTINATIONS = ["ckpt", "a.safetensors", "a.npz"]
-
-
-def viewed(model, view, path):
-    return np.load(io.BytesIO(smtool("cat", model, f"{view}/{path}.npy").data))
 
 
 @pytest.mark.parametrize("name", DESTINATIONS)
@@ -29,10 +24,10 @@ def test_integers_are_never_parted_from_their_scales(tmp_path, source, name):
     model, copy = FIXTURES / source, tmp_path / name
     assert "--cast float32" in edit(model, copy, status=2).stderr
     edit(model, copy, "--cast", "float32")
-    paths = [row["path"] for row in rows(smtool("cat", model, "quantization.tsv").stdout)]
+    paths = [row["path"] for row in parse_tsv(cat(model, "quantization.tsv"))]
     assert paths
     for path in paths:
-        assert np.array_equal(viewed(copy, "npy", path), viewed(model, "dequantized", path))
+        assert np.array_equal(cat_array(copy, f"npy/{path}.npy"), cat_array(model, f"dequantized/{path}.npy"))
 
 
 @pytest.mark.parametrize("first", DESTINATIONS[1:])

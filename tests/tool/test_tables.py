@@ -6,13 +6,13 @@ import numpy as np
 from support.bundle import write_bundle
 from support.fixtures import FIXTURES
 from support.programs import smtool
+from support.tree_reading import parse_tsv
 
 KERAS = FIXTURES / "keras2-saved-model"
 
 
 def table(*arguments):
-    header, *rows = (line.split("\t") for line in smtool("cat", *arguments).stdout.splitlines())
-    return [dict(zip(header, row, strict=True)) for row in rows]
+    return parse_tsv(smtool("cat", *arguments).stdout)
 
 
 def test_shapes_need_no_numeric_data(tmp_path):
