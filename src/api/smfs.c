@@ -47,7 +47,7 @@ struct smfs_model *smfs_open(const char *path, const char *tags, unsigned flags,
                              struct smfs_error *error)
 {
     struct tree_options options = {
-        .model = {tags, flags & SMFS_NO_VERIFY ? VERIFY_NEVER : VERIFY_AS_READ}};
+        .model = {tags, flags & SMFS_NO_VERIFY ? VERIFY_NEVER : VERIFY_SMALL_FIRST}};
     struct error cause;
     struct tree *tree = NULL;
     if (flags & ~SMFS_NO_VERIFY)

@@ -44,6 +44,7 @@ struct fault {
 
 /* The next step for most damage. */
 #define COPY_AGAIN "copy it again from the original"
+#define OR_NOVERIFY ", or read it as it is with -o noverify"
 
 void error_set(struct error *error, enum error_code code, const char *format, ...)
     PRINTF_LIKE(3, 4);

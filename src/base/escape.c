@@ -1,6 +1,7 @@
 #include "base/escape.h"
 
 #include <stdio.h>
+#include <unictype.h>
 #include <unistr.h>
 
 /* The bytes in the printable character that starts the text, or 0. */
@@ -11,7 +12,8 @@ static size_t printable_length(struct span text)
         return first >= ' ' && first != 0x7F;
     ucs4_t character;
     int length = u8_mbtoucr(&character, (const uint8_t *)text.data, text.size);
-    bool is_control = character < 0xA0;
+    /* One that turns the direction of writing would disguise all that follows it. */
+    bool is_control = character < 0xA0 || uc_is_property_bidi_control(character);
     bool barred_from_xml = character == 0xFFFE || character == 0xFFFF;
     return length < 0 || is_control || barred_from_xml ? 0 : (size_t)length;
 }

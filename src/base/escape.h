@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-/* Every style escapes control characters and bytes that are not UTF-8. */
+/* Every style escapes control characters, those of direction too, and bytes that are not UTF-8. */
 enum escape_style {
     ESCAPE_TERMINAL, /* nothing more */
     ESCAPE_FIELD,    /* a TSV field: also backslashes */

@@ -56,3 +56,4 @@
 #define LIMIT_HDF5_MEMORY (2 * GIB)           /* the address space of the helper */
 #define LIMIT_HDF5_SECONDS 300                /* its processor time */
 #define LIMIT_HDF5_STEP_SECONDS 5             /* and that for any one object */
+#define LIMIT_HDF5_SILENT_SECONDS 30          /* by the clock, without a word from it */

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "formats/by_name.h"
 
+#include <dirent.h>
 #include <strings.h>
 
 /* This spares opening the logs and samples of a run, which grow all the time, and a data set. */
@@ -29,6 +30,28 @@ static bool is_candidate(const struct discovery *discovery, const struct listing
          (is_unlikely_name(entry->name) || by_name_owns_file(listing, entry->name))))
         return false;
     return listing_is_file(listing, entry);
+}
+
+/* As in a snapshot of the Hugging Face cache that was copied without its blobs. */
+static bool is_broken_link(const struct listing *listing, const struct listed_name *entry)
+{
+    return entry->type == DT_LNK && !listing_is_file(listing, entry) &&
+           !listing_is_directory(listing, entry);
+}
+
+static bool note_broken_link(struct discovery *discovery, const struct listing *listing,
+                             const struct listed_name *entry, struct error *error)
+{
+    const char *path = path_join(listing->directory, entry->name.data, &discovery->arena, error);
+    if (!path)
+        return false;
+    struct examined file = {
+        .path = span_of(path),
+        .identity.foreign = {.code = ERROR_DAMAGED,
+                             .message = "a link that leads to no file; copy the folder again, with "
+                                        "cp -rL"}};
+    BUFFER_PUSH(&discovery->examined, file);
+    return true;
 }
 
 static bool note_part(struct discovery *discovery, const struct listing *listing,
@@ -93,8 +116,12 @@ bool examine_files(struct discovery *discovery, const struct listing *listing, s
         struct examined file = {.stamp = indexes};
         if (!note_part(discovery, listing, &listing->names[i], error))
             return false;
-        if (!is_candidate(discovery, listing, &listing->names[i]))
+        if (!is_candidate(discovery, listing, &listing->names[i])) {
+            if (is_broken_link(listing, &listing->names[i]) &&
+                !note_broken_link(discovery, listing, &listing->names[i], error))
+                return false;
             continue;
+        }
         if (!keep_going(error) ||
             !fold_entry(&file.stamp, listing, &listing->names[i], &path, &discovery->arena, error))
             return false;

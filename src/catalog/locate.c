@@ -1,10 +1,12 @@
 #include "catalog/locate.h"
 
 #include "base/limits.h"
+#include "base/path.h"
 #include "catalog/discover.h"
 #include "catalog/refuse.h"
+#include "catalog/ruins.h"
 #include "formats/by_name.h"
-#include "formats/foreign.h"
+#include "formats/registry.h"
 
 #define CANDIDATES_WANTED 100
 
@@ -13,6 +15,8 @@ struct candidates {
     struct buffer names;
     size_t count;
     const char *first;
+    const struct location *model; /* the first, unless they are accessories and archives */
+    struct span folder;           /* the deepest that holds them all */
 };
 
 static void candidates_free(struct candidates *candidates)
@@ -23,8 +27,14 @@ static void candidates_free(struct candidates *candidates)
 static void add_candidate(struct candidates *candidates, const char *path)
 {
     list_for_message(&candidates->names, candidates->count, path);
-    if (!candidates->count++)
+    if (!candidates->count++) {
         candidates->first = path;
+        candidates->folder = span_parent(span_of(path));
+    }
+    struct span *folder = &candidates->folder;
+    while (folder->size &&
+           (strncmp(path, folder->data, folder->size) != 0 || path[folder->size] != '/'))
+        *folder = span_parent(*folder);
 }
 
 /* A link to a model beside it, such as "latest", makes no second model. */
@@ -39,69 +49,97 @@ static bool is_same_model(const struct location *a, const struct location *b, bo
     return true;
 }
 
+static bool is_companion(const char *path)
+{
+    return formats_is_companion(span_of(path_name(path)));
+}
+
 /* Accessories and archives count only where there is no model. */
 static bool gather(const struct discovery *discovery, struct candidates *candidates,
                    struct error *error)
 {
     const struct discovered *found = BUFFER_ITEMS(&discovery->found, struct discovered);
-    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
     for (size_t i = 0; i < BUFFER_COUNT(&discovery->found, struct discovered); i++) {
+        const struct location *location = &found[i].location;
         bool is_repeat = false;
-        if (i && candidates->count == 1 &&
-            !is_same_model(&found[0].location, &found[i].location, &is_repeat, error))
+        if (is_companion(location->path))
+            continue;
+        if (candidates->count == 1 &&
+            !is_same_model(candidates->model, location, &is_repeat, error))
             return false;
+        if (!candidates->model)
+            candidates->model = location;
         if (!is_repeat)
-            add_candidate(candidates, found[i].location.path);
+            add_candidate(candidates, location->path);
     }
+    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
     for (size_t i = 0;
-         !discovery->found.size && i < BUFFER_COUNT(&discovery->examined, struct examined); i++)
-        if (files[i].identity.is_archive || files[i].identity.is_accessory)
+         !candidates->model && i < BUFFER_COUNT(&discovery->examined, struct examined); i++) {
+        const struct identity *identity = &files[i].identity;
+        bool is_alone = identity->is_accessory && !discovery->found.size;
+        if ((identity->is_archive || is_alone) && !is_companion(files[i].path.data))
             add_candidate(candidates, files[i].path.data);
+    }
     return true;
 }
 
-/* What could not be read may be the model that was meant. */
-static bool mention_unread(const struct discovery *discovery, struct location *location,
-                           struct arena *arena, struct error *error)
+struct search {
+    struct store *store;
+    const char *directory;
+    const char *history; /* see refuse.h */
+    bool is_thorough;
+    size_t enough;
+};
+
+static bool locate_below(struct search search, struct location *location, struct arena *arena,
+                         struct error *error);
+
+/* A run or a base directory that is wrapped in folders, as in most archives, chooses for itself. */
+static bool choose_among(struct search search, const struct discovery *discovery,
+                         struct candidates *candidates, struct location *location,
+                         struct arena *arena, struct error *error)
 {
-    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
-    const struct examined *pointer = NULL;
-    for (size_t i = 0; !pointer && i < BUFFER_COUNT(&discovery->examined, struct examined); i++)
-        if (files[i].identity.foreign.code == ERROR_LFS_POINTER)
-            pointer = &files[i];
-    if (discovery->failure)
-        (void)fail_with(error, discovery->failure);
-    else if (pointer)
-        refuse_foreign(pointer->path.data, pointer->identity.foreign, "a model", error);
-    else
-        return true;
-    return (location->notice =
-                arena_printf(arena, error, "chose %s, the only model that was read: %s",
-                             location->path, error->message));
+    const char *folder = arena_copy(arena, candidates->folder, error);
+    if (!folder)
+        return false;
+    struct span top = span_of(strcmp(search.directory, ".") == 0 ? "" : search.directory);
+    bool is_wrapped = candidates->model && candidates->folder.size > top.size;
+    if (is_wrapped && BUFFER_COUNT(&discovery->found, struct discovered) >= search.enough) {
+        search.enough = SIZE_MAX; /* it stopped early, perhaps before another such folder */
+        return locate_below(search, location, arena, error);
+    }
+    *location = (struct location){search.store};
+    if (is_wrapped && !by_name_locate(search.store, folder, location, arena, error))
+        return false;
+    return location->format ||
+           fail(error, ERROR_AMBIGUOUS, "%s%s is no model itself, but holds %s; name one of them%s",
+                search.history, search.directory, buffer_text(&candidates->names),
+                candidates->model ? ", or use -o all" : "");
 }
 
-static bool locate_below(struct store *store, const char *directory, const char *history,
-                         bool is_thorough, struct location *location, struct arena *arena,
+static bool locate_below(struct search search, struct location *location, struct arena *arena,
                          struct error *error)
 {
     AUTO(discovery_free)
-    struct discovery discovery = {store, LIMIT_FOLDER_DEPTH, .is_thorough = is_thorough,
-                                  .enough = CANDIDATES_WANTED};
+    struct discovery discovery = {.store = search.store,
+                                  .depth = LIMIT_FOLDER_DEPTH,
+                                  .is_thorough = search.is_thorough,
+                                  .enough = search.enough};
     AUTO(candidates_free) struct candidates candidates = {0};
-    if (!discover(&discovery, directory, error) || !gather(&discovery, &candidates, error))
+    if (!discover(&discovery, search.directory, error) || !gather(&discovery, &candidates, error))
         return false;
     if (candidates.count > 1)
-        return fail(error, ERROR_AMBIGUOUS,
-                    "%s%s is no model itself, but holds %s; name one of them%s", history, directory,
-                    buffer_text(&candidates.names), discovery.found.size ? ", or use -o all" : "");
-    if (!candidates.count)
-        return is_thorough ? refuse_folder(directory, &discovery, history, error)
-                           : locate_below(store, directory, history, true, location, arena, error);
-    if (!discovery.found.size)
-        return locate(store, candidates.first, location, arena, error);
-    return location_copy(location, &BUFFER_ITEMS(&discovery.found, struct discovered)->location,
-                         arena, error) &&
-           mention_unread(&discovery, location, arena, error);
+        return choose_among(search, &discovery, &candidates, location, arena, error);
+    if (!candidates.count && search.is_thorough)
+        return refuse_folder(search.directory, &discovery, search.history, error);
+    if (!candidates.count) {
+        search.is_thorough = true;
+        return locate_below(search, location, arena, error);
+    }
+    bool is_located = candidates.model
+                          ? location_copy(location, candidates.model, arena, error)
+                          : locate(search.store, candidates.first, location, arena, error);
+    return is_located && rule_out_ruins(&discovery, location, arena, error);
 }
 
 static bool locate_in_folder(struct store *store, const char *directory, struct location *location,
@@ -113,7 +151,9 @@ static bool locate_in_folder(struct store *store, const char *directory, struct 
         return true;
     const char *history = location->notice ? location->notice : "";
     bool is_fallback = location->is_fallback;
-    if (!locate_below(store, directory, history, false, location, arena, error))
+    struct search search = {
+        .store = store, .directory = directory, .history = history, .enough = CANDIDATES_WANTED};
+    if (!locate_below(search, location, arena, error))
         return false;
     /* What the folder's own files lead to is not there, so this may not be what was meant. */
     if (*history) {

@@ -5,4 +5,5 @@ core_sources += files(
   'identify.c',
   'locate.c',
   'refuse.c',
+  'ruins.c',
 )

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "catalog/discover.h"
 #include "formats/foreign.h"
+#include "formats/registry.h"
 #include "io/zip.h"
 
 #define NEIGHBOURS_WANTED 13
@@ -25,6 +26,26 @@ bool refuse_missing(struct store *store, const char *path, struct error *error)
                 path, models.size ? "try " : "check the path", buffer_text(&models));
 }
 
+/* Bare weights start with any bytes, but their description lies beside them under the same stem. */
+static struct fault name_by_description(struct store *store, const char *path)
+{
+    struct span stem = span_of(path);
+    if (!span_strip_suffix(&stem, ".bin") && !span_strip_suffix(&stem, ".caffemodel"))
+        return (struct fault){0};
+    for (const char *const *ending = WORDS(".param", ".param.bin", ".xml", ".prototxt"); *ending;
+         ending++) {
+        AUTO(arena_free) struct arena scratch = {0};
+        struct error ignored;
+        struct identity identity;
+        const char *beside =
+            arena_printf(&scratch, &ignored, "%.*s%s", (int)stem.size, stem.data, *ending);
+        if (beside && identify(store, beside, &identity, &scratch, &ignored) &&
+            identity.foreign.code == ERROR_UNSUPPORTED)
+            return identity.foreign;
+    }
+    return (struct fault){0};
+}
+
 /* The last part of a split zip starts with any bytes at all, and only its end tells what it is. */
 bool refuse_file(struct store *store, const char *path, struct fault foreign, struct error *error)
 {
@@ -32,6 +53,8 @@ bool refuse_file(struct store *store, const char *path, struct fault foreign, st
     const struct source *source = store_open(store, path, &scratch, error);
     if (source && !zip_read(source, &scratch, error) && error->code == ERROR_UNSUPPORTED)
         return false;
+    if (!foreign.message)
+        foreign = name_by_description(store, path);
     return refuse_foreign(path, foreign, "a model", error);
 }
 
@@ -51,9 +74,12 @@ static enum likeness likeness_of(const struct examined *file)
     static const char *const of_documents[] = {"json", "html", "xml", "md", "txt", "ipynb", NULL};
     struct span name = span_of(path_name(file->path.data));
     struct span extension = span_after_last(name, '.');
+    if (file->identity.location.format || formats_is_companion(name))
+        return LIKE_NOTHING;
     if (file->identity.foreign.code == ERROR_LFS_POINTER)
         return LIKE_POINTER;
-    if (span_among(extension, of_models) || span_is(name, "model.json"))
+    if (span_among(extension, of_models) || span_is(name, "model.json") ||
+        span_ends_with(name, "model.bin"))
         return LIKE_MODEL;
     if (file->identity.foreign.code != ERROR_UNSUPPORTED)
         return LIKE_NOTHING;
@@ -69,6 +95,12 @@ bool refuse_folder(const char *directory, const struct discovery *discovery, con
     for (size_t i = 0; i < BUFFER_COUNT(&discovery->examined, struct examined); i++)
         if (likeness_of(&files[i]) > (likeliest ? likeness_of(likeliest) : LIKE_NOTHING))
             likeliest = &files[i];
+    if (!likeliest && !discovery->failure && discovery->found.size)
+        return fail(
+            error, ERROR_NOT_FOUND,
+            "%s%s holds what goes with a model, but not the model; copy that there, or name "
+            "%s to open it all the same",
+            history, directory, BUFFER_ITEMS(&discovery->found, struct discovered)->location.path);
     if (!likeliest && !discovery->failure)
         return fail(error, ERROR_NOT_FOUND,
                     "%s%s holds no SavedModel, checkpoint or other model; see MODELS in smfs(1) "

@@ -5,11 +5,15 @@
 #include "base/crc32c.h"
 #include "io/lfs.h"
 
-#define REPACK_IT "; unpack it (tar xf), or pack it again as tar.gz or zip"
+#define DECOMPRESS_IT(command) "; decompress it (" command ") and open the result"
 #define CONVERT_IT ", which smfs does not read; open the model that it was converted from"
 #define OF_TREES ", which holds trees and no tensors; open it with what wrote it"
 #define OPEN_IT "; open that file by itself"
 #define PICKLE "a Python pickle, and not one of torch.save's; open it with what wrote it"
+#define ZLIB                                                                                       \
+    "a zlib stream, such as a pickle that joblib has compressed; open it with what wrote it"
+#define NCNN "part of an ncnn model" CONVERT_IT
+#define CAFFE "part of a Caffe model, which smfs does not read; convert it to ONNX"
 #define UTF16 "UTF-16 text; save it as UTF-8 (iconv -f UTF-16 -t UTF-8)"
 
 struct magic {
@@ -24,18 +28,25 @@ struct magic {
     }
 
 static const struct magic unread[] = {
-    MAGIC(0, "BZh", "a bzip2 archive" REPACK_IT),
-    MAGIC(0, "\3757zXZ", "an xz archive" REPACK_IT),
-    MAGIC(0, "\x28\xB5\x2F\xFD", "a zstd archive" REPACK_IT),
-    MAGIC(0, "\x04\x22\x4D\x18", "an LZ4 archive" REPACK_IT),
+    MAGIC(0, "BZh", "compressed with bzip2" DECOMPRESS_IT("bzip2 -dk")),
+    MAGIC(0, "\3757zXZ", "compressed with xz" DECOMPRESS_IT("xz -dk")),
+    MAGIC(0, "\x28\xB5\x2F\xFD", "compressed with zstd" DECOMPRESS_IT("zstd -d")),
+    MAGIC(0, "\x04\x22\x4D\x18", "compressed with LZ4" DECOMPRESS_IT("lz4 -d")),
     MAGIC(0, "7z\xBC\xAF", "a 7-Zip archive; unpack it (7z x)"),
     MAGIC(0, "Rar!\x1A", "a RAR archive; unpack it (unrar x)"),
-    MAGIC(0, "\x1F\x9D", "compressed as .Z" REPACK_IT),
-    MAGIC(0, "LZIP", "an lzip archive" REPACK_IT),
+    MAGIC(0, "\x1F\x9D", "compressed as .Z" DECOMPRESS_IT("gzip -dk")),
+    MAGIC(0, "LZIP", "compressed with lzip" DECOMPRESS_IT("lzip -dk")),
+    MAGIC(0, "\x5D\0\0", "compressed with LZMA" DECOMPRESS_IT("xz -dk")),
+    MAGIC(0, "\x78\x5E", ZLIB),
+    MAGIC(0, "\x78\x9C", ZLIB),
+    MAGIC(0, "\x78\xDA", ZLIB),
     MAGIC(0, "07070", "a cpio archive; unpack it (cpio -id)"),
     MAGIC(0, "PAR1", "a Parquet table, not a model; open the model that was trained on it"),
     MAGIC(0, "\x0E\3\x13\1", "an HDF4 file; convert it to HDF5 (h4toh5)"),
-    MAGIC(0, "7767517", "an ncnn model" CONVERT_IT),
+    MAGIC(0, "7767517", NCNN),
+    MAGIC(0, "\xDD\x85\x76\0", NCNN),
+    MAGIC(0, "\x47\x6B\x30\x01", NCNN),
+    MAGIC(0, "\x38\x4B\x0D\0", NCNN),
     MAGIC(0, "RKNN", "an RKNN model" CONVERT_IT),
     MAGIC(0, "binf", "an XGBoost model" OF_TREES),
     MAGIC(0, "{L\0\0\0\0\0\0\0\7learner", "an XGBoost model" OF_TREES),
@@ -113,12 +124,29 @@ static bool is_flax(struct span head)
            head.data[2] >= 'A' && head.data[2] <= 'z' && head.data[3] >= 'A' && head.data[3] <= 'z';
 }
 
+/* A net has its name, if any, and then its layers: in field 100, or in old files in field 2. Its
+ * inputs may come between. */
+static bool is_caffe(struct span head)
+{
+    if (span_starts_with(head, "\xA2\x06"))
+        return true;
+    if (head.size < 2 || head.data[0] != 0x0A)
+        return false;
+    struct span name = span_head(span_from(head, 2), (uint8_t)head.data[1]);
+    for (size_t i = 0; i < name.size; i++)
+        if (!isprint((unsigned char)name.data[i]))
+            return false;
+    return span_starts_with_any(span_from(head, 2 + name.size), WORDS("\xA2\x06", "\x12", "\x1A"));
+}
+
 static const char *name_binary(struct span head)
 {
     if (is_tfrecord(head))
         return "a TFRecord file, such as a data set or a TensorBoard log; open the model beside it";
     if (is_core_ml(head))
         return "a Core ML model" CONVERT_IT;
+    if (is_caffe(head))
+        return CAFFE;
     if (is_flax(head))
         return "MessagePack, such as a Flax checkpoint, which smfs does not read; save it as "
                "safetensors";
@@ -142,6 +170,9 @@ static const char *name_text(struct span text)
     if (span_starts_with(text, "<"))
         return "an HTML or XML page, so the download fetched a web page; download the raw file "
                "instead";
+    bool has_layers = span_contains(text, "layer {") || span_contains(text, "layers {");
+    if (has_layers && span_contains(text, "top:"))
+        return CAFFE;
     if (span_starts_with(text, "{"))
         return "JSON that lists no weights; open the model's weights instead";
     return NULL;

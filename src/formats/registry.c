@@ -45,3 +45,11 @@ bool formats_own_name(struct span name)
             return true;
     return false;
 }
+
+bool formats_is_companion(struct span name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->is_companion && formats[i]->is_companion(name))
+            return true;
+    return false;
+}

@@ -9,3 +9,6 @@ bool formats_probe(struct store *store, const struct source *source, struct loca
 
 /* Whether any takes a file of that name for part of a model. */
 bool formats_own_name(struct span name);
+
+/* See `is_companion` in struct format. */
+bool formats_is_companion(struct span name);

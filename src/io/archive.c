@@ -101,6 +101,8 @@ bool member_list_finish(struct member_list *list, struct error *error)
     struct archive_member *members = BUFFER_ITEMS(&list->members, struct archive_member);
     size_t count = BUFFER_COUNT(&list->members, struct archive_member);
     sort_items(members, count, sizeof *members, name_order);
+    for (size_t i = 1; i < count; i++)
+        members[i - 1].is_repeated = span_equal(members[i - 1].name, members[i].name);
     list->archive->count = drop_repeats(members, count, sizeof *members, span_order);
     list->archive->members = arena_adopt(list->arena, &list->members, error);
     return list->archive->members;

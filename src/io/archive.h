@@ -19,6 +19,7 @@ struct archive_member {
     uint64_t size;      /* unpacked */
     unsigned char type; /* DT_REG, DT_DIR, DT_LNK, or DT_FIFO for whatever else */
     bool is_hard_link;  /* a DT_LNK whose target is another member's whole name */
+    bool is_repeated;   /* it hides an earlier member of the same name */
     const char *target; /* of a tar's link; that of a zip's is its content */
 
     enum packing packing;

@@ -108,7 +108,7 @@ static bool read_target(const struct archive *archive, const struct archive_memb
     char bytes[PATH_MAX];
     size_t size = MIN(link->size, sizeof bytes);
     const struct source *source = archive_open(archive, link, &scratch, error);
-    if (!source || !source_read_checked(source, 0, bytes, size, error))
+    if (!source || !region_read(whole_of(source), 0, bytes, size, VERIFY_FIRST, error))
         return false;
     buffer_add(target, bytes, size);
     return true;

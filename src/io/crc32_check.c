@@ -12,10 +12,6 @@
 
 #define SMALL_SOURCE (128 * KIB) /* is verified by its first read */
 
-/* When no more than this is left, it is read for the checksum's sake. A reader of an array never
- * asks for the header before it. */
-#define REMAINDER (16 * KIB)
-
 enum verdict {
     VERDICT_OPEN,
     VERDICT_SOUND,
@@ -30,7 +26,6 @@ struct run {
 
 struct crc32_check {
     struct checksum checksum;
-    const struct source *source;
     uint32_t expected;
     _Atomic enum verdict verdict;
 
@@ -90,8 +85,9 @@ static bool read_on(const struct source *source, struct run *run, uint64_t end, 
 static bool is_sound_so_far(const struct crc32_check *check, struct error *error)
 {
     return check->verdict != VERDICT_DAMAGED ||
-           fail(error, ERROR_CHECKSUM, "%s does not match its checksum (CRC-32); " COPY_AGAIN,
-                check->source->path);
+           fail(error, ERROR_CHECKSUM,
+                "%s does not match its checksum (CRC-32); " COPY_AGAIN OR_NOVERIFY,
+                check->checksum.source->path);
 }
 
 /* Reads what lies between the runs. The lock is held. */
@@ -102,11 +98,11 @@ static bool complete(struct crc32_check *check, const struct run *runs, size_t c
         return is_sound_so_far(check, error);
     struct run whole = {0};
     for (size_t i = 0; i < count; i++) {
-        if (!read_on(check->source, &whole, runs[i].start, error))
+        if (!read_on(check->checksum.source, &whole, runs[i].start, error))
             return false;
         extend(&whole, runs[i]);
     }
-    if (!read_on(check->source, &whole, check->source->size, error))
+    if (!read_on(check->checksum.source, &whole, check->checksum.source->size, error))
         return false;
     check->verdict = whole.crc == check->expected ? VERDICT_SOUND : VERDICT_DAMAGED;
     return is_sound_so_far(check, error);
@@ -115,6 +111,8 @@ static bool complete(struct crc32_check *check, const struct run *runs, size_t c
 static bool verify(struct checksum *checksum, struct error *error)
 {
     struct crc32_check *check = (struct crc32_check *)checksum;
+    if (check->verdict != VERDICT_OPEN)
+        return is_sound_so_far(check, error);
     HOLD(&check->lock);
     return complete(check, check->runs, check->run_count, error);
 }
@@ -132,7 +130,8 @@ static bool note_read(struct checksum *checksum, uint64_t offset, const char *by
     if (size)
         add_run(check, run);
     check->served += size;
-    return check->served + REMAINDER < check->source->size
+    /* A reader of an array never asks for the header before it. */
+    return check->served + LARGEST_HEADER < check->checksum.source->size
                ? is_sound_so_far(check, error)
                : complete(check, check->runs, check->run_count, error);
 }
@@ -144,8 +143,7 @@ bool crc32_check_attach(struct source *source, uint32_t expected, struct arena *
     if (!check)
         return false;
     *check = (struct crc32_check){
-        .checksum = {note_read, verify},
-        .source = source,
+        .checksum = {.verify = verify, .note_read = note_read, .source = source},
         .expected = expected,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };

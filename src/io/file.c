@@ -286,7 +286,7 @@ static struct file *describe_file(int fd, const char *path, struct arena *arena,
         return NULL;
     *file = (struct file){
         .source = {path, (uint64_t)status.st_size, read_file, .read_for_parser = read_for_parser,
-                   .device = status.st_dev, .inode = status.st_ino},
+                   .device = status.st_dev, .inode = status.st_ino, .withheld = closed_to(&status)},
         .fd = -1,
         .version = file_version(&status),
         .lock = PTHREAD_MUTEX_INITIALIZER,

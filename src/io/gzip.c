@@ -20,12 +20,6 @@ struct first_pass {
     enum stream_end end;
 };
 
-/* The verdict of the trailers, which cover all members at once. */
-struct trailer_check {
-    struct checksum checksum;
-    const struct fault *fault;
-};
-
 bool starts_as_gzip(struct span head)
 {
     return span_starts_with(head, GZIP_MAGIC);
@@ -64,57 +58,53 @@ static bool grow_to(void *context, uint64_t size, struct error *error)
     return true;
 }
 
-/* Damage near the end can make a stream run on past its trailer. That trailer then gives it away,
- * with a size close to the one that came out. */
-static bool has_overrun_trailer(const struct source *file, uint64_t inflated_size, bool *has,
-                                struct error *error)
+/* Damage near the end can make a stream run on past its trailer, and so look cut. The trailer then
+ * gives it away, with a size close to the one that came out. So do the zeros of a download that was
+ * never finished, which inflate to plausible bytes. */
+static bool has_damaged_end(const struct source *file, uint64_t inflated_size, bool *is_damaged,
+                            struct error *error)
 {
-    uint32_t stated = 0;
-    if (file->size > sizeof stated &&
-        !source_read(file, file->size - sizeof stated, &stated, sizeof stated, error))
+    uint32_t stated;
+    if (file->size <= sizeof stated)
+        return true;
+    if (!source_read(file, file->size - sizeof stated, &stated, sizeof stated, error))
         return false;
     uint32_t excess = stated - (uint32_t)inflated_size;
-    *has = stated && MIN(excess, -excess) <= 64 * KIB;
+    *is_damaged = !stated || MIN(excess, -excess) <= 64 * KIB;
     return true;
 }
 
-static bool verify_trailers(struct checksum *checksum, struct error *error)
+static bool pass_as_verified(struct checksum *checksum, struct error *error)
 {
-    const struct fault *fault = ((struct trailer_check *)checksum)->fault;
-    return !fault || fail_with(error, fault);
-}
-
-static bool note_read(struct checksum *checksum, uint64_t offset, const char *bytes, size_t size,
-                      struct error *error)
-{
-    return verify_trailers(checksum, error);
+    return true;
 }
 
 /* A stream that is cut has no trailer, and so no checksum. */
 static bool judge_end(struct first_pass *pass, struct archive *archive, struct arena *arena,
                       struct error *error)
 {
+    static struct checksum matching_trailers = {.verify = pass_as_verified};
     struct source *source = &pass->inflated->source;
     const struct source *file = pass->inflated->stream.packed.source;
-    bool is_damaged = pass->end == STREAM_INVALID;
-    if (pass->end == STREAM_CUT && !has_overrun_trailer(file, source->size, &is_damaged, error))
-        return false;
-    if (pass->end == STREAM_CUT && !is_damaged) {
-        fail_cut_archive(file, NULL, 0, error);
-        return archive->fault || (archive->fault = arena_fault(arena, error));
-    }
-    struct trailer_check *check = ARENA_NEW(arena, struct trailer_check, 1, error);
-    if (!check)
-        return false;
-    check->checksum = (struct checksum){note_read, verify_trailers};
-    source->checksum = &check->checksum;
-    if (!is_damaged)
+    if (pass->end == STREAM_FINISHED) {
+        source->checksum = &matching_trailers;
         return true;
-    error_set(error, ERROR_CHECKSUM,
-              "%s is damaged: what it inflates to does not match its checksum, so any file in it "
-              "may be wrong; " COPY_AGAIN,
-              file->path);
-    return (archive->fault = check->fault = arena_fault(arena, error));
+    }
+    bool is_damaged = pass->end == STREAM_INVALID;
+    if (!is_damaged && !has_damaged_end(file, source->size, &is_damaged, error))
+        return false;
+    if (is_damaged) {
+        error_set(error, ERROR_CHECKSUM,
+                  "%s is damaged: what it inflates to does not match its checksum, so any file in "
+                  "it may be wrong; " COPY_AGAIN OR_NOVERIFY,
+                  file->path);
+        archive->fault = arena_fault(arena, error);
+        return archive->fault && source_distrust(source, arena, error);
+    }
+    fail_cut_archive(file, NULL, 0, error);
+    if (!archive->fault)
+        archive->fault = arena_fault(arena, error);
+    return archive->fault;
 }
 
 static const struct source *open_content(const struct archive *archive,

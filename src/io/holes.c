@@ -4,7 +4,6 @@
 
 struct holey_file {
     struct source source;
-    struct checksum checksum;
     struct extents extents;
 };
 
@@ -52,28 +51,14 @@ static bool read_around_holes(const struct source *source, uint64_t offset, void
     return true;
 }
 
-static bool verify_stored(struct checksum *checksum, struct error *error)
-{
-    const struct holey_file *file =
-        (const void *)((const char *)checksum - offsetof(struct holey_file, checksum));
-    return source_verify(file->source.outer, error);
-}
-
-static bool note_read(struct checksum *checksum, uint64_t offset, const char *bytes, size_t size,
-                      struct error *error)
-{
-    return verify_stored(checksum, error);
-}
-
 const struct source *holes_open(const struct source *stored, struct extents extents, uint64_t size,
                                 struct arena *arena, struct error *error)
 {
     struct holey_file *file = ARENA_NEW(arena, struct holey_file, 1, error);
     if (!file)
         return NULL;
-    *file = (struct holey_file){
-        source_within(stored, stored->path, size), {note_read, verify_stored}, extents};
+    *file = (struct holey_file){.source = source_within(stored, stored->path, size),
+                                .extents = extents};
     file->source.read = read_around_holes;
-    file->source.checksum = stored->checksum ? &file->checksum : NULL;
     return &file->source;
 }

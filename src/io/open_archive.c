@@ -15,7 +15,8 @@ static LIST_HEAD(, open_archive) archives;
 
 bool starts_as_archive(struct span head)
 {
-    return starts_as_zip(head) || starts_as_gzip(head) || starts_as_tar(head);
+    return starts_as_zip(head) || starts_as_padded_zip(head) || starts_as_gzip(head) ||
+           starts_as_tar(head);
 }
 
 struct open_archive *open_archive_hold(struct open_archive *archive)
@@ -94,7 +95,7 @@ static const struct archive *read_archive(struct open_archive *archive, const ch
     if (starts_as_gzip(head))
         return gzip_read(source, inflation_limit((uint64_t)archive->file.st_size), &archive->arena,
                          error);
-    if (starts_as_zip(head))
+    if (starts_as_zip(head) || starts_as_padded_zip(head))
         return zip_read(source, &archive->arena, error);
     if (starts_as_tar(head))
         return tar_read(source, &archive->arena, error);

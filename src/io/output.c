@@ -72,10 +72,47 @@ bool output_exists(const struct output *output, struct stat *status)
     return fstatat(output->directory, output->name, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+void output_take_after(struct output *output, int directory, const char *path)
+{
+    if (fstatat(directory, path, &output->replaced, 0) != 0)
+        output->replaced = (struct stat){0};
+}
+
+/* What replaces another is private until it has that one's owner and mode. */
+static mode_t first_mode(const struct output *output, mode_t usual)
+{
+    return usual & (output->replaced.st_mode ? S_IRWXU : ~output->withheld);
+}
+
+/* Only root may give a file away, and some filesystems keep no modes, so this does what it can. */
+static void inherit_access(const struct output *output, int fd)
+{
+    const struct stat *replaced = &output->replaced;
+    if (!replaced->st_mode)
+        return;
+    bool keeps_group = fchown(fd, replaced->st_uid, replaced->st_gid) == 0 ||
+                       fchown(fd, (uid_t)-1, replaced->st_gid) == 0;
+    mode_t withheld = output->withheld | (keeps_group ? 0 : S_IRWXG);
+    mode_t needed = S_ISDIR(replaced->st_mode) ? S_IRWXU : 0; /* to fill it */
+    fchmod(fd, (replaced->st_mode & ACCESSPERMS & ~withheld) | needed);
+}
+
+static int make_directory_at(const struct output *output, const char *name)
+{
+    if (mkdirat(output->directory, name, first_mode(output, 0755)) != 0)
+        return -1;
+    if (output->replaced.st_mode) {
+        AUTO(close_descriptor)
+        int fd = openat(output->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        inherit_access(output, fd);
+    }
+    return 0;
+}
+
 bool output_make_directory(struct output *output, struct error *error)
 {
     struct stat status;
-    if (mkdirat(output->directory, output->name, 0755) == 0)
+    if (make_directory_at(output, output->name) == 0)
         return true;
     if (errno != EEXIST)
         return fail_on(output, "make", error);
@@ -91,7 +128,7 @@ typedef int maker(struct output *output, const char *target);
 static int make_file(struct output *output, const char *unused)
 {
     return output->fd = openat(output->directory, output->temporary,
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, first_mode(output, 0644));
 }
 
 static int make_link(struct output *output, const char *target)
@@ -107,7 +144,7 @@ static int make_hard_link(struct output *output, const char *target)
 
 static int make_directory(struct output *output, const char *unused)
 {
-    return mkdirat(output->directory, output->temporary, 0755);
+    return make_directory_at(output, output->temporary);
 }
 
 static bool create(struct output *output, maker *make, const char *target, struct error *error)
@@ -133,7 +170,19 @@ static bool is_replaceable(const struct output *output, struct error *error)
 
 bool output_create_file(struct output *output, struct error *error)
 {
-    return is_replaceable(output, error) && create(output, make_file, NULL, error);
+    if (!is_replaceable(output, error))
+        return false;
+    if (!output->replaced.st_mode)
+        output_take_after(output, output->directory, output->name);
+    if (!S_ISREG(output->replaced.st_mode))
+        output->replaced = (struct stat){0};
+    if (access(OWN_DESCRIPTORS, X_OK) == 0)
+        output->fd = openat(output->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC,
+                            first_mode(output, 0644));
+    if (output->fd < 0 && !create(output, make_file, NULL, error))
+        return false;
+    inherit_access(output, output->fd);
+    return true;
 }
 
 bool output_create_link(struct output *output, const char *target, struct error *error)
@@ -154,9 +203,7 @@ bool output_create_hard_link(struct output *output, const char *name, struct err
 bool output_create_durable(struct output *output, struct error *error)
 {
     output->is_durable = true;
-    if (access(OWN_DESCRIPTORS, X_OK) == 0)
-        output->fd = openat(output->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0644);
-    return output->fd >= 0 || output_create_file(output, error);
+    return output_create_file(output, error);
 }
 
 bool output_write(struct output *output, uint64_t offset, struct span bytes, struct error *error)
@@ -181,6 +228,9 @@ static bool commit(struct output *output, unsigned flags, struct error *error)
     if (!output->temporary[0]) {
         char descriptor[sizeof OWN_DESCRIPTORS + 16];
         snprintf(descriptor, sizeof descriptor, OWN_DESCRIPTORS "/%d", output->fd);
+        /* A link replaces nothing, so a name that is taken needs a hidden one first. */
+        if (linkat(AT_FDCWD, descriptor, output->directory, output->name, AT_SYMLINK_FOLLOW) == 0)
+            return true;
         if (!output_create_hard_link(output, descriptor, error))
             return false;
     }

@@ -19,8 +19,10 @@ struct output {
     int directory;
     int fd; /* of the file, until it is committed */
     const char *name;
-    char temporary[64]; /* empty unless that name exists */
-    struct buffer path; /* for messages */
+    char temporary[64];   /* empty unless that name exists */
+    struct buffer path;   /* for messages */
+    struct stat replaced; /* whose owner and mode it takes; zeroed if there is none */
+    mode_t withheld;      /* permissions that it may not have; set this before it is made */
     bool is_durable;
     atomic_bool failed_to_write; /* and not to read what it was to hold */
 };
@@ -38,9 +40,14 @@ void output_end(struct output *output);
 /* Whether something has that name already, and what. */
 bool output_exists(const struct output *output, struct stat *status);
 
+/* Has it take the owner and the mode of what it stands in for, if that path leads to anything. A
+ * file does that by itself for the one that has its name. */
+void output_take_after(struct output *output, int directory, const char *path);
+
 bool output_make_directory(struct output *output, struct error *error);
 
-/* These make it under a hidden name. */
+/* Where the filesystem allows, a file has no name at all until it is committed, so that not even
+ * SIGKILL leaves any of it. Elsewhere it has a hidden name, as links and directories do. */
 bool output_create_file(struct output *output, struct error *error);
 bool output_create_link(struct output *output, const char *target, struct error *error);
 bool output_create_directory(struct output *output, struct error *error);
@@ -48,8 +55,7 @@ bool output_create_directory(struct output *output, struct error *error);
 /* A second name for a file in the same directory. */
 bool output_create_hard_link(struct output *output, const char *name, struct error *error);
 
-/* A file that is to be synced. Where the filesystem allows it has no name at all until it is
- * committed, so that not even SIGKILL leaves any of it. */
+/* A file that is to be synced. */
 bool output_create_durable(struct output *output, struct error *error);
 
 /* Any number of threads may write. */

@@ -2,7 +2,6 @@
 
 struct slice {
     struct source source;
-    struct checksum checksum;
     uint64_t start;
 };
 
@@ -28,24 +27,6 @@ static bool read_step(const struct source *source, uint64_t offset, void *out, s
            source_read_step(source->outer, slice->start + offset, out, size, error);
 }
 
-static const struct slice *slice_of(const struct checksum *checksum)
-{
-    return (const void *)((const char *)checksum - offsetof(struct slice, checksum));
-}
-
-static bool note_read_of_whole(struct checksum *checksum, uint64_t offset, const char *bytes,
-                               size_t size, struct error *error)
-{
-    const struct slice *slice = slice_of(checksum);
-    struct checksum *outer = slice->source.outer->checksum;
-    return outer->note_read(outer, slice->start + offset, bytes, size, error);
-}
-
-static bool verify_whole(struct checksum *checksum, struct error *error)
-{
-    return source_verify(slice_of(checksum)->source.outer, error);
-}
-
 struct source *slice_open(struct region region, const char *path, struct arena *arena,
                           struct error *error)
 {
@@ -54,11 +35,9 @@ struct source *slice_open(struct region region, const char *path, struct arena *
         return NULL;
     *slice = (struct slice){
         .source = source_within(region.source, path, region.size),
-        .checksum = {note_read_of_whole, verify_whole},
         .start = MIN(region.offset, region.source->size),
     };
     slice->source.read = read_slice;
     slice->source.read_for_parser = read_step;
-    slice->source.checksum = region.source->checksum ? &slice->checksum : NULL;
     return &slice->source;
 }

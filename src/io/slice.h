@@ -5,12 +5,17 @@
 
 #include <inttypes.h>
 
-/* The start of any such source. It has the identity of the file that holds it. */
+/* The start of any such source. It has the identity and the checksum of what holds it. */
 static inline struct source source_within(const struct source *whole, const char *path,
                                           uint64_t size)
 {
-    return (struct source){
-        .path = path, .size = size, .outer = whole, .device = whole->device, .inode = whole->inode};
+    return (struct source){.path = path,
+                           .size = size,
+                           .checksum = whole->checksum,
+                           .outer = whole,
+                           .device = whole->device,
+                           .inode = whole->inode,
+                           .withheld = whole->withheld};
 }
 
 static inline bool fail_cut_member(const struct source *member, uint64_t held, struct error *error)

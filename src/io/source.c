@@ -45,17 +45,46 @@ bool source_read_step(const struct source *source, uint64_t offset, void *out, s
     return (reads_ahead ? source->read_for_parser : source_read)(source, offset, out, size, error);
 }
 
-bool source_read_checked(const struct source *source, uint64_t offset, void *out, size_t size,
-                         struct error *error)
+bool region_read(struct region region, uint64_t offset, void *out, size_t size,
+                 enum verification verification, struct error *error)
 {
-    struct checksum *checksum = source->checksum;
-    return source_read(source, offset, out, size, error) &&
-           (!checksum || checksum->note_read(checksum, offset, out, size, error));
+    const struct source *source = region.source;
+    struct checksum *checksum = verification == VERIFY_NEVER ? NULL : source->checksum;
+    bool is_own =
+        checksum && checksum->source == source && source->size - region.size <= LARGEST_HEADER;
+    bool is_streamed =
+        is_own && (size == region.size || !is_verified_first(verification, region.size));
+    if (checksum && !is_streamed && !checksum->verify(checksum, error))
+        return false;
+    if (!source_read(source, region.offset + offset, out, size, error))
+        return false;
+    return !is_streamed || checksum->note_read(checksum, region.offset + offset, out, size, error);
 }
 
 bool source_verify(const struct source *source, struct error *error)
 {
     return !source->checksum || source->checksum->verify(source->checksum, error);
+}
+
+struct distrust {
+    struct checksum checksum;
+    const struct fault *fault;
+};
+
+static bool fail_distrusted(struct checksum *checksum, struct error *error)
+{
+    return fail_with(error, ((const struct distrust *)checksum)->fault);
+}
+
+bool source_distrust(struct source *source, struct arena *arena, struct error *error)
+{
+    const struct fault *fault = arena_fault(arena, error);
+    struct distrust *distrust = fault ? ARENA_NEW(arena, struct distrust, 1, error) : NULL;
+    if (!distrust)
+        return false;
+    *distrust = (struct distrust){.checksum.verify = fail_distrusted, .fault = fault};
+    source->checksum = &distrust->checksum;
+    return true;
 }
 
 bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
@@ -72,6 +101,13 @@ bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, 
         *crc = crc32c(*crc, chunk, step);
     }
     return true;
+}
+
+mode_t closed_to(const struct stat *original)
+{
+    mode_t group = original->st_mode & S_IRGRP ? 0 : S_IRWXG;
+    mode_t others = original->st_mode & S_IROTH ? 0 : S_IRWXO;
+    return group | others;
 }
 
 bool fail_cut_header(const struct source *source, uint64_t needed, struct error *error)

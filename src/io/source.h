@@ -6,14 +6,37 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* The most that a checksum may cover besides a tensor, and still count as that tensor's own. */
+#define LARGEST_HEADER (16 * KIB)
+
+/* What is no larger than this is verified before any of it is served. */
+#define LARGEST_VERIFIED_FIRST (16 * MIB)
+
+enum verification {
+    VERIFY_SMALL_FIRST, /* as VERIFY_FIRST up to LARGEST_VERIFIED_FIRST, and above that as read */
+    /* The last read of a tensor verifies it, so nothing is read twice. This suits a reader that
+     * takes whole tensors, and drops what it has made of one that fails. */
+    VERIFY_AS_READ,
+    VERIFY_FIRST, /* no byte is served before the whole has been verified */
+    VERIFY_NEVER,
+};
+
+/* For something of that size which has a checksum to itself. */
+static inline bool is_verified_first(enum verification verification, uint64_t size)
+{
+    return verification == VERIFY_FIRST ||
+           (verification == VERIFY_SMALL_FIRST && size <= LARGEST_VERIFIED_FIRST);
+}
+
 /* A checksum that a container keeps of a source, such as a zip's of a member. Once it has failed,
  * both of these always do. */
 struct checksum {
-    /* Takes in bytes that were read anyway. The read that completes the source verifies it. */
+    /* Reads all that the checksum covers, unless the answer is known. */
+    bool (*verify)(struct checksum *checksum, struct error *error);
+    /* Optional: takes in bytes of `source` that were read anyway. The last of them verifies it. */
     bool (*note_read)(struct checksum *checksum, uint64_t offset, const char *bytes, size_t size,
                       struct error *error);
-    /* Reads the whole source, unless the answer is known. */
-    bool (*verify)(struct checksum *checksum, struct error *error);
+    const struct source *source;
 };
 
 /* Another kind of source is a struct that begins with this one. */
@@ -24,7 +47,7 @@ struct source {
     bool (*read)(const struct source *source, uint64_t offset, void *out, size_t size,
                  struct error *error);
     const char *bytes;         /* the whole content, if it is in memory */
-    struct checksum *checksum; /* or NULL */
+    struct checksum *checksum; /* its own, or that of what it was taken from; or NULL */
 
     /* As `read`, for one of many small steps: a file reads ahead, and remembers what it served. May
      * be NULL. */
@@ -33,6 +56,7 @@ struct source {
     const struct source *outer; /* that it lies in, as a member does in its archive; or NULL */
     dev_t device;               /* of the outermost file */
     ino_t inode;
+    mode_t withheld; /* what a copy may not allow, since that file does not */
 };
 
 /* A range of a source, to come back to later. A zeroed region is absent. */
@@ -58,16 +82,24 @@ bool source_read(const struct source *source, uint64_t offset, void *out, size_t
 bool source_read_step(const struct source *source, uint64_t offset, void *out, size_t size,
                       struct error *error);
 
-/* As source_read, and lets the bytes count towards the source's checksum, if it has one. */
-bool source_read_checked(const struct source *source, uint64_t offset, void *out, size_t size,
-                         struct error *error);
+/* As source_read, from an offset within a region such as a tensor. A checksum that covers more than
+ * the region and a header is verified first, since its readers may never come to the rest. */
+bool region_read(struct region region, uint64_t offset, void *out, size_t size,
+                 enum verification verification, struct error *error);
 
 /* True for a source without a checksum. */
 bool source_verify(const struct source *source, struct error *error);
 
+/* Has the source fail as if by a checksum, with the error: its bytes are known not to be trusted.
+ */
+bool source_distrust(struct source *source, struct arena *arena, struct error *error);
+
 /* Extends `*crc` by a range of any size. */
 bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
                    struct error *error);
+
+/* All permissions of those who may not read a file, to withhold from a copy of it. */
+mode_t closed_to(const struct stat *original);
 
 bool fail_cut_header(const struct source *source, uint64_t needed, struct error *error);
 

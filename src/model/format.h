@@ -84,6 +84,10 @@ struct format {
      * it. */
     bool (*owns_name)(struct span name);
 
+    /* Whether a file of that name only goes with a model, as an optimizer's state does. It opens
+     * when it is named, but never stands for its folder. */
+    bool (*is_companion)(struct span name);
+
     /* For a model of several files. Without it, the version is that of the location's path. */
     bool (*version)(const struct location *location, struct model_version *version,
                     struct error *error);

@@ -69,7 +69,8 @@ struct meta_graph {
 struct needs;
 struct node_list;
 
-/* Returns whether to go on. The name is valid until then. */
+/* Returns whether to go on. The name is valid until then, and empty for an input that is left out.
+ */
 typedef bool input_visitor(void *context, struct span input);
 
 /* What a format can tell of its graphs. A file whose function is NULL is left out of the tree; the

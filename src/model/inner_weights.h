@@ -1,5 +1,5 @@
 /* Weights that a graph keeps apart from the model's tensors, as ONNX does in the branches of an If.
- * They have no labels, but a comparison that left them out would call different models equal. */
+ * They have no labels, but every copy and every comparison has to take them in. */
 #pragma once
 
 #include "model/model.h"
@@ -10,6 +10,9 @@ const struct tensor_set *inner_constants(const struct model *model, struct error
 
 /* Under their paths from the top of the tree, and without `position`. */
 const struct tensor_paths *inner_weights(const struct model *model, struct error *error);
+
+/* The inner constants that are scales or zero points of weights, listed as inner_weights are. */
+const struct tensor_paths *inner_parameters(const struct model *model, struct error *error);
 
 static inline bool is_inner_weight(const struct model *model, const struct tensor *tensor)
 {

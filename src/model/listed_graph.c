@@ -35,7 +35,7 @@ static size_t function_count(const struct listed_graph *graph)
 
 static bool has_room(const struct listed_graph *graph, struct error *error)
 {
-    if (listed_node_count(graph) + function_count(graph) >= LIMIT_ENTRIES)
+    if (listed_node_count(graph) + function_count(graph) > LIMIT_ENTRIES)
         return fail_over_limit(error, graph->source->path, LIMIT_ENTRIES, "nodes");
     return keep_going(error);
 }
@@ -103,7 +103,7 @@ static void visit_inputs(const struct meta_graph *meta, const struct graph_node 
 {
     struct names inputs = listed_node_at(meta->own, node->offset)->inputs;
     for (size_t i = 0; i < inputs.count; i++)
-        if (!visit(context, inputs.items[i].size ? inputs.items[i] : SPAN("-")))
+        if (!visit(context, inputs.items[i]))
             return;
 }
 

@@ -18,4 +18,6 @@ core_sources += files(
   'precision.c',
   'problems.c',
   'tensor_paths.c',
+  'weights.c',
+  'whole.c',
 )

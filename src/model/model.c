@@ -1,7 +1,9 @@
 #include "model/model.h"
 
 #include "base/escape.h"
+#include "base/limits.h"
 #include "base/path.h"
+#include "io/archive.h"
 #include "io/file.h"
 #include "io/lfs.h"
 
@@ -12,6 +14,7 @@ void model_add_file(struct model *model, const struct source *source)
     if (source) {
         buffer_add(&model->files, &source, sizeof(const struct source *));
         model->stored_bytes += source->size;
+        model->withheld |= source->withheld;
     }
 }
 
@@ -21,6 +24,55 @@ const struct source *model_open_file(struct model *model, const char *path, stru
     model_add_file(model, source);
     return source && file_remember(source, error) && refuse_lfs_pointer(source, error) ? source
                                                                                        : NULL;
+}
+
+const struct source *model_open_member(struct model *model, const struct archive *zip,
+                                       const struct archive_member *member, struct error *error)
+{
+    const struct source *source = archive_open(zip, member, &model->arena, error);
+    if (source) /* its bytes have been counted with the zip */
+        buffer_add(&model->files, &source, sizeof(const struct source *));
+    return source;
+}
+
+/* Whatever fails in a zip that is cut follows from the cut, which its format reports. */
+static bool open_zipped_asset(struct model *model, const struct archive *zip,
+                              const struct archive_member *member, struct asset *asset,
+                              struct error *error)
+{
+    asset->source = model_open_member(model, zip, member, error);
+    if (asset->source)
+        return true;
+    if (!zip->fault && !problems_absorb(&model->problems, zip->source->path, error))
+        return false;
+    asset->fault = arena_fault(&model->arena, error);
+    return asset->fault;
+}
+
+bool model_open_zipped_assets(struct model *model, const struct archive *zip, const char *from,
+                              struct error *error)
+{
+    AUTO(buffer_free) struct buffer assets = {0};
+    for (size_t i = 0; i < zip->count; i++) {
+        const struct archive_member *member = &zip->members[i];
+        if (member->type != DT_REG || !span_starts_with(member->name, from) ||
+            !is_plain_path(member->name))
+            continue;
+        if (BUFFER_COUNT(&assets, struct asset) == LIMIT_ASSETS)
+            return fail_over_limit(error, zip->source->path, LIMIT_ASSETS, "assets");
+        const char *name = arena_printf(&model->arena, error, ASSETS_FOLDER "/%s",
+                                        member->name.data + strlen(from));
+        if (!name)
+            return false;
+        struct asset asset = {.name = span_of(name)};
+        if (!open_zipped_asset(model, zip, member, &asset, error))
+            return false;
+        BUFFER_PUSH(&assets, asset);
+    }
+    size_t count = BUFFER_COUNT(&assets, struct asset);
+    model->assets.items = arena_adopt(&model->arena, &assets, error);
+    model->assets.count = model->assets.items ? count : 0;
+    return model->assets.items;
 }
 
 bool model_open_assets(struct model *model, struct error *error)
@@ -66,12 +118,21 @@ static bool stays_in_folder(struct span name)
     return name.size && name.data[0] != '/' && !has_drive && !memchr(name.data, 0, name.size);
 }
 
+/* It says what the bytes of its parts mean, and no read of those would verify it. */
+static bool verify_index(const struct model *model, const char *index, struct error *error)
+{
+    if (model->options.verification == VERIFY_NEVER)
+        return true;
+    const struct source *source = model_file_at(model, index);
+    return !source || source_verify(source, error);
+}
+
 const struct source *model_open_part(struct model *model, const char *index, struct span name,
                                      struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     char *slashed = arena_copy(&scratch, name, error);
-    if (!slashed)
+    if (!slashed || !verify_index(model, index, error))
         return NULL;
     for (char *at = slashed; (at = strchr(at, '\\'));)
         *at = '/';
@@ -224,6 +285,14 @@ const struct tensor_set *model_tensors(const struct model *model, struct error *
     const struct format *format = model->location.format;
     return format->tensors && !model->is_unreadable ? format->tensors(model, error)
                                                     : &model->tensors;
+}
+
+const struct source *model_file_at(const struct model *model, const char *path)
+{
+    for (size_t i = 0; i < model_file_count(model); i++)
+        if (strcmp(model_file(model, i)->path, path) == 0)
+            return model_file(model, i);
+    return NULL;
 }
 
 bool model_reads(const struct model *model, const struct stat *file)

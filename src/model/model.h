@@ -6,6 +6,9 @@
 #include "model/format.h"
 #include "model/graph.h"
 
+struct archive;
+struct archive_member;
+
 struct model_options {
     const char *tags; /* of the default meta graph, or NULL */
     enum verification verification;
@@ -31,6 +34,7 @@ struct model {
     struct location location;
     const char *source; /* location.path, absolute */
     uint64_t stored_bytes;
+    mode_t withheld;     /* by any of its files, and so from what is made of it */
     struct buffer files; /* a pointer to the source of each file that it reads */
     struct buffer parts; /* of struct part_stamp, if it is watched */
     bool is_unreadable;  /* its format could not open it, and the problems say why */
@@ -71,9 +75,17 @@ const struct source *model_open_part(struct model *model, const char *index, str
 /* The assets in the model's directory, which count among its files. */
 bool model_open_assets(struct model *model, struct error *error);
 
-/* Counts a source that was opened otherwise, such as a zip's member, among the model's files, all
- * of whose checksums smtool check verifies. Takes NULL. */
+/* Counts a source that was opened otherwise among the model's files. Takes NULL. */
 void model_add_file(struct model *model, const struct source *source);
+
+/* A member of a zip that is one of the model's files. smtool check verifies its checksum. */
+const struct source *model_open_member(struct model *model, const struct archive *zip,
+                                       const struct archive_member *member, struct error *error);
+
+/* Makes assets of the zip's members whose names start with `from`, which they exchange for
+ * "assets/". */
+bool model_open_zipped_assets(struct model *model, const struct archive *zip, const char *from,
+                              struct error *error);
 
 static inline size_t model_file_count(const struct model *model)
 {
@@ -89,6 +101,9 @@ static inline const struct source *model_file(const struct model *model, size_t 
 const struct meta_graph *model_choose_graph(const struct model *model);
 
 bool part_has_changed(const struct part_stamp *part, struct store *store);
+
+/* The one of its files that has that path, or NULL. */
+const struct source *model_file_at(const struct model *model, const char *path);
 
 /* Whether that file is one of the model's own. */
 bool model_reads(const struct model *model, const struct stat *file);

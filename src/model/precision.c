@@ -5,7 +5,8 @@ static bool is_weight(const struct tensor *tensor)
     enum dtype_kind kind = tensor_dtype(tensor)->kind;
     if (tensor->quantization)
         return !tensor->quantization->stands_for_integers;
-    return kind == KIND_FLOAT || kind == KIND_COMPLEX;
+    /* Leaving a weight out is the worse mistake, so a type that smfs lacks counts. */
+    return tensor->undecoded || kind == KIND_FLOAT || kind == KIND_COMPLEX || kind == KIND_UNKNOWN;
 }
 
 static void set_aside(struct tensor_label *labels, const struct tensor *tensor)
@@ -20,8 +21,10 @@ bool label_constants(const struct model *model, const struct tensor_set *set,
     for (size_t i = 0; i < set->count; i++) {
         const struct tensor *tensor = &set->tensors[i];
         set_aside(labels, is_weight(tensor) ? NULL : tensor);
-        if (tensor->quantization)
-            set_aside(labels, tensor->quantization->scale_tensor);
+        const struct tensor *scales =
+            tensor->quantization ? tensor->quantization->scale_tensor : NULL;
+        if (scales && scales->set == set)
+            set_aside(labels, scales);
     }
     return true;
 }

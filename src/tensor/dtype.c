@@ -39,9 +39,9 @@ static const struct dtype dtypes[DTYPE_COUNT] = {
     [DTYPE_INT2]               = {"int2",               KIND_SIGNED,   1, "|i1", NULL, 2},
     [DTYPE_UINT2]              = {"uint2",              KIND_UNSIGNED, 1, "|u1", NULL, 2},
     [DTYPE_OBJECT]             = {"object"},
-    [DTYPE_FLOAT4_E2M1FN]      = {"float4_e2m1fn",      KIND_FLOAT,    1, "<f4", NULL, 1, 1, 4, SPECIALS_NONE},
-    [DTYPE_FLOAT6_E2M3FN]      = {"float6_e2m3fn",      KIND_FLOAT,    1, "<f4", NULL, 3, 1, 6, SPECIALS_NONE},
-    [DTYPE_FLOAT6_E3M2FN]      = {"float6_e3m2fn",      KIND_FLOAT,    1, "<f4", NULL, 2, 3, 6, SPECIALS_NONE},
+    [DTYPE_FLOAT4_E2M1FN]      = {"float4_e2m1fn",      KIND_FLOAT,    1, "<f4", "F4", 1, 1, 4, SPECIALS_NONE},
+    [DTYPE_FLOAT6_E2M3FN]      = {"float6_e2m3fn",      KIND_FLOAT,    1, "<f4", "F6_E2M3", 3, 1, 6, SPECIALS_NONE},
+    [DTYPE_FLOAT6_E3M2FN]      = {"float6_e3m2fn",      KIND_FLOAT,    1, "<f4", "F6_E3M2", 2, 3, 6, SPECIALS_NONE},
     [DTYPE_FLOAT8_E8M0FNU]     = {"float8_e8m0fnu",     KIND_FLOAT,    1, "<f4", "F8_E8M0", 0, 127, .specials = SPECIALS_POWER},
 };
 /* clang-format on */

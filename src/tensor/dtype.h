@@ -105,6 +105,12 @@ static inline bool dtype_is_real_number(const struct dtype *dtype)
     return dtype->kind == KIND_FLOAT || dtype->kind == KIND_SIGNED || dtype->kind == KIND_UNSIGNED;
 }
 
+/* TensorFlow's qint8 and its like. */
+static inline bool dtype_is_for_quantizing(uint32_t id)
+{
+    return id < DTYPE_COUNT && dtype_of(id)->name[0] == 'q';
+}
+
 /* How many bits an element takes where narrow ones are packed. */
 static inline unsigned dtype_bits(const struct dtype *dtype)
 {

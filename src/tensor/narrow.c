@@ -44,6 +44,14 @@ static struct encoding encoding_of(const struct dtype *dtype)
     return type;
 }
 
+double narrow_flush_limit(const struct dtype *dtype)
+{
+    if (dtype->size == sizeof(double))
+        return 0;
+    struct encoding type = encoding_of(dtype);
+    return ldexp(1, -type.bias - type.mantissa);
+}
+
 static inline int64_t bits_of(double value)
 {
     int64_t bits;

@@ -1,6 +1,7 @@
 #include "tensor/packed.h"
 
 #include "tensor/plain.h"
+#include "tensor/tensor.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -72,4 +73,38 @@ bool store_raw(struct tensor_list *list, struct tensor *tensor, struct region ra
              "has %" PRIu64 " bytes, but its shape needs %" PRIu64 "; " COPY_AGAIN, raw.size,
              packed_size(tensor));
     return tensor_list_reject(list, tensor, ERROR_DAMAGED, what, error);
+}
+
+/* Fills `size` bytes, which must take no more than ELEMENTS_PER_STEP elements. */
+static bool pack_step(const struct tensor *tensor, uint64_t offset, uint8_t *out, size_t size,
+                      struct error *error)
+{
+    unsigned bits = dtype_bits(tensor_dtype(tensor));
+    uint64_t first = offset * 8 / bits;
+    uint64_t past = MIN(divide_up((offset + size) * 8, bits), tensor->elements);
+    uint8_t elements[ELEMENTS_PER_STEP];
+    if (!tensor_read(tensor, first, elements, past - first, error))
+        return false;
+    memset(out, 0, size);
+    for (uint64_t i = first; i < past; i++) {
+        unsigned pair = (unsigned)elements[i - first] << i * bits % 8;
+        uint64_t byte = i * bits / 8;
+        if (byte >= offset)
+            out[byte - offset] |= (uint8_t)pair;
+        if (byte + 1 < offset + size)
+            out[byte + 1 - offset] |= (uint8_t)(pair >> 8);
+    }
+    return true;
+}
+
+bool tensor_read_packed(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
+                        struct error *error)
+{
+    if (dtype_bits(tensor_dtype(tensor)) >= 8)
+        return tensor_read(tensor, offset, out, size, error);
+    const size_t step = ELEMENTS_PER_STEP / 8;
+    for (size_t done = 0; done < size; done += step)
+        if (!pack_step(tensor, offset + done, (uint8_t *)out + done, MIN(size - done, step), error))
+            return false;
+    return true;
 }

@@ -16,3 +16,7 @@ static inline uint64_t packed_size(const struct tensor *tensor)
 /* Little-endian numbers of any width. The tensor gets a fault unless they fill the region. */
 bool store_raw(struct tensor_list *list, struct tensor *tensor, struct region raw,
                struct error *error);
+
+/* As tensor_read, but from those packed bytes. */
+bool tensor_read_packed(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
+                        struct error *error);

@@ -10,16 +10,17 @@ struct plain {
     uint64_t offset;
 };
 
+static struct region place_of_numbers(const struct tensor *tensor)
+{
+    const struct plain *plain = tensor->stored;
+    return (struct region){plain->source, plain->offset, tensor->elements * tensor->element_size};
+}
+
 static bool read_little_endian(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                                enum verification verification, struct error *error)
 {
-    const struct plain *plain = tensor->stored;
-    uint64_t offset = plain->offset + first * tensor->element_size;
-    size_t size = count * tensor->element_size;
-    if (verification == VERIFY_AS_READ)
-        return source_read_checked(plain->source, offset, out, size, error);
-    return (verification == VERIFY_NEVER || source_verify(plain->source, error)) &&
-           source_read(plain->source, offset, out, size, error);
+    return region_read(place_of_numbers(tensor), first * tensor->element_size, out,
+                       count * tensor->element_size, verification, error);
 }
 
 static bool read_big_endian(const struct tensor *tensor, uint64_t first, size_t count, void *out,
@@ -29,12 +30,6 @@ static bool read_big_endian(const struct tensor *tensor, uint64_t first, size_t 
         return false;
     dtype_swap_bytes(tensor_dtype(tensor), out, count * tensor->element_size);
     return true;
-}
-
-static struct region place_of_numbers(const struct tensor *tensor)
-{
-    const struct plain *plain = tensor->stored;
-    return (struct region){plain->source, plain->offset, tensor->elements * tensor->element_size};
 }
 
 bool reject_as_cut(struct tensor_list *list, struct tensor *tensor, struct region needed,

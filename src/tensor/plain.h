@@ -1,5 +1,5 @@
 /* The storages that most formats need. Each does nothing to a tensor that has a fault, and fails
- * only for lack of memory. What is read counts towards the source's checksum, if it has one. */
+ * only for lack of memory. Reading verifies the source's checksum, if it has one. */
 #pragma once
 
 #include "tensor/tensor_list.h"

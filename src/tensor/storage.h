@@ -8,12 +8,6 @@
 
 #include <stdatomic.h>
 
-enum verification {
-    VERIFY_AS_READ, /* a partial read costs only its bytes; the last one verifies the tensor */
-    VERIFY_FIRST,   /* no byte is served before the whole has been verified */
-    VERIFY_NEVER,
-};
-
 /* A model's tensors, or the constants of a graph. */
 struct tensor_set {
     struct memo *memo;
@@ -41,6 +35,13 @@ struct quantization {
     const struct tensor *zero_point_tensor; /* may have one for all; or NULL if they are 0 */
 };
 
+/* Whether a tensor without a `quantization` is quantized all the same. */
+enum undecoded {
+    UNDECODED_NO,
+    UNDECODED_SCALES_BESIDE, /* other tensors of the model hold its scales */
+    UNDECODED_SCALES_UNREAD, /* its scales lie where no copy would take them along */
+};
+
 struct tensor {
     struct span key;
     struct shape shape;
@@ -51,7 +52,8 @@ struct tensor {
     void *stored;                            /* the storage's own */
     const struct quantization *quantization; /* or NULL */
     uint32_t dtype;                          /* an enum dtype_id */
-    uint32_t partitions : 24;                /* how many parts it was saved in; 0 counts as 1 */
+    uint32_t partitions : 22;                /* how many parts it was saved in; 0 counts as 1 */
+    uint32_t undecoded : 2;                  /* an enum undecoded */
     uint32_t element_size : 8;               /* 0 for strings and variants */
 };
 

@@ -69,14 +69,11 @@ static bool read_view(const struct tensor *tensor, uint64_t first, size_t count,
                       enum verification verification, struct error *error)
 {
     const struct view_storage *view = tensor->stored;
-    struct lattice lattice = view->lattice;
     uint64_t offset = first * tensor->element_size;
     size_t size = count * tensor->element_size;
-    if (verification != VERIFY_NEVER && !source_verify(lattice.source, error))
+    if (verification != VERIFY_NEVER && !source_verify(view->lattice.source, error))
         return false;
-    if (!(is_contiguous(lattice)
-              ? source_read(lattice.source, lattice.offset + offset, out, size, error)
-              : read_tiles(view, offset, out, size, error)))
+    if (!read_tiles(view, offset, out, size, error))
         return false;
     if (view->big_endian)
         dtype_swap_bytes(tensor_dtype(tensor), out, size);
@@ -127,8 +124,6 @@ static bool store_view(struct tensor_list *list, struct tensor *tensor, struct l
     view->lattice.axes = memcpy(view->axes, lattice.axes, axes_size);
     tensor->stored = view;
     tensor->storage = &storage;
-    if (is_contiguous(lattice))
-        return true;
     choose_tiles(view);
     return arena_defer(list->arena, tiles_forget, view, error);
 }
@@ -183,7 +178,7 @@ bool store_strided(struct tensor_list *list, struct tensor *tensor, struct strid
     uint64_t start = view.first * tensor->element_size;
     struct lattice lattice = {source, view.array.offset + start, tensor->element_size, axes,
                               simplify_axes(tensor, view.strides, axes)};
-    if (is_contiguous(lattice) && (!source->checksum || end - start == view.array.size))
+    if (is_contiguous(lattice))
         return store_plainly(list, tensor, source, lattice.offset, view.big_endian, error);
     return store_view(list, tensor, lattice, end - start, view.big_endian, error);
 }

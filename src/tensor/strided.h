@@ -5,15 +5,13 @@
 #include "tensor/tensor_list.h"
 
 struct strided {
-    /* All that the source's checksum covers, but for a header that has been counted towards it. */
     struct region array;
     uint64_t first;         /* the element of the array that the view starts at */
     const int64_t *strides; /* for each axis, in elements, and not negative */
     bool big_endian;
 };
 
-/* As store_plainly. A view that leaves the array gets a fault. Reading all of a view verifies the
- * array, even if the view is only a part of it. */
+/* As store_plainly. A view that leaves the array gets a fault. */
 bool store_strided(struct tensor_list *list, struct tensor *tensor, struct strided view,
                    struct error *error);
 

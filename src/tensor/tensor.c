@@ -24,8 +24,8 @@ uint64_t tensor_cost(const struct tensor *tensor)
                                  : tensor->elements * MAX(tensor->element_size, 1);
 }
 
-bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
-                 struct error *error)
+static bool read_bytes(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
+                       enum verification verification, struct error *error)
 {
     if (tensor->fault)
         return fail_with(error, tensor->fault);
@@ -40,12 +40,12 @@ bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t
         size_t step = skipped ? 0 : size - size % element_size;
         if (step) {
             if (!tensor_read_elements(tensor, offset / element_size, step / element_size, to,
-                                      tensor->set->verification, error))
+                                      verification, error))
                 return false;
         } else {
             char element[LARGEST_ELEMENT];
-            if (!tensor_read_elements(tensor, offset / element_size, 1, element,
-                                      tensor->set->verification, error))
+            if (!tensor_read_elements(tensor, offset / element_size, 1, element, verification,
+                                      error))
                 return false;
             step = MIN(size, element_size - skipped);
             memcpy(to, element + skipped, step);
@@ -57,13 +57,23 @@ bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t
     return true;
 }
 
+bool tensor_read(const struct tensor *tensor, uint64_t offset, void *out, size_t size,
+                 struct error *error)
+{
+    return read_bytes(tensor, offset, out, size, tensor->set->verification, error);
+}
+
 bool tensor_scan(const struct tensor *tensor, uint64_t offset, uint64_t size, chunk_visitor *visit,
                  void *context, struct error *error)
 {
     struct chunk_room chunk;
+    enum verification verification = tensor->set->verification;
+    if (verification == VERIFY_SMALL_FIRST)
+        verification = VERIFY_AS_READ;
     for (uint64_t end = offset + size; offset < end; offset += CHUNK_BYTES) {
         size_t step = MIN(end - offset, CHUNK_BYTES);
-        if (!keep_going(error) || !tensor_read(tensor, offset, chunk.bytes, step, error))
+        if (!keep_going(error) ||
+            !read_bytes(tensor, offset, chunk.bytes, step, verification, error))
             return false;
         visit(context, offset, chunk.bytes, step);
     }
@@ -72,7 +82,7 @@ bool tensor_scan(const struct tensor *tensor, uint64_t offset, uint64_t size, ch
 
 bool tensor_blame(const struct tensor *tensor, struct error *error)
 {
-    error_prefix(error, "tensor %s cannot be read: ", show(tensor->key).text);
+    error_prefix(error, "tensor %s " BEFORE_CAUSE, show(tensor->key).text);
     return false;
 }
 
@@ -86,14 +96,11 @@ struct region tensor_place(const struct tensor *tensor)
                                                     : (struct region){0};
 }
 
-/* A checksum that covers more than this tensor is verified too. */
 static bool read_through(const struct tensor *tensor, struct error *error)
 {
-    const struct source *source = tensor_place(tensor).source;
     uint64_t size;
     return tensor_size(tensor, &size, error) &&
-           tensor_scan(tensor, 0, size, pass_over, NULL, error) &&
-           (!source || source_verify(source, error));
+           tensor_scan(tensor, 0, size, pass_over, NULL, error);
 }
 
 bool tensor_verify(const struct tensor *tensor, atomic_uint_least64_t *progress,

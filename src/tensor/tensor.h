@@ -14,6 +14,12 @@ static inline size_t tensor_number(const struct tensor *tensor)
     return (size_t)(tensor - tensor->set->tensors);
 }
 
+/* Whether its elements stand for other numbers. */
+static inline bool tensor_is_quantized(const struct tensor *tensor)
+{
+    return tensor->quantization || tensor->undecoded;
+}
+
 static inline const struct tensor *tensor_find(const struct tensor_set *set, struct span key)
 {
     return span_search(key, set->tensors, set->count, sizeof *set->tensors);
@@ -46,7 +52,8 @@ struct chunk_room {
     _Alignas(64) char bytes[CHUNK_BYTES];
 };
 
-/* Reads a range of any size a chunk at a time. A chunk holds whole elements if the range does. */
+/* Reads a range of any size a chunk at a time. A chunk holds whole elements if the range does. Use
+ * the result only once all of the tensor has been scanned, since the last chunk verifies it. */
 typedef void chunk_visitor(void *context, uint64_t offset, const char *chunk, size_t size);
 bool tensor_scan(const struct tensor *tensor, uint64_t offset, uint64_t size, chunk_visitor *visit,
                  void *context, struct error *error);
@@ -55,6 +62,14 @@ bool tensor_scan(const struct tensor *tensor, uint64_t offset, uint64_t size, ch
  * tensor_cost. The error names the tensor. */
 bool tensor_verify(const struct tensor *tensor, atomic_uint_least64_t *progress,
                    struct error *error);
+
+/* As opposed to being sound, whether smfs can read it or not. */
+static inline bool tensor_is_damaged(const struct tensor *tensor)
+{
+    return tensor->fault && tensor->fault->code != ERROR_UNSUPPORTED;
+}
+
+#define BEFORE_CAUSE "cannot be read: "
 
 /* Puts "tensor KEY cannot be read: " before an error that does not name it. Returns false. */
 bool tensor_blame(const struct tensor *tensor, struct error *error);

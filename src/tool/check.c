@@ -55,6 +55,13 @@ static bool follows_from_shard(const struct problem *problem)
                                                                "lfs_pointer", "denied", NULL});
 }
 
+/* So can one checksum that covers them all. */
+static bool repeats_cause(const struct problem *problem, const struct problem *before)
+{
+    const char *cause = problem->tensor ? strstr(problem->message, BEFORE_CAUSE) : NULL;
+    return cause && span_ends_with(span_of(before->message), cause);
+}
+
 static void print_assurance(struct buffer *out, const struct findings *findings)
 {
     if (!findings->sound_tensors)
@@ -74,22 +81,31 @@ static void print_findings(struct buffer *out, const struct findings *findings)
     const struct problems *problems = &findings->problems;
     size_t lost_tensors = 0;
     size_t hidden = 0;
+    size_t repeats = 0;
     for (size_t i = 0; i < problems_count(problems); i++) {
         const struct problem *problem = problem_at(problems, i);
         /* A pointer holds no tensor at all, and the advice is the same for each. */
         bool is_pointer = strcmp(problem->code, "lfs_pointer") == 0;
         if (follows_from_shard(problem) && (is_pointer || ++lost_tensors > MOST_LOST_TENSORS_SHOWN))
             hidden++;
+        else if (i && repeats_cause(problem, problem_at(problems, i - 1)))
+            repeats++;
         else
             buffer_printf(out, "%s: %s\n", severity_name(problem->severity), problem->message);
     }
     if (hidden)
         buffer_printf(out, "error: %zu %stensor%s in those shards; --json names them all\n", hidden,
                       lost_tensors ? "more " : "", hidden == 1 ? " lies" : "s lie");
+    if (repeats)
+        buffer_printf(out, "error: the same goes for %zu more tensor%s; --json names them all\n",
+                      repeats, repeats == 1 ? "" : "s");
     size_t errors = count_of(problems, SEVERITY_ERROR);
+    size_t warnings = count_of(problems, SEVERITY_WARNING);
     escape(out, span_of(findings->subject), ESCAPE_TERMINAL);
     if (errors)
         buffer_printf(out, ": %zu problem%s", errors, errors == 1 ? "" : "s");
+    else if (warnings)
+        buffer_printf(out, ": ok, with %zu warning%s", warnings, warnings == 1 ? "" : "s");
     else
         buffer_add_text(out, ": ok");
     if (findings->sound_tensors)

@@ -40,7 +40,8 @@ struct command {
     enum outcome (*run)(const struct invocation *invocation);
     size_t least_operands;
     size_t most_operands;
-    bool takes_all; /* -o all */
+    bool takes_all;                 /* -o all */
+    enum verification verification; /* unless -o noverify is given */
     size_t settings_size;
     const struct command_option *options; /* besides -o and -h; ends in one without a name */
 };

@@ -81,7 +81,10 @@ static bool copy_file(void *context, size_t job, struct error *error)
     AUTO(output_end) struct output output;
     struct payload payload = {tree_file_size(file), read_file, file};
     if (!output_begin(&output, &copier->destination, pending->path, error) ||
-        !source_guard_allows(&copier->guard, &output, error) || !output_create_file(&output, error))
+        !source_guard_allows(&copier->guard, &output, error))
+        return false;
+    output.withheld = tree_file_model(file)->withheld;
+    if (!output_create_file(&output, error))
         return false;
     if (output_fill(&output, &payload, &copier->progress.work.done, error))
         return output_commit(&output, error) && say_losses(file, origin, error);
@@ -183,7 +186,13 @@ static enum outcome copy(struct tree *tree, const struct invocation *invocation)
     AUTO(copier_free)
     struct copier copier = {
         tree, {.fd = -1}, .guard = source_guard_of(tree, invocation->operands[0])};
-    AUTO(walk_free) struct walk walk = {tree, true, true, visit_node, &copier};
+    AUTO(walk_free)
+    struct walk walk = {.tree = tree,
+                        .is_recursive = true,
+                        .measures = true,
+                        .visit = visit_node,
+                        .context = &copier,
+                        .needs_every_tensor = true};
     struct error error;
     struct node node;
     if (!tree_resolve(tree, path, &node, &error) ||
@@ -229,6 +238,7 @@ const struct command cp_command = {
     .least_operands = 3,
     .most_operands = 3,
     .takes_all = true,
+    .verification = VERIFY_AS_READ,
     .settings_size = sizeof(bool),
     .options = options,
 };

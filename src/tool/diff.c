@@ -153,6 +153,7 @@ const struct command diff_command = {
     .run = run,
     .least_operands = 2,
     .most_operands = 2,
+    .verification = VERIFY_AS_READ,
     .settings_size = sizeof(struct diff_settings),
     .options = options,
 };

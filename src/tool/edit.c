@@ -1,11 +1,13 @@
 /* smtool edit */
 #include "analysis/edit/edit.h"
 #include "base/escape.h"
+#include "model/inner_weights.h"
 #include "tool/command.h"
 #include "tool/progress.h"
 #include "tool/signals.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #define MOST_NOTES_SHOWN 10
 
@@ -53,9 +55,9 @@ static bool take_cast(const char *value, void *changes)
     return take_change(CHANGE_CAST, value, changes);
 }
 
-static void print_changes(struct buffer *out, const struct tensor_edit *entry,
-                          const struct tensor *original, struct span old_path)
+static void print_changes(struct buffer *out, const struct tensor_edit *entry, struct span old_path)
 {
+    const struct tensor *original = entry->original;
     size_t start = out->size;
     if (entry->is_renamed) {
         buffer_add_text(out, "renamed from ");
@@ -70,33 +72,44 @@ static void print_changes(struct buffer *out, const struct tensor_edit *entry,
     buffer_add_text(out, out->size > start ? "\n" : "-\n");
 }
 
-static bool print_plan(const struct edit_plan *plan, struct error *error)
+static bool print_rows(const struct model_edit *edit, const struct tensor_paths *paths,
+                       size_t *written, struct error *error)
 {
     AUTO(buffer_free) struct buffer out = {0};
-    const struct model_edit *edit = &plan->edit;
-    const struct tensor_paths *paths = by_name_paths(edit->model, error);
-    size_t written = 0;
-    if (!paths)
-        return false;
-    buffer_add_text(&out, "name\trole\tdtype\tshape\tchange\n");
-    for (const struct tensor_path *old = paths->sorted; old < paths->sorted + paths->count; old++) {
-        size_t number = tensor_number(old->tensor);
-        const struct tensor_edit *entry = &edit->tensors[number];
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct tensor_edit *entry = edit_entry_of(edit, paths->sorted[i].tensor);
         if (!entry->values)
             continue;
-        written++;
+        ++*written;
         escape(&out, entry->path, ESCAPE_NAME);
-        buffer_printf(&out, "\t%s\t%s\t", role_name(edit->labels[number].role),
+        buffer_printf(&out, "\t%s\t%s\t", role_name(entry->role),
                       dtype_name(entry->values->dtype).text);
         shape_print(&out, entry->values->shape);
         buffer_add_char(&out, '\t');
-        print_changes(&out, entry, old->tensor, old->path);
+        print_changes(&out, entry, paths->sorted[i].path);
         if (out.size > 64 * KIB && !print_buffer(&out, error))
             return false;
     }
-    if (!print_buffer(&out, error))
+    return print_buffer(&out, error);
+}
+
+static bool print_plan(const struct edit_plan *plan, struct error *error)
+{
+    static const char header[] = "name\trole\tdtype\tshape\tchange\n";
+    const struct model_edit *edit = &plan->edit;
+    const struct tensor_paths *lists[] = {by_name_paths(edit->model, error),
+                                          inner_weights(edit->model, error),
+                                          inner_parameters(edit->model, error)};
+    size_t listed = 0;
+    size_t written = 0;
+    if (!write_all(STDOUT_FILENO, "standard output", header, strlen(header), error))
         return false;
-    say("would write %zu of %zu tensors, %" PRIu64 " bytes, to %s as %s", written, paths->count,
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        if (!lists[i] || !print_rows(edit, lists[i], &written, error))
+            return false;
+        listed += lists[i]->count;
+    }
+    say("would write %zu of %zu tensors, %" PRIu64 " bytes, to %s as %s", written, listed,
         plan->bytes, edit->destination, plan->writer->title);
     return true;
 }
@@ -160,6 +173,7 @@ const struct command edit_command = {
     .run = run,
     .least_operands = 2,
     .most_operands = 2,
+    .verification = VERIFY_AS_READ,
     .settings_size = sizeof(struct settings),
     .options =
         (const struct command_option[]){

@@ -1,6 +1,8 @@
 /* smtool history */
 #include "base/escape.h"
+#include "base/path.h"
 #include "base/real.h"
+#include "io/output.h"
 #include "tool/command.h"
 #include "tool/history_plot.h"
 #include "tool/history_report.h"
@@ -85,14 +87,43 @@ static bool may_replace(const char *path, struct error *error)
                 "%s exists, and is no picture; give --plot a name such as run.svg", path);
 }
 
+/* The old picture stays until the new one is whole. A link is written through. */
+static bool replace_file(const char *path, struct span content, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    AUTO(free_pointer) char *real_path = realpath(path, NULL);
+    path = real_path ? real_path : path;
+    const char *folder = path_directory(path, &scratch, error);
+    if (!folder)
+        return false;
+    AUTO(close_descriptor) int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "create", path);
+    struct destination destination = {.fd = fd, .path = folder};
+    AUTO(output_end) struct output output;
+    return output_begin(&output, &destination, path_name(path), error) &&
+           output_create_file(&output, error) && output_write(&output, 0, content, error) &&
+           output_commit(&output, error);
+}
+
+/* Such as a pipe, or /dev/stdout wherever that leads. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return span_starts_with_any(span_of(path), WORDS("/dev/std", "/dev/fd/", "/proc/self/fd/")) ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
 static bool write_plot(const char *path, const struct history *history, struct error *error)
 {
     AUTO(buffer_free) struct buffer svg = {0};
     if (!draw_history(&svg, history, error))
         return false;
-    AUTO(close_descriptor) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (!is_stream(path))
+        return replace_file(path, buffer_span(&svg), error);
+    AUTO(close_descriptor) int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
     return fd >= 0 ? write_all(fd, path, svg.data, svg.size, error)
-                   : fail_errno(error, "create", path);
+                   : fail_errno(error, "write", path);
 }
 
 static bool read_history(struct history *history, struct printer *printer, struct error *error)
@@ -154,6 +185,7 @@ const struct command history_command = {
     .run = run_history,
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .verification = VERIFY_AS_READ,
     .settings_size = sizeof(struct settings),
     .options =
         (const struct command_option[]){

@@ -89,6 +89,7 @@ static enum outcome run(const struct command *command, int count, char **words)
     if (!invocation.settings)
         return give_up(&error);
 
+    invocation.tree.model.verification = command->verification;
     struct syntax syntax = syntax_of(command);
     bool valid = true;
     for (int found;

@@ -1,8 +1,8 @@
 #include "tool/operand.h"
 
-#include "analysis/diff/whole.h"
 #include "catalog/locate.h"
 #include "model/all_problems.h"
+#include "model/whole.h"
 
 struct model *open_operand_graphs(const struct invocation *invocation, size_t side,
                                   struct error *error)

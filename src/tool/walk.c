@@ -25,6 +25,17 @@ static bool visit_entry(struct walk *walk, const struct tree_directory *director
             walk_directory(walk, entry->node.id));
 }
 
+/* Says so once for each model. */
+static void check_complete(struct walk *walk, const struct tree_directory *directory)
+{
+    struct error error;
+    if (!walk->needs_every_tensor || tree_directory_require_complete(directory, &error))
+        return;
+    if (strcmp(error.message, walk->last_lack.message) != 0)
+        walk_note(walk, report_unreadable("all of the model", &error));
+    walk->last_lack = error;
+}
+
 bool walk_directory(struct walk *walk, node_id id)
 {
     struct error error;
@@ -34,8 +45,10 @@ bool walk_directory(struct walk *walk, node_id id)
     struct tree_directory *directory = tree_directory_open(walk->tree, id, &error);
     for (uint64_t position = 0;
          directory && tree_directory_next(directory, &position, &entry, &error);) {
-        if (!entry.node.id)
+        if (!entry.node.id) {
+            check_complete(walk, directory);
             return true;
+        }
         if (!visit_entry(walk, directory, &entry))
             return false;
         walk->path.size = path_size;

@@ -10,8 +10,10 @@ struct walk {
     /* Returns false to end the walk, having said why and set the outcome. */
     bool (*visit)(struct walk *walk, const struct node *node);
     void *context;
-    struct buffer path; /* of the node, from the directory where the walk began */
+    bool needs_every_tensor; /* a directory that may lack some counts as damage */
+    struct buffer path;      /* of the node, from the directory where the walk began */
     enum outcome outcome;
+    struct error last_lack;
 };
 
 /* Reports what it cannot list, and goes on. Returns false if the visitor did. */

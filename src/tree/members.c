@@ -308,7 +308,7 @@ static struct model *open_listed(struct members *members, struct member *member,
 {
     /* What had been read of a tensor was forgotten with its model, and so cannot count any more. */
     struct model_options options = members->options;
-    if ((member->entry.may_be_torn || was_closed) && options.verification == VERIFY_AS_READ)
+    if ((member->entry.may_be_torn || was_closed) && options.verification != VERIFY_NEVER)
         options.verification = VERIFY_FIRST;
     struct model *model = model_open(&member->entry.location, &options, error);
     if (!members->come_and_go)

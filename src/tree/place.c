@@ -134,6 +134,14 @@ bool place_lookup(const struct place_directory *directory, struct span name,
     return !id || try_subdirectory(directory, id, entry, error);
 }
 
+static bool is_listed(const struct rule *rule, struct subject subject)
+{
+    if (!rule->view || !rule->view->is_listed)
+        return true;
+    subject.variant = rule->view->variant;
+    return rule->view->is_listed(&subject);
+}
+
 static void set_name(struct place_entry *entry, struct span stem, const char *suffix)
 {
     stpcpy(mempcpy(entry->name, stem.data, stem.size), suffix);
@@ -151,8 +159,10 @@ bool place_next(const struct place_directory *directory, uint64_t *position,
     for (entry->found = false; !entry->found && *position < fixed + names * (flat_files + 1);
          ++*position) {
         if (*position < fixed) {
-            try_fixed_child(directory, (unsigned)*position, entry);
-            set_name(entry, SPAN(""), row->rule->children[*position].name);
+            const struct rule *rule = &row->rule->children[*position];
+            if (is_listed(rule, directory->subject))
+                try_fixed_child(directory, (unsigned)*position, entry);
+            set_name(entry, SPAN(""), rule->name);
             continue;
         }
         uint32_t id = name_child(directory->index, directory->place.item,

@@ -2,7 +2,9 @@
 
 #include "base/path.h"
 #include "base/thread.h"
+#include "model/whole.h"
 #include "tree/collection.h"
+#include "tree/families.h"
 #include "tree/place.h"
 
 #include <sys/queue.h>
@@ -261,6 +263,16 @@ void tree_directory_close(struct tree_directory *directory)
 bool tree_directory_is_fixed(const struct tree_directory *directory)
 {
     return directory->visit.model || !directory->visit.tree->follows_source;
+}
+
+bool tree_directory_require_complete(const struct tree_directory *directory, struct error *error)
+{
+    const struct visit *visit = &directory->visit;
+    if (!visit->model || directory->in_model.has_fixed_children)
+        return true;
+    const struct family *family = place_rule(visit->place)->family;
+    bool lists_tensors = family == &tensors_by_path || family == &tensors_by_name;
+    return !lists_tensors || model_require_listed(visit->model, error);
 }
 
 bool tree_directory_next(const struct tree_directory *directory, uint64_t *position,

@@ -59,6 +59,9 @@ void tree_directory_close(struct tree_directory *directory);
 /* Whether it will list the same every time. */
 bool tree_directory_is_fixed(const struct tree_directory *directory);
 
+/* Fails if it is a directory of tensors, and damage may have kept some out of it. */
+bool tree_directory_require_complete(const struct tree_directory *directory, struct error *error);
+
 /* The position starts at 0, and any value that it has had can be returned to. At the end, the
  * node's id is 0. */
 bool tree_directory_next(const struct tree_directory *directory, uint64_t *position,

@@ -5,6 +5,9 @@
 #include "formats/numpy/write_npz.h"
 #include "formats/safetensors/write.h"
 #include "model/inner_weights.h"
+#include "model/weights.h"
+#include "model/whole.h"
+#include "tensor/cast.h"
 #include "view/views.h"
 
 struct export_file {
@@ -35,45 +38,112 @@ static void *list_requests(const void *model, struct arena *arena, struct error 
     return requests;
 }
 
-static bool choose_members(struct export_layout *layout, const struct export_file *file,
+static void add_all(struct buffer *candidates, const struct tensor_paths *paths)
+{
+    buffer_add(candidates, paths->sorted, paths->count * sizeof *paths->sorted);
+}
+
+/* Most models have no inner constants, and their list is not copied. */
+static const struct tensor_path *list_variables(const struct model *model, size_t *count,
+                                                struct arena *arena, struct error *error)
+{
+    AUTO(buffer_free) struct buffer all = {0};
+    const struct tensor_paths *own = shown_paths(model, error);
+    const struct tensor_paths *weights = own ? inner_weights(model, error) : NULL;
+    const struct tensor_paths *parameters = weights ? inner_parameters(model, error) : NULL;
+    if (!parameters)
+        return NULL;
+    *count = own->count + weights->count + parameters->count;
+    if (*count == own->count)
+        return own->sorted;
+    add_all(&all, own);
+    add_all(&all, weights);
+    add_all(&all, parameters);
+    return arena_adopt(arena, &all, error);
+}
+
+/* As they are stored, less those of a type that the format lacks. */
+static bool choose_variables(struct export_layout *layout, const struct content_rules *rules,
+                             struct arena *arena, struct error *error)
+{
+    size_t count;
+    if (!model_require_listed(layout->model, error))
+        return false;
+    layout->candidates = list_variables(layout->model, &count, arena, error);
+    layout->members = layout->candidates ? ARENA_NEW(arena, uint32_t, count, error) : NULL;
+    if (!layout->members)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct tensor *tensor = layout->candidates[i].tensor;
+        if (rules->can_hold(tensor))
+            layout->members[layout->count++] = i;
+        else if (tensor_is_damaged(tensor))
+            return fail_with(error, tensor->fault);
+    }
+    return true;
+}
+
+/* The numbers that a weight stands for, if the format can hold them. */
+static const struct tensor *numbers_of(struct tensor_path weight, const struct content_rules *rules,
+                                       struct arena *arena, struct error *error)
+{
+    const struct tensor *tensor = weight.tensor;
+    if (tensor->fault)
+        (void)fail_with(error, tensor->fault);
+    else if (tensor_is_quantized(tensor))
+        return tensor_cast(tensor, DTYPE_FLOAT32, weight.path, arena, error);
+    else if (rules->can_hold(tensor))
+        return tensor;
+    else
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s: %s cannot hold the weight %s, of dtype %s; take another export, or leave it "
+                  "out with smtool edit --weights --drop",
+                  tensor_file(tensor), rules->title, show(weight.path).text,
+                  dtype_name(tensor->dtype).text);
+    return NULL;
+}
+
+/* Every weight, or none. */
+static bool choose_weights(struct export_layout *layout, const struct content_rules *rules,
                            struct arena *arena, struct error *error)
 {
     const struct model *model = layout->model;
-    const struct tensor_set *set = model_tensors(model, error);
-    const struct tensor_label *labels = NULL;
-    if (!set || (file->weights_only && !(labels = model_labels(model, error))))
+    const struct tensor_paths *weights = model_weights(model, error);
+    if (!weights)
         return false;
-    /* Nothing in the copy would show that tensors are missing. */
-    if (set->incomplete)
-        return fail(
-            error, ERROR_DAMAGED,
-            "%s cannot be exported, since not all of its tensors could be listed; see problems.txt",
-            model->location.path);
-    const struct tensor_paths *paths =
-        file->weights_only ? by_name_paths(model, error) : shown_paths(model, error);
-    if (!paths || !(layout->members = ARENA_NEW(arena, uint32_t, paths->count, error)))
+    struct tensor_path *chosen = ARENA_NEW(arena, struct tensor_path, weights->count, error);
+    layout->candidates = chosen;
+    layout->members = ARENA_NEW(arena, uint32_t, weights->count, error);
+    if (!chosen || !layout->members)
         return false;
-    layout->candidates = paths->sorted;
-    for (uint32_t i = 0; i < paths->count; i++) {
-        const struct tensor *tensor = paths->sorted[i].tensor;
-        if (file->format->rules.can_hold(tensor) &&
-            (!labels || labels[tensor_number(tensor)].role == ROLE_WEIGHT))
-            layout->members[layout->count++] = i;
+    for (uint32_t i = 0; i < weights->count; i++) {
+        struct tensor_path weight = weights->sorted[i];
+        if (is_string_of_graph(model, weight.tensor) && !rules->can_hold(weight.tensor))
+            continue;
+        chosen[i].path = weight.path;
+        chosen[i].tensor = numbers_of(weight, rules, arena, error);
+        if (!chosen[i].tensor)
+            return false;
+        layout->members[layout->count++] = i;
     }
-    return true;
+    return layout->count ||
+           fail(error, ERROR_UNSUPPORTED,
+                "%s has no weights to export; variables.tsv gives the role of each tensor",
+                model->location.path);
 }
 
 static void *build_layout(const void *subject, struct arena *arena, struct error *error)
 {
     const struct export_request *request = subject;
+    const struct export_format *format = request->file->format;
     struct export_layout *layout = ARENA_NEW(arena, struct export_layout, 1, error);
     if (!layout)
         return NULL;
     layout->model = request->model;
-    return choose_members(layout, request->file, arena, error) &&
-                   request->file->format->lay_out(layout, arena, error)
-               ? layout
-               : NULL;
+    bool is_chosen = request->file->weights_only
+                         ? choose_weights(layout, &format->rules, arena, error)
+                         : choose_variables(layout, &format->rules, arena, error);
+    return is_chosen && format->lay_out(layout, arena, error) ? layout : NULL;
 }
 
 static struct export_layout *layout_of(const struct subject *subject, struct error *error)
@@ -81,6 +151,13 @@ static struct export_layout *layout_of(const struct subject *subject, struct err
     struct memo *memo = subject->model->memo;
     const struct export_request *requests = memo_get(memo, list_requests, subject->model, error);
     return requests ? memo_get(memo, build_layout, &requests[subject->variant], error) : NULL;
+}
+
+static bool export_is_listed(const struct subject *subject)
+{
+    struct error error;
+    return !files[subject->variant].weights_only || layout_of(subject, &error) ||
+           error.code != ERROR_UNSUPPORTED;
 }
 
 static bool export_size(const struct subject *subject, uint64_t *size, struct error *error)
@@ -125,22 +202,18 @@ bool export_print_losses(struct buffer *out, const struct model *model, const ch
     const struct export_file *file = NULL;
     for (size_t i = 0; i < COUNT_OF(files); i++)
         file = span_ends_with(span_of(path), files[i].path) ? &files[i] : file;
-    if (!file || !model)
+    if (!file || file->weights_only || !model)
         return true;
     const struct tensor_set *set = model_tensors(model, error);
-    const struct tensor_paths *inner = set ? inner_weights(model, error) : NULL;
-    const struct tensor_label *labels = NULL;
-    if (!inner || (file->weights_only && !(labels = model_labels(model, error))))
+    if (!set)
         return false;
     struct tally unreadable = {0};
     struct tally unfit = {0};
     struct tally quantized = {0};
     for (size_t i = 0; i < set->count; i++) {
         const struct tensor *tensor = &set->tensors[i];
-        if (labels && labels[i].role != ROLE_WEIGHT)
-            continue;
         if (file->format->rules.can_hold(tensor)) {
-            if (tensor->quantization)
+            if (tensor->quantization && !tensor->quantization->scale_tensor)
                 tally_add(&quantized, tensor->key);
         } else if (tensor->fault) {
             tally_add(&unreadable, tensor->key);
@@ -150,16 +223,14 @@ bool export_print_losses(struct buffer *out, const struct model *model, const ch
     }
     print_loss(out, path, "the unreadable tensor ", unreadable, "see problems.txt");
     print_loss(out, path, "the type to hold ", unfit, "export to npz instead");
-    print_loss(out, path, "the scales of ", quantized, "smtool edit --cast float32 dequantizes");
-    if (inner->count)
-        print_loss(out, path, "", (struct tally){inner->sorted->path, inner->count},
-                   "copy graph/constants too");
+    print_loss(out, path, "the scales of ", quantized, "export/weights.* has the numbers");
     return buffer_ok(out, error);
 }
 
 #define EXPORT_VIEW(file)                                                                          \
     {                                                                                              \
-        .size = export_size, .read = export_read, .variant = (file), .is_costly = true             \
+        .is_listed = export_is_listed, .size = export_size, .read = export_read,                   \
+        .variant = (file), .is_costly = true                                                       \
     }
 
 const struct view variables_safetensors_view = EXPORT_VIEW(0);

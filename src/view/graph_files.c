@@ -52,12 +52,8 @@ static bool bytes_size(const struct subject *subject, uint64_t *size, struct err
 
 static bool bytes_read(const struct subject *subject, struct window window, struct error *error)
 {
-    struct region region = region_of(subject);
-    enum verification verification = subject->model->options.verification;
-    return (verification != VERIFY_FIRST || source_verify(region.source, error)) &&
-           (verification == VERIFY_NEVER ? source_read : source_read_checked)(
-               region.source, region.offset + window.start, window.out, window.end - window.start,
-               error);
+    return region_read(region_of(subject), window.start, window.out, window.end - window.start,
+                       subject->model->options.verification, error);
 }
 
 static bool has_bytes(const struct subject *subject)

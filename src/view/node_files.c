@@ -47,7 +47,10 @@ static bool put_input(void *context, struct span input)
 {
     struct table_writer *table = context;
     buffer_add_text(&table->row, table->inputs++ ? "," : "");
-    escape(&table->row, input, ESCAPE_NAME);
+    if (input.size)
+        escape(&table->row, input, ESCAPE_NAME);
+    else
+        buffer_add_char(&table->row, '-');
     return reader_require(&table->reader,
                           window_flush(table->window, &table->row, table->reader.error));
 }

@@ -86,13 +86,20 @@ static void start_row(struct buffer *row, const struct tensor_path *entry)
 }
 
 /* Blocks have too many to list, so the row tells which tensors hold them. */
-static void print_references(struct table_writer *table, const struct quantization *quantization)
+static bool print_reference(struct table_writer *table, const struct tensor *holder,
+                            struct error *error)
 {
-    const struct tensor *holders[] = {quantization->scale_tensor, quantization->zero_point_tensor};
-    for (size_t i = 0; i < COUNT_OF(holders); i++) {
-        buffer_add_text(&table->row, holders[i] ? "variables/" : "");
-        tsv_span(&table->row, holders[i] ? path_of_tensor(table->paths, holders[i]) : SPAN("0"));
+    if (!holder) {
+        tsv_plain(&table->row, "0");
+        return true;
     }
+    bool is_inner = holder->set != table->paths->sorted->tensor->set;
+    const struct tensor_paths *paths = is_inner ? tensor_paths(holder->set, error) : table->paths;
+    if (!paths)
+        return false;
+    buffer_add_text(&table->row, is_inner ? "graph/constants/" : "variables/");
+    tsv_span(&table->row, path_of_tensor(paths, holder));
+    return true;
 }
 
 /* A row is its scales and then its zero points, some at a time. */
@@ -101,10 +108,9 @@ static bool add_part(struct table_writer *table, const struct quantization *quan
 {
     uint64_t parts = divide_up(quantization->count, NUMBERS_PER_PART) ?: 1;
     *is_complete = quantization->block || part + 1 == 2 * parts;
-    if (quantization->block) {
-        print_references(table, quantization);
-        return true;
-    }
+    if (quantization->block)
+        return print_reference(table, quantization->scale_tensor, error) &&
+               print_reference(table, quantization->zero_point_tensor, error);
     if (!print_parameters(&table->row, quantization,
                           part < parts ? PARAMETER_SCALE : PARAMETER_ZERO_POINT,
                           part % parts * NUMBERS_PER_PART, error)) {

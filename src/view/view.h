@@ -28,6 +28,9 @@ struct view {
     bool (*size)(const struct subject *subject, uint64_t *size, struct error *error);
     /* The window lies within the size and is not empty. */
     bool (*read)(const struct subject *subject, struct window window, struct error *error);
+    /* Always, if NULL. What a sound model cannot give is not listed, so that cp -r succeeds, but
+     * whoever names it is told why. */
+    bool (*is_listed)(const struct subject *subject);
     unsigned variant; /* tells apart views that share their functions */
     bool is_live;     /* it tells of the files as they are now, so it must not be cached */
     bool is_costly;   /* its size takes a pass over all tensors or nodes */

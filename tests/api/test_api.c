@@ -241,14 +241,13 @@ static int remove_damaged(void **state)
     return rmdir(copy->folder);
 }
 
-static void damage_fails_the_read_that_completes_a_tensor(void **state)
+static void damage_fails_any_read_of_a_small_tensor(void **state)
 {
     const struct damaged *copy = *state;
     struct smfs_error error;
     char bytes[TEXT_SIZE];
     struct smfs_model *model = open_model(copy->index, NULL, 0);
-    assert_int_equal(smfs_read_tensor(model, KERNEL, bytes, KERNEL_BYTES, 20, NULL), 100);
-    assert_int_equal(smfs_read_tensor(model, KERNEL, bytes, 20, 0, &error), -1);
+    assert_int_equal(smfs_read_tensor(model, KERNEL, bytes, 4, 20, &error), -1);
     assert_error(&error, SMFS_DAMAGED, KERNEL);
     struct smfs_file *file = smfs_file_open(model, "npy/out/bias.npy", NULL);
     assert_non_null(file);
@@ -324,7 +323,7 @@ int main(void)
         cmocka_unit_test(a_tensor_reads_like_a_file),
         cmocka_unit_test(the_tree_lists_and_follows_links),
         cmocka_unit_test(a_file_has_its_size_and_its_bytes),
-        DAMAGED_TEST(damage_fails_the_read_that_completes_a_tensor),
+        DAMAGED_TEST(damage_fails_any_read_of_a_small_tensor),
         DAMAGED_TEST(a_missing_shard_lists_but_does_not_read),
         cmocka_unit_test(threads_share_a_model),
     };

@@ -6,7 +6,7 @@
 
 static bool read_source(void *source, uint64_t offset, void *out, size_t size, struct error *error)
 {
-    return source_read_checked(source, offset, out, size, error);
+    return region_read(whole_of(source), offset, out, size, VERIFY_AS_READ, error);
 }
 
 static void read_member(const struct archive *archive, const struct archive_member *member)

@@ -96,5 +96,5 @@ void fuzz_tree(const char *model, enum verification verification)
 void fuzz_file(struct span content)
 {
     AUTO(folder_remove) struct folder folder = folder_new();
-    fuzz_tree(folder_add(&folder, "model", content), VERIFY_AS_READ);
+    fuzz_tree(folder_add(&folder, "model", content), VERIFY_SMALL_FIRST);
 }

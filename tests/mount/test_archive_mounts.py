@@ -8,8 +8,11 @@ import pytest
 from support.archives import PACKERS, files_of, write, zip_of
 from support.fixtures import FIXTURES
 from support.folder_contents import names
+from support.keras import hdf5_of
 from support.mount import mount
 from support.polling import eventually
+from support.programs import BUILD
+from support.torch_file import write_state_dict
 from support.trainer import raw_path, save, shows_step
 from support.tree_reading import numpy_save
 
@@ -101,3 +104,28 @@ def test_touching_a_small_archive_loses_nothing(tmp_path, kind):
         os.utime(archive, (2e9, 2e9))
         assert (m / "assets/noise").read_bytes() == noise
         assert (m / "problems.txt").read_text() == ""
+
+
+@pytest.mark.parametrize("name", ["m.npz", "m.pt"])
+def test_df_counts_a_zips_members_once(tmp_path, name):
+    values = np.ones(1 << 20, np.float32)
+    np.savez(tmp_path / "m.npz", w=values)
+    write_state_dict(tmp_path / "m.pt", {"w": values})
+    with mount(tmp_path / name) as m:
+        facts = os.statvfs(m.path)
+    assert 0 <= facts.f_blocks * facts.f_frsize - (tmp_path / name).stat().st_size < facts.f_frsize
+
+
+def test_a_listing_that_a_killed_helper_cut_short_is_not_kept(tmp_path, monkeypatch):
+    write(tmp_path / "run/m.h5", hdf5_of({"w": [1.0]}))
+    script = f"""#!/bin/sh
+        [ -e {tmp_path}/is_well ] && exec {BUILD}/smfs-hdf5 "$@"
+        printf '\\1\\0\\0\\0\\0\\0\\0\\0'; kill -KILL $$"""
+    write(tmp_path / "helper", script.encode()).chmod(0o755)
+    monkeypatch.setenv("SMFS_HDF5_HELPER", str(tmp_path / "helper"))
+    with mount(tmp_path / "run", options="all") as m:
+        with pytest.raises(OSError, match="Input/output error"):
+            names(m / "m.h5/npy")
+        (tmp_path / "is_well").touch()
+        assert eventually(lambda: (m / "m.h5/npy/w.npy").exists())
+        assert (m / "m.h5/problems.txt").read_text() == ""

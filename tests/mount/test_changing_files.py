@@ -13,7 +13,7 @@ from support.graph import const, graph_def
 from support.mount import mount
 from support.polling import eventually
 from support.process_facts import held_files
-from support.programs import smtool
+from support.programs import VERIFIED_FIRST, smtool
 from support.saved_model import meta_graph, write_saved_model
 from support.trainer import raw_path
 from support.unreadable import assert_unreadable
@@ -170,10 +170,11 @@ def test_a_rewritten_asset_appears_in_a_mount_that_follows(base):
 
 @pytest.mark.parametrize("options", ["all", "all,direct_io"])
 def test_closing_a_model_does_not_let_a_damaged_tensor_through_in_halves(base, options):
+    half = VERIFIED_FIRST
+    write_bundle(base / "0/variables/variables", {"w": np.ones(2 * half, np.uint8)})
     shard = base / "0/variables/variables.data-00000-of-00001"
     flip_byte(shard, 0)
     os.utime(shard, (1e9, 1e9))  # or it would pass for a save that is under way
-    half = VALUES.nbytes // 2
     with mount(base, options=options) as m:
         with raw_path(m / "0", "w").open("rb", buffering=0) as file:
             assert len(file.read(half)) == half

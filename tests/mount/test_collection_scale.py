@@ -9,6 +9,7 @@ from support.folder_contents import names
 from support.mount import mount
 from support.polling import eventually
 from support.process_facts import held_files
+from support.programs import VERIFIED_FIRST
 from support.trainer import raw_path, save, shows_step
 
 CHECKPOINTS = 1000
@@ -64,7 +65,7 @@ def run_with_damage(tmp_path):
     for step in range(40):
         save(tmp_path / f"ckpt-{step}", step)
     bundle = Bundle(tmp_path / "damaged")
-    entry = bundle.add("a", np.arange(MIB, dtype=np.float32))
+    entry = bundle.add("a", np.ones(VERIFIED_FIRST + MIB, np.uint8))
     bundle.add("b", np.arange(4, dtype=np.uint8))
     bundle.write()
     bundle.corrupt(entry, 5)

@@ -13,6 +13,7 @@ from support.bundle import Bundle, flip_byte
 from support.crc32c import crc32c
 from support.fixtures import EXPECTED, copy_fixture, digest
 from support.mount import mount
+from support.programs import VERIFIED_FIRST
 from support.slices import grid
 from support.tensor import bfloat16, tensor, variant
 from support.tree_reading import numpy_save, variables_by_key
@@ -117,12 +118,33 @@ def test_mapped_reader_gets_sigbus(damaged):
                                   timeout=60).returncode == status
 
 
-def test_partial_read_is_unverified_and_costs_only_its_bytes(damaged):
-    with mount(damaged) as mounted, open(mounted / "variables/w/value.raw", "rb", buffering=0) as file:
+def read_part(path, offset, size):
+    with open(path, "rb", buffering=0) as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        return os.pread(file.fileno(), size, offset)
+
+
+def write_damaged_npz(stem, value):
+    path = stem.with_suffix(".npz")
+    np.savez(path, w=value)
+    flip_byte(path, 4096)
+    return path
+
+
+@pytest.mark.parametrize("write", [write_damaged, write_damaged_npz])
+def test_no_part_of_a_damaged_tensor_of_16_mib_is_served(tmp_path, write):
+    with mount(write(tmp_path / "m", np.ones(VERIFIED_FIRST, np.uint8))) as mounted:
+        for offset in 0, VERIFIED_FIRST // 2:
+            require_eio(read_part, mounted / "variables/w/value.raw", offset, 16)
+
+
+@pytest.mark.parametrize("write", [write_damaged, write_damaged_npz])
+def test_part_of_a_larger_tensor_costs_only_its_bytes(tmp_path, write):
+    with mount(write(tmp_path / "m", np.ones(VERIFIED_FIRST + 1, np.uint8))) as mounted:
         before = mounted.bytes_read
-        assert os.pread(file.fileno(), 2048, 300 * 2048) == VALUES[300].tobytes()
-        assert mounted.bytes_read - before < VALUES.nbytes // 8
+        assert read_part(mounted / "variables/w/value.raw", VERIFIED_FIRST // 2, 16) == b"\1" * 16
+        assert mounted.bytes_read - before < VERIFIED_FIRST // 8
+        require_eio((mounted / "variables/w/value.raw").read_bytes)
 
 
 def test_listing_reads_no_tensor_data(damaged):

@@ -27,7 +27,7 @@ READERS = 32
 MODELS = 20  # more than stay open when idle
 MIB = 1 << 20
 VIEWS = ["npy/narrow.npy", "npy/words.npy", "text/narrow.txt", "text/words.txt", "plots/plain.svg",
-         "stats.tsv", "variables.tsv", "export/variables.npz", "export/weights.safetensors"]
+         "stats.tsv", "variables.tsv", "export/variables.npz", "export/variables.safetensors"]
 
 
 def write_model(prefix, seed):

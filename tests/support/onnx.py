@@ -37,6 +37,13 @@ def node(op: str, inputs: Sequence[str], output: str, domain: str = "", **intege
             + wire.repeated(5, attributes) + wire.nonempty(7, domain))
 
 
+def branch(name: str, tensors: Iterable[bytes] = (), nodes: Iterable[bytes] = ()) -> bytes:
+    """An If, with one subgraph."""
+    graph = wire.repeated(1, nodes) + wire.repeated(5, tensors)
+    attribute = wire.delimited(1, "then_branch") + wire.delimited(6, graph)
+    return node("If", ["condition"], name) + wire.delimited(3, name) + wire.delimited(5, attribute)
+
+
 def port(name: str, dtype: str) -> bytes:
     return wire.delimited(1, name) + wire.delimited(2, wire.delimited(1, wire.integer(1, TYPES[dtype])))
 

@@ -33,6 +33,10 @@ def mapped_bytes(pid: int) -> int:
     return _stat_field(pid, 23)
 
 
+def peak_resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) << 10
+
+
 def is_idle(pid: int) -> bool:
     before = cpu_seconds(pid)
     time.sleep(IDLE_SAMPLE_SECONDS)

@@ -9,6 +9,7 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SMFS_BUILD", REPOSITORY / "build")).resolve()
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|: runtime error: ")
+VERIFIED_FIRST = 16 << 20  # the largest tensor that is verified before any of it is served
 
 Argument = str | Path
 

@@ -14,8 +14,9 @@ def tfrecord(records: Iterable[bytes]) -> bytes:
                     for record in records for part in (len(record).to_bytes(8, "little"), record))
 
 
-def prediction_log(inputs: Mapping[str, Any], signature: str = "serving_default") -> bytes:
+def prediction_log(inputs: Mapping[str, Any], signature: str = "serving_default", *,
+                   outputs: Iterable[str] = (), is_streamed: bool = False) -> bytes:
     model_spec = wire.delimited(1, "model") + wire.delimited(3, signature)
     tensors = {name: tensor_proto(value) for name, value in inputs.items()}
-    request = wire.delimited(1, model_spec) + wire.mapping(2, tensors)
-    return wire.delimited(6, wire.delimited(1, request))
+    request = wire.delimited(1, model_spec) + wire.mapping(2, tensors) + wire.repeated(3, outputs)
+    return wire.delimited(7 if is_streamed else 6, wire.delimited(1, request))

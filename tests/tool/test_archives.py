@@ -213,3 +213,12 @@ def test_cp_spares_the_archive(tmp_path):
 def test_serving_base_that_is_wrapped_in_a_folder_is_pointed_out(tmp_path):
     archive = write(tmp_path / "a.tar", tar_of(files_of(MODEL, "export/base/1/")))
     assert "a.tar/export/base has; give that" in smtool("check", "--serving", archive, status=1).stdout
+
+
+@pytest.mark.parametrize("padding", [1, 2, 63])
+def test_a_zip_after_padding_is_an_archive(tmp_path, padding):
+    with (tmp_path / "m.task").open("wb") as file:
+        file.write(bytes(padding))
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("model.npz", npz_of(7))
+    assert cat_array(tmp_path / "m.task", "npy/w.npy") == 7

@@ -10,6 +10,7 @@ from support.findings import check, codes, expect
 from support.fixtures import FIXTURES
 from support.saved_model import meta_graph, write_saved_model
 from support.tfrecord import WARMUP_PATH, prediction_log, tfrecord
+from support.tree_reading import ls
 
 REQUEST = prediction_log({"values": np.ones(1, "f4"), "lengths": np.ones(1, "i8")})
 
@@ -158,3 +159,11 @@ def test_damaged_warmup(tmp_path, content, phrase):
 def test_allowed_numbers_of_warmup_requests(tmp_path, count):
     (install(tmp_path) / WARMUP_PATH).write_bytes(tfrecord([REQUEST]) * count)
     assert serving(tmp_path, 0) == []
+
+
+@pytest.mark.parametrize("name", ["+7", "7 ", " 7", "007"])
+def test_opening_a_base_directory_takes_the_version_that_serving_does(tmp_path, name):
+    install(tmp_path, "2", "no-variables")
+    install(tmp_path, name)
+    assert serving(tmp_path, 0) == []
+    assert ls(tmp_path, "variables") == ls(tmp_path / name, "variables")

@@ -148,7 +148,11 @@ GOOD = prediction_log({"x": ONE})
     (tfrecord([prediction_log({"x": ONE, "z": ONE})]), "input z"),
     (tfrecord([prediction_log({})]), "lacks the input x"),
     (tfrecord([prediction_log({"x": np.ones(1)})]), "as float64"),
-], ids=["newline", "no-log-type", "bare", "signature", "extra-input", "missing-input", "dtype"])
+    (tfrecord([prediction_log({"x": ONE}, outputs=["y"])]), None),
+    (tfrecord([prediction_log({"x": ONE}, outputs=["y", "y"])]), "twice for the output y"),
+    (tfrecord([prediction_log({"x": ONE}, is_streamed=True)]), "PredictStreamedLog"),
+], ids=["newline", "no-log-type", "bare", "signature", "extra-input", "missing-input", "dtype", "output",
+        "output-twice", "streamed"])
 def test_warmup(tmp_path, content, phrase):
     warmup = write_model(tmp_path, NEGATE) / "1" / WARMUP_PATH
     warmup.parent.mkdir()

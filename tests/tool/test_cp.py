@@ -16,6 +16,7 @@ from support.fixtures import FIXTURES, copy_fixture
 from support.folder_contents import contents, names
 from support.graph import const, graph_def
 from support.polling import eventually
+from support.process_facts import held_files
 from support.programs import BUILD, require_no_sanitizer_report, smtool
 from support.tensor import Sparse
 
@@ -207,7 +208,7 @@ def endless_copy(tmp_path, dest):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True,
                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         try:
-            assert eventually(lambda: names(dest))
+            assert eventually(lambda: held_files(process.pid, dest))
             yield process
         finally:
             process.kill()
@@ -223,7 +224,7 @@ def test_a_signal_ends_the_copy_and_leaves_nothing(tmp_path, dest, number):
     assert names(dest) == []
 
 
-def test_even_sigkill_leaves_nothing_under_the_final_name(tmp_path, dest):
+def test_even_sigkill_leaves_nothing(tmp_path, dest):
     with endless_copy(tmp_path, dest):
         pass
-    assert "stats" not in names(dest)
+    assert names(dest) == []

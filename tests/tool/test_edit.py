@@ -11,6 +11,7 @@ from support.folder_contents import names
 from support.programs import smtool
 from support.slices import grid, slice_key
 from support.tensor import Sparse, bfloat16, tensor, variant
+from support.torch_file import storage, view, write_zip
 from support.view_readers import parse_safetensors
 from support.tree_reading import parse_tsv
 
@@ -155,6 +156,58 @@ def test_a_cast_that_overflows_is_refused(tmp_path, dtype, value, name):
     message = edit(model, tmp_path / "out" / name, "--cast", dtype, status=2).stderr
     assert "wild" in message and f"too large for {dtype}" in message
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("dtype, value", [("float16", 2e-8), ("float8_e4m3fn", 2e-4), ("float8_e5m2", -7e-6)])
+def test_a_cast_that_leaves_only_zeros_is_refused(tmp_path, dtype, value):
+    model = write_bundle(tmp_path / "a", {"scale": np.float32([0] * 100_000 + [value])})
+    message = edit(model, tmp_path / "out/a.safetensors", "--cast", dtype, status=2).stderr
+    assert "scale" in message and f"too small for {dtype}" in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_cast_may_lose_small_values_beside_large_ones(tmp_path, copy):
+    values = np.float32([1e-9] * 100_000 + [1])
+    edit(write_bundle(tmp_path / "a", {"w": values, "zeros": values * 0}), copy, "--cast", "float16")
+    assert np.array_equal(array(copy, "w"), values.astype(np.float16))
+
+
+@pytest.mark.parametrize("name", ["x.pt", "x.gguf", "x.h5", "x.ONNX", "x.tar.gz", "x.NPZ", "x.index"])
+def test_a_format_that_is_not_written_is_refused(model, dest, name):
+    assert "does not write" in edit(model, dest / name, status=2).stderr
+    assert names(dest) == []
+
+
+@pytest.mark.parametrize("name", ["model.ckpt", "model.ckpt-100", "v1.5"])
+def test_a_prefix_may_have_a_dot(model, dest, name):
+    edit(model, dest / name)
+    assert f"{name}.index" in names(dest)
+
+
+@pytest.fixture
+def tied(tmp_path):
+    shared = storage("0", KERNEL)
+    whole = view(shared, 0, (2, 3), (3, 1))
+    value = {"embed.weight": whole, "head.weight": whole,
+             "same.weight": view(storage("1", KERNEL), 0, (2, 3), (3, 1))}
+    return lambda **more: write_zip(tmp_path / "tied.pt", value | more, {"0": KERNEL, "1": KERNEL})
+
+
+@pytest.mark.parametrize("name", ["embed.weight", "head.weight"])
+def test_set_reaches_every_name_of_a_tied_weight(tied, copy, tmp_path, name):
+    assert "tied" in edit(tied(), copy, "--set", f"{name}={saved(tmp_path / 'a.npy', -KERNEL)}").stderr
+    assert np.array_equal(array(copy, "embed.weight"), -KERNEL)
+    assert np.array_equal(array(copy, "head.weight"), -KERNEL)
+    assert np.array_equal(array(copy, "same.weight"), KERNEL)
+
+
+@pytest.mark.parametrize("first, sizes, strides", [(0, (3, 2), (1, 3)), (3, (3,), (1,))],
+                         ids=["turned", "row"])
+def test_set_refuses_to_leave_another_view_of_it_as_it_was(tied, copy, tmp_path, first, sizes, strides):
+    model = tied(other=view(storage("0", KERNEL), first, sizes, strides))
+    change = ["--set", f"embed.weight={saved(tmp_path / 'a.npy', -KERNEL)}"]
+    assert "shares its elements with other" in edit(model, copy, *change, status=2).stderr
+    edit(model, copy, *change, "--drop", "other")
 
 
 @pytest.mark.parametrize("order", ["<f4", ">f4"])

@@ -65,7 +65,7 @@ def test_no_file_of_the_source_is_replaced(tmp_path, dest, link, part):
     link(f"{model}.{part}", dest / f"ckpt.{part}")
     link(f"{model}.{part}", dest / "a.npz")
     before = contents(tmp_path)
-    for target in model, f"{model}.index", dest / "ckpt", dest / "a.npz":
+    for target in model, dest / "ckpt", dest / "a.npz":
         assert "made from" in edit(model, target, "--force", status=2).stderr
     assert contents(tmp_path) == before
 
@@ -183,7 +183,7 @@ def test_at_whichever_step_it_ends_the_old_or_the_new_is_whole(strace, tmp_path,
 
 def test_without_hard_links_a_replaced_checkpoint_keeps_two_shards(strace, old, dest):
     edit(FIXTURES / "all-dtypes", dest / "ckpt")
-    assert traced("linkat", "error=EPERM:when=4+", old, dest / "ckpt", "--force") == 0
+    assert traced("linkat", "error=EPERM:when=5+", old, dest / "ckpt", "--force") == 0
     assert names(dest) == ["ckpt.data-00000-of-00002", "ckpt.data-00001-of-00002", "ckpt.index"]
     smtool("check", dest / "ckpt")
     smtool("diff", old, dest / "ckpt")

@@ -11,6 +11,7 @@ from support.bundle import write_bundle
 from support.fixtures import EXPECTED, FIXTURES, digest
 from support.programs import smtool
 from support.tensor import bfloat16, tensor, variant
+from support.tree_reading import cat_array, ls
 from support.view_readers import parse_safetensors
 
 MODELS = ["all-dtypes", "odd-names", "sliced", "max-shard-size", "training-run", "v1-sharded", "frozen"]
@@ -110,9 +111,8 @@ def test_a_tensor_cannot_pose_as_the_safetensors_metadata(tmp_path):
     assert len(parse_safetensors(export(model, "variables.safetensors"))) == 3
 
 
-@pytest.mark.parametrize("stem", ["variables", "weights"])
-def test_a_model_without_tensors_exports_empty_files_that_load(tmp_path, stem):
-    assert names_in(write_bundle(tmp_path / "m", {}), stem) == []
+def test_a_model_without_tensors_exports_empty_variables_that_load(tmp_path):
+    assert names_in(write_bundle(tmp_path / "m", {}), "variables") == []
 
 
 def test_npz_holds_more_members_than_plain_zip_can_count(tmp_path):
@@ -148,15 +148,53 @@ def test_the_same_weights_export_alike_from_tf1_and_tf2(name):
     assert export(FIXTURES / "twin-tf1", name) == export(FIXTURES / "twin-tf2", name)
 
 
-def test_cp_says_what_an_export_lacks(tmp_path):
-    def losses(model, name="weights.safetensors"):
+def test_cp_says_what_the_variables_lack(tmp_path):
+    def losses(model, name="variables.safetensors"):
         return smtool("cp", model, f"export/{name}", tmp_path).stderr
 
     mixed = tmp_path / "mixed.npz"
     np.savez(mixed, w=np.ones(2), wide=np.ones(2, complex), a=None, b=None)
     assert "lacks the unreadable tensor a and 1 more" in losses(mixed)
     assert "lacks the type to hold wide" in losses(mixed)
-    assert "wide" not in losses(mixed, "weights.npz")
+    assert "wide" not in losses(mixed, "variables.npz")
     assert "lacks the scales of" in losses(FIXTURES / "tflite/int8.tflite")
-    assert "lacks graph/constants/choose/" in losses(FIXTURES / "onnx/flow.onnx")
     assert losses(FIXTURES / "tflite/float32.tflite") == ""
+
+
+@pytest.mark.parametrize("name", ["tflite/int8.tflite", "tflite/dynamic.tflite", "onnx/qdq.onnx",
+                                  "onnx/qlinear.onnx", "onnx/blocks.onnx", "pytorch/quantized-module.pt"])
+def test_quantized_weights_are_exported_as_their_numbers(name):
+    model = FIXTURES / name
+    weights = np.load(io.BytesIO(export(model, "weights.npz")))
+    stored = np.load(io.BytesIO(export(model, "variables.npz")))
+    quantized = [row for row in rows_of(model) if row["role"] == "weight" and "int" in row["dtype"]]
+    assert quantized
+    for row in quantized:
+        numbers = cat_array(model, f"dequantized/{row['path']}.npy")
+        assert weights[row["name"]].dtype == np.float32 and np.array_equal(weights[row["name"]], numbers)
+        assert stored[row["path"]].dtype.kind in "iu"
+    members = parse_safetensors(export(model, "weights.safetensors"))
+    assert {member.dtype for member in members.values()} == {"F32"}
+
+
+@pytest.mark.parametrize("tensors, phrase", [
+    ({"w": np.ones(2), "wide": np.ones(2, complex)}, "cannot hold the weight wide"),
+    ({"w": np.ones(2), "words": [b"a"]}, "cannot hold the weight words"),
+    ({"global_step": np.int64(1)}, "no weights"),
+    ({}, "no weights"),
+])
+def test_the_weights_are_all_there_or_the_file_is_not(tmp_path, tensors, phrase):
+    model = write_bundle(tmp_path / "m", tensors)
+    assert phrase in smtool("cat", model, "export/weights.safetensors", status=1).stderr
+    assert "weights.safetensors" not in ls(model, "export")
+    smtool("cp", model, ".", tmp_path / "copy")
+
+
+def test_integers_whose_scales_are_unknown_are_no_weights():
+    model = FIXTURES / "pytorch/fractional-zero-points.pt"
+    assert "cannot undo" in smtool("cat", model, "export/weights.npz", status=1).stderr
+
+
+def test_the_counts_of_a_vocabulary_are_no_weights(tmp_path):
+    tensors = {"lookup/token_counts/.ATTRIBUTES/table-keys": [b"a"], "w/.ATTRIBUTES/VARIABLE_VALUE": [1.0]}
+    assert names_in(write_bundle(tmp_path / "m", tensors), "weights") == ["w"]

@@ -1,18 +1,23 @@
 """HDF5 as h5py writes it: types, layouts, filters and damage; and the helper that lists it."""
 import io
+import json
 import os
 import random
 import re
+import subprocess
 
 import h5py
 import numpy as np
 import pytest
 
 from support import archives
+from support.calls import can_trace
 from support.findings import check, expect, having
 from support.keras import exported, hdf5_of, rows_of
+from support.process_facts import peak_resident_bytes
 from support.programs import BUILD, smtool
 
+MIB = 1 << 20
 VALUES = np.random.default_rng(1).normal(size=(7, 10, 3)).astype("float32")
 
 
@@ -146,7 +151,8 @@ def with_helper(tmp_path, script):
 
 @pytest.mark.parametrize("script, phrase", [
     ("exit 127", "libhdf5 are installed"),
-    (r"printf '\1\0\0\0\0\0\0\0'; kill -KILL $$", "libhdf5 crashed"),
+    (r"printf '\1\0\0\0\0\0\0\0'; kill -ABRT $$", "libhdf5 crashed"),
+    (r"printf '\1\0\0\0\0\0\0\0'; kill -KILL $$", "ended from outside"),
     ("yes", "bytes of names"),
 ])
 def test_a_failing_helper_costs_one_message(tmp_path, script, phrase):
@@ -177,3 +183,49 @@ def test_flips_and_cuts_never_crash_and_never_change_a_guarded_value(tmp_path):
                         + whole[at + 1:]):
             read = raw(archives.write(tmp_path / "m.h5", damaged), "w", status=None)
             assert read.stderr if read.status else read.data == VALUES[:2].tobytes(), at
+
+
+@pytest.mark.skipif(not can_trace(), reason="needs strace")
+def test_a_silent_helper_is_given_up(tmp_path):
+    """strace makes every wait end at once."""
+    model = archives.write(tmp_path / "m.h5", hdf5_of({"w": VALUES}))
+    hurried = ["strace", "-o", os.devnull, "-e", "trace=/poll", "-e", "inject=/poll:retval=0"]
+    environment = with_helper(tmp_path, "exec sleep 600") | {"LSAN_OPTIONS": "detect_leaks=0"}
+    said = subprocess.run([*hurried, BUILD / "smtool", "info", model], capture_output=True, text=True,
+                          timeout=60, env=environment)
+    assert said.returncode == 2 and "has not answered for 30 seconds" in said.stderr
+
+
+def test_a_dataset_of_a_later_library_is_unsupported_and_not_damaged(tmp_path):
+    content = hdf5_of({"new": VALUES, "old": VALUES[0]})
+    layout = b"\3\1" + content.index(VALUES.tobytes()).to_bytes(8, "little")
+    model = archives.write(tmp_path / "m.h5", content.replace(layout, b"\x09" + layout[1:]))
+    finding, = json.loads(smtool("check", "--json", model, status=None).data)["problems"]
+    assert finding["code"] == "unsupported" and "later libhdf5" in finding["message"]
+    assert raw(model, "old").data == VALUES[0].tobytes()
+
+
+@pytest.mark.parametrize("padding, stored, expected", [
+    (h5py.h5t.STR_SPACEPAD, b"a b  ", b"a b"), (h5py.h5t.STR_NULLTERM, b"ab\0cd", b"ab"),
+    (h5py.h5t.STR_NULLPAD, b"a\0b \0", b"a\0b ")])
+def test_fixed_strings_lose_their_padding(tmp_path, padding, stored, expected):
+    string = h5py.h5t.C_S1.copy()
+    string.set_size(len(stored))
+    string.set_strpad(padding)
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"s", string, h5py.h5s.create_simple((1,)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([stored]), string)
+    assert raw(tmp_path / "m.h5", "s").data == expected
+
+
+@pytest.mark.parametrize("compression", [None, "lzf"])
+def test_chunks_that_run_down_columns_are_not_all_held(tmp_path, compression):
+    values = np.add.outer(np.arange(12_000, dtype="u1"), np.arange(16_001, dtype="u1") // 16)
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file.create_dataset("w", data=values, chunks=(12_000, 250), compression=compression)
+    command = [BUILD / "smtool", "cat", tmp_path / "m.h5", "variables/w/value.raw"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(values.nbytes - MIB) == values.tobytes()[:-MIB]
+        held = peak_resident_bytes(process.pid)
+        assert process.stdout.read() == values.tobytes()[-MIB:]
+    assert held < values.nbytes // 2 or os.environ.get("SMFS_SANITIZER")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from support.bundle import write_bundle
+from support.folder_contents import names
 from support.programs import REPOSITORY, smtool
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -81,3 +82,15 @@ def test_a_long_run_shares_columns_and_one_jump_stays_visible(tmp_path):
     _, cells = plot(tmp_path, [{"w": [1.0 + (step >= 201)]} for step in range(300)])
     assert cells.shape == (1, 150)
     assert np.argwhere(cells != cells[0, 0]).tolist() == [[0, 100]]
+
+
+def test_a_full_disk_leaves_the_old_plot(tmp_path, tiny_disk):
+    for step in range(20):
+        write_bundle(tmp_path / f"run/ckpt-{step}", {f"w{n}": np.float32([n * step]) for n in range(50)})
+    (tiny_disk / "plot.svg").write_text("<svg/>")
+    with pytest.raises(OSError, match="No space"):
+        (tiny_disk / "filler").write_bytes(bytes(2 << 20))
+    said = smtool("history", "--plot", tiny_disk / "plot.svg", tmp_path / "run", status=2)
+    assert "No space" in said.stderr
+    assert (tiny_disk / "plot.svg").read_text() == "<svg/>"
+    assert names(tiny_disk) == ["filler", "plot.svg"]

@@ -227,3 +227,27 @@ def test_after_a_flip_or_a_cut_check_passes_only_the_same_model(tmp_path, method
             else:
                 smtool("diff", "--match", "name", sound, model)
     assert refused > 20
+
+
+@pytest.mark.parametrize("version, odd, expected", [
+    ("2.15.0", layer("DepthwiseConv2D", "a", groups=1), "DepthwiseConv2D"),
+    ("2.15.0", sequential(layer("LSTM", "a", time_major=False)), "LSTM"),
+    ("2.15.0", layer("TFOpLambda", "a"), "TFOpLambda"),
+    ("2.15.0", layer("Functional", "base"), "Functional"),
+    ("2.15.0", layer("Conv2D", "a", groups=1), None),
+    ("3.5.0", layer("Attention", "a", score_mode="dot"), None),
+])
+def test_an_h5_that_keras_3_refuses_needs_tf_keras(tmp_path, version, odd, expected):
+    content = hdf5_of({}, keras_version=version, model_config=json.dumps(sequential(odd)))
+    findings = having(check(archives.write(tmp_path / "m.h5", content), status=0), "needs_tf_keras")
+    assert [expected in finding["message"] for finding in findings] == ([True] if expected else [])
+
+
+@pytest.mark.parametrize("loss, is_refused", [
+    ("mse", True), ("mean_squared_error", False), ([layer("Huber", "huber", fn="huber")], True),
+    (layer("Huber", "huber"), False)])
+def test_so_does_one_with_a_loss_that_it_refuses(tmp_path, loss, is_refused):
+    content = hdf5_of({}, keras_version="2.15.0", model_config=json.dumps(sequential()),
+                      training_config=json.dumps({"loss": loss}))
+    findings = check(archives.write(tmp_path / "m.h5", content), status=0)
+    assert ("needs_tf_keras" in codes(findings)) == is_refused

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.archives import files_of, tar_of, write, zip_of
 from support.bundle import write_bundle
 from support.fixtures import EXPECTED, FIXTURES, copy_fixture
 from support.graph import const, graph_def
@@ -145,3 +146,19 @@ def test_chunked_saved_model_shows_its_variables(tmp_path):
         assert ls(name, "meta_graphs") == []
         assert "chunk" in cat(name, "problems.txt").replace(str(tmp_path), "")
         assert "saved_model.cpb" in smtool("info", name, status=1).stdout
+
+
+@pytest.mark.parametrize("pack", [None, zip_of, tar_of])
+def test_a_training_folder_one_level_down_chooses_its_own_checkpoint(tmp_path, pack):
+    for step in 1, 2, 3:
+        write_bundle(tmp_path / f"top/run/ckpt-{step}", {"step": [step]})
+    write_state_file(tmp_path / "top/run", "ckpt-1", "ckpt-2")
+    given = write(tmp_path / "packed", pack(files_of(tmp_path / "top"))) if pack else tmp_path / "top"
+    assert cat_array(given, "npy/step.npy") == 2
+
+
+def test_two_training_folders_are_a_choice(tmp_path):
+    for run in "ab":
+        write_bundle(tmp_path / run / "ckpt-1", {"step": [1]})
+        write_state_file(tmp_path / run, "ckpt-1")
+    assert "name one of them" in smtool("info", tmp_path, status=2).stderr

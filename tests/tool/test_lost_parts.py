@@ -36,8 +36,9 @@ def test_no_line_is_repeated(tmp_path, index):
     assert "not a regular file" in lines[0] and len(set(lines)) == len(lines)
 
 
-def test_pointer_beside_the_only_model_is_mentioned(tmp_path):
+def test_pointer_beside_the_only_model_may_be_the_one_that_was_meant(tmp_path):
     shutil.copy(FIXTURES / "tflite/int8.tflite", tmp_path)
     assert smtool("check", tmp_path).stderr == ""
     write(tmp_path / "model.safetensors", POINTER)
-    assert "model.safetensors is a Git LFS pointer" in smtool("check", tmp_path).stderr
+    message = smtool("check", tmp_path, status=2).stderr
+    assert "model.safetensors is a Git LFS pointer" in message and "int8.tflite, name it" in message

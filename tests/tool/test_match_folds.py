@@ -239,3 +239,13 @@ def test_a_bias_is_not_moved_across_an_activation(compare_wired, random):
     port = p["kernel"], q["kernel"], q["bias"] + p["bias"] @ q["kernel"]
     assert compare_wired([dense(p), dense(q)], *port) == {}
     assert "dense/bias" in compare_wired([dense(p, "relu"), dense(q)], *port)
+
+
+@pytest.mark.parametrize("scope, is_transposed", [
+    ("block1", False), ("group1", False), ("setup", False), ("up1", True), ("decoder/Upsample", True)])
+def test_only_a_whole_word_makes_a_convolution_transposed(random, compare, scope, is_transposed):
+    weights = {"conv/weight": normal(random, 8, 8, 3, 3)} | norm(random, 8)
+    factor, shift = factor_and_shift(weights)
+    along_inputs = weights["conv/weight"] * factor[:, None, None]
+    failed = compare({f"{scope}/{name}": array for name, array in weights.items()}, along_inputs, shift)
+    assert (not failed) == is_transposed

@@ -1,4 +1,5 @@
 """npy and npz, as NumPy writes them and as it once did."""
+import pickle
 import re
 import zipfile
 
@@ -104,3 +105,17 @@ def test_a_cut_npz_keeps_the_arrays_before_the_cut(tmp_path, save):
     model.write_bytes(model.read_bytes()[:20_000])
     assert re.search(r"holds \d+ of \d+ bytes", smtool("check", model, status=1).stdout)
     assert set(rows(model)) == {"w", "long"} and raw(model, "w") == VALUES.tobytes()
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+def test_arrays_in_a_pickled_dict_are_tensors(tmp_path, protocol):
+    value = {"conv": {"weights": VALUES, "biases": VALUES[0, 0]}, "fc": [VALUES.T], "name": "net"}
+    model = write_npy(tmp_path / "m.npy", "{'descr': '|O', 'fortran_order': False, 'shape': ()}",
+                      pickle.dumps(np.array(value), protocol))
+    require_arrays(model, {"conv/weights": VALUES, "conv/biases": VALUES[0, 0], "fc/0": VALUES.T})
+    expect(check(model, status=0), "note", "python_code", "allow_pickle")
+
+
+def test_so_are_those_of_a_ragged_list_in_an_npz(tmp_path):
+    np.savez(tmp_path / "m.npz", params=np.array([VALUES, VALUES[0, 0]], object), plain=VALUES)
+    require_arrays(tmp_path / "m.npz", {"params/0": VALUES, "params/1": VALUES[0, 0], "plain": VALUES})

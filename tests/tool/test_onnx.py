@@ -222,3 +222,84 @@ def test_weights_outside_the_main_graph_are_checked_and_compared(tmp_path, holde
     for command in (["diff"], ["diff", "--match", "name"], ["diff", "--match", "content"], ["match"]):
         smtool(*command, a, a)
         assert path in smtool(*command, a, b, status=1).stdout
+
+
+INNER = "graph/constants/if/then_branch/w"
+
+
+def weights_in(model, name="weights.npz"):
+    return {key: value.tolist() for key, value in cat_array(model, f"export/{name}").items()}
+
+
+def test_weights_in_subgraphs_are_weights_everywhere(tmp_path):
+    models = [write(tmp_path / f"{step}.onnx", onnx.model([tensor("top", PAIR)],
+                                                          [onnx.branch("if", [tensor("w", PAIR * step)])]))
+              for step in (1, 2)]
+    expected = {"top": [1, 2], INNER: [2, 4]}
+    assert weights_in(models[1]) == weights_in(models[1], "variables.npz") == expected
+    smtool("edit", "--weights", models[1], tmp_path / "copy.npz")
+    assert weights_in(tmp_path / "copy.npz", "variables.npz") == expected
+    assert json.loads(smtool("history", "--json", *models).data)["largest_drift"]["name"] == INNER
+
+
+@pytest.mark.parametrize("inner", [(), (0,), (1, 3), (0, 1, 3)])
+def test_a_subgraph_dequantizes_its_own_constants_and_those_around_it(craft, inner):
+    dequantize = node("DequantizeLinear", ["w", "one", "zero"], "real")
+    model = craft([QUANTIZED[n] for n in (0, 1, 3) if n not in inner],
+                  [onnx.branch("if", [QUANTIZED[n] for n in inner], [dequantize])])
+    assert list(weights_in(model).values()) == [HALVES]
+
+
+def scaled_result(op):
+    """As ONNX Runtime's dynamic quantizer writes it."""
+    return [node(op, ["rows", "v", "zero", "zero"], "sum"), node("Cast", ["sum"], "cast"),
+            node("Mul", ["one", "quarter"], "scale"), node("Mul", ["cast", "scale"], "y")]
+
+
+@pytest.mark.parametrize("consumer", [
+    scaled_result("MatMulInteger"), scaled_result("ConvInteger"),
+    [node("QLinearConv", ["rows", "one", "zero", "v", "quarter", "zero", "one", "zero"], "y")],
+], ids=["MatMulInteger", "ConvInteger", "QLinearConv"])
+def test_an_embedding_that_feeds_an_integer_op_keeps_its_scale(craft, consumer):
+    tensors = [QUANTIZED[0], QUANTIZED[1], QUANTIZED[3], tensor("v", np.int8([[5, 9]])),
+               tensor("quarter", np.float32(0.25))]
+    lookup = [node("Gather", ["w", "ids"], "found"), node("Transpose", ["found"], "rows")]
+    assert weights_in(craft(tensors, lookup + consumer)) == {"w": HALVES, "v": [[1, 2]]}
+
+
+def test_integers_of_unknown_scale_are_not_exported_or_parted_from_it(craft, tmp_path):
+    model = craft([tensor("w", np.uint8([[1, 2]])), tensor("scales", PAIR)],
+                  [node("MatMulNBits", ["x", "w", "scales"], "y", "com.microsoft")])
+    assert "cannot undo" in smtool("cat", model, "export/weights.npz", status=1).stderr
+    assert "lose its scales" in smtool("edit", "--weights", model, tmp_path / "a.npz", status=2).stderr
+    smtool("edit", model, tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("nodes, is_weight", [
+    ([node("Gather", ["w", "ids"], "rows"), node("Cast", ["rows"], "c"),
+      node("Mul", ["c", "one"], "y")], True),
+    ([node("Cast", ["w"], "c"), node("MatMul", ["x", "c"], "y")], True),
+    ([node("Linear", ["x", "w", "one"], "y", "local")], True),
+    ([node("Cast", ["w"], "mask"), node("Mul", ["x", "mask"], "y")], False),
+])
+def test_nor_are_bytes_that_plain_arithmetic_scales(tmp_path, nodes, is_weight):
+    function = wire.delimited(25, wire.delimited(1, "Linear"))
+    model = write(tmp_path / "m", onnx.model(QUANTIZED, nodes) + function)
+    assert table(model, "shapes.tsv")["w"]["role"] == ("weight" if is_weight else "other")
+    smtool("cat", model, "export/weights.npz", status=int(is_weight))
+
+
+def test_subgraphs_nest_up_to_the_limit(craft):
+    def nested(depth):
+        return [onnx.branch("if", nodes=nested(depth - 1))] if depth else []
+
+    smtool("info", craft([tensor("w", PAIR)], nested(100)))
+    assert "100 subgraphs" in smtool("info", craft([tensor("w", PAIR)], nested(101)), status=2).stderr
+
+
+def test_nodes_go_up_to_the_limit(craft):
+    def of_nodes(count):
+        return craft(more=wire.delimited(1, wire.delimited(4, "A")) * count)
+
+    smtool("info", of_nodes(2_000_000))
+    assert "2000000" in smtool("info", of_nodes(2_000_001), status=2).stderr

@@ -7,11 +7,12 @@ import zipfile
 import numpy as np
 import pytest
 
-from support.arrays import metadata, raw, require_arrays, rows
+from support.archives import write, zip_of
+from support.arrays import metadata, raw, require_arrays, roles, rows
 from support.findings import check, codes, expect
 from support.programs import smtool
-from support.torch_file import (Opcodes, call, instance, named, storage, view, view_of, write_state_dict,
-                                write_stream, write_tar, write_zip)
+from support.torch_file import (Opcodes, call, dumps, instance, named, storage, view, view_of,
+                                write_state_dict, write_stream, write_tar, write_zip)
 
 FLAT = np.arange(12, dtype=np.float32)
 WHOLE = view(storage("0", FLAT), 0, (3, 4), (4, 1))
@@ -112,6 +113,65 @@ def test_a_call_is_named_and_not_made(tmp_path):
     model = write_zip(tmp_path / "m.pt", value, {"0": FLAT})
     expect(check(model, status=0), "note", "python_code", "os.mkdir")
     assert raw(model, "w") == FLAT.tobytes() and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", [
+    "collections.Counter", "torch.device", "builtins.set", "__builtin__.set", "builtins.bytearray",
+    "_codecs.encode", "builtins.complex", "torch._utils._rebuild_parameter_with_state", "torch.Tensor",
+    "torch._tensor._rebuild_from_type_v2", "torch.uint3", "torch.sparse.FloatTensor"])
+def test_what_weights_only_loads_is_harmless(tmp_path, name):
+    model = write_zip(tmp_path / "m.pt", {"w": WHOLE, "x": named(name)}, {"0": FLAT})
+    assert check("--deny", "python_code", model, status=0) == []
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("name", ["archive/data.pkl", "archive/DATA.PKL", "ARCHIVE/data.pkl"])
+def test_a_second_pickle_is_refused(tmp_path, name):
+    model = write_zip(tmp_path / "m.pt", call("os.system", "true"))
+    with zipfile.ZipFile(model, "a") as archive:
+        archive.writestr(name, dumps({}))
+    assert "data.pkl twice" in smtool("check", "--deny", "python_code", model, status=1).stdout
+
+
+def test_records_are_found_in_any_case(tmp_path):
+    model = write_zip(tmp_path / "m.pt", {"w": WHOLE, "x": call("os.system", "true")}, {"0": FLAT})
+    model.write_bytes(model.read_bytes().replace(b"data.pkl", b"DATA.PKL").replace(b"data/0", b"Data/0"))
+    expect(check("--deny", "python_code", model, status=1), "error", "python_code", "os.system")
+    assert raw(model, "w") == FLAT.tobytes()
+
+
+def test_a_pickle_that_is_a_tar_too_is_refused(tmp_path):
+    """torch.load would take it for the tar."""
+    model = write_stream(tmp_path / "m.pt", {"padding": "\0" * 1000})
+    content = bytearray(model.read_bytes())
+    content[148:156] = b" " * 8
+    content[148:156] = b"%06o\0 " % sum(content[:512])
+    model.write_bytes(content)
+    assert "both a pickle and a tar" in smtool("check", model, status=1).stdout
+
+
+def script_module(path, declarations, **attributes):
+    code = f"class Net(Module):\n  __parameters__ = [{declarations}]\n  __buffers__ = []\n"
+    code += "".join(f"  {name} : Tensor\n" for name in attributes)
+    records = {"code/__torch__.py": code.encode(), "constants.pkl": dumps(())}
+    return write_zip(path, instance("__torch__.Net", attributes), {"0": FLAT}, **records)
+
+
+@pytest.mark.parametrize("declared, expected", [("", "weight"), ('"small", ', "weight"),
+                                                ('"large", ', "other")])
+def test_plain_attributes_are_weights_where_they_are_most_of_a_script(tmp_path, declared, expected):
+    small = view(storage("0", FLAT), 0, (2,), (1,))
+    model = script_module(tmp_path / "m.pt", declared, large=WHOLE, small=small)
+    assert roles(model) == {"large": "weight", "small": expected}
+
+
+def test_an_agent_of_stable_baselines_is_its_policy(tmp_path):
+    files = {f"{name}.pth": write_state_dict(tmp_path / "part", {name: FLAT}).read_bytes()
+             for name in ("policy", "policy.optimizer", "pytorch_variables")}
+    files |= {"data": b"{}", "_stable_baselines3_version": b"2.4"}
+    agent = write(tmp_path / "agent.zip", zip_of(files))
+    require_arrays(agent, {"policy": FLAT})
+    expect(check(agent, status=0), "note", "python_code", "Stable-Baselines3")
 
 
 @pytest.mark.parametrize("name", ["torch.storage._load_from_bytes", "torch.load", "torch._utils.sys"])

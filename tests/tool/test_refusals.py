@@ -5,9 +5,11 @@ import os
 import pickle
 import random
 import shutil
+import zlib
 
 import pytest
 
+from support import wire
 from support.archives import gzip_of, tar_of, write, zip_of
 from support.bundle import write_bundle
 from support.fixtures import FIXTURES, copy_fixture
@@ -16,9 +18,12 @@ from support.tfrecord import tfrecord
 
 
 UNREAD = {
-    "bzip2": (bz2.compress(b"x"), "bzip2", "unpack"),
-    "xz": (lzma.compress(b"x"), "xz archive", "unpack"),
-    "zstd": (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd", "unpack"),
+    "bzip2": (bz2.compress(b"x"), "bzip2", "decompress it"),
+    "xz": (lzma.compress(b"x"), "with xz", "decompress it"),
+    "zstd": (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd", "decompress it"),
+    "lz4": (b"\x04\x22\x4d\x18" + bytes(20), "LZ4", "lz4 -d)"),
+    "joblib": (zlib.compress(pickle.dumps([1]), 3), "joblib", "what wrote it"),
+    "ncnn-weights": (b"\x47\x6b\x30\x01" + bytes(range(100)), "ncnn", "converted from"),
     "cpio": (b"070701" + b"0" * 104, "cpio", "unpack"),
     "ncnn": (b"7767517\n3 3\nInput data 0 1 data\n", "ncnn", "converted from"),
     "xgboost": (b'{"learner":{"attributes":{}}}', "XGBoost", "what wrote it"),
@@ -148,3 +153,15 @@ def test_folder_of_models_lists_them(tmp_path):
 def test_companion_file_points_to_its_saved_model():
     path = FIXTURES / "keras2-saved-model/keras_metadata.pb"
     assert f"open {path.parent}" in smtool("info", path, status=2).stderr
+
+
+@pytest.mark.parametrize("files, phrase", [
+    ({"net.caffemodel": wire.delimited(1, "New") + wire.delimited(100, wire.delimited(1, "conv1"))}, "Caffe"),
+    ({"net.caffemodel": wire.delimited(1, "Old") + wire.delimited(2, wire.delimited(4, "conv1"))}, "Caffe"),
+    ({"net.prototxt": b'name: "LeNet"\nlayer {\n  name: "data"\n  top: "data"\n}\n'}, "Caffe"),
+    ({"net.bin": bytes(4) + bytes(range(200, 250)), "net.param": b"7767517\n3 3\n"}, "ncnn"),
+])
+def test_a_sound_model_of_another_format_is_not_called_damaged(tmp_path, files, phrase):
+    given, *_ = (write(tmp_path / name, content) for name, content in files.items())
+    message = refusal(given)
+    assert phrase in message and "damaged" not in message

@@ -8,6 +8,7 @@ from support.arrays import entry, metadata, raw, require_arrays, roles, rows, wr
 from support.findings import check, codes, expect
 from support.fixtures import FIXTURES
 from support.programs import smtool
+from support.refusing import require_not_whole, require_refused_everywhere
 
 ARRAYS = {"a": np.float32([[1, 2], [3, 4]]), "b": np.float32([5]), "c": np.float32(6)}
 SHARDS = {"a": "model-00001-of-00002.safetensors", "b": "model-00002-of-00002.safetensors",
@@ -77,6 +78,7 @@ def test_neither_of_two_that_overlap_is_served(tmp_path):
 def test_bytes_of_no_tensor_are_an_error(tmp_path):
     model = write_header(tmp_path / "m", {"a": entry("U8", [4], 0, 4)}, bytes(7))
     expect(check(model, status=1), "error", "damaged", "3 bytes that belong to no tensor")
+    require_refused_everywhere(model, "a", tmp_path / "out", "may have shifted")
 
 
 def test_a_name_that_comes_twice_is_an_error(tmp_path):
@@ -125,6 +127,40 @@ def test_the_index_decides_between_two_copies(sharded):
     require_arrays(sharded, ARRAYS)
 
 
-def test_a_shard_without_its_index_is_warned_of(sharded):
+def test_a_shard_without_its_index_does_not_pass_for_the_model(sharded, tmp_path):
     (sharded / INDEX).unlink()
-    assert codes(check(sharded / SHARDS["a"], status=0)) == {"missing_index"}
+    shard = sharded / SHARDS["a"]
+    assert codes(check(shard, status=1)) == {"missing_index"}
+    require_not_whole(shard, tmp_path / "out")
+    assert raw(shard, "a")
+
+
+@pytest.mark.parametrize("other, words", [
+    ({"__metadata__": {"epoch": 3}}, "not text"), ({"__metadata__": {"a": None}}, "not text"),
+    ({"__metadata__": "pt"}, "not text"), ({"empty": entry("U8", [0], 2, 2)}, "an empty tensor")])
+def test_what_the_library_refuses_fails_the_check_and_is_mended_by_a_copy(tmp_path, other, words):
+    model = write_header(tmp_path / "m", {"w": entry("U8", [4], 0, 4)} | other, b"abcd")
+    expect(check(model, status=1), "error", "unloadable", words)
+    copy = tmp_path / "copy.safetensors"
+    smtool("edit", model, copy)
+    assert check(copy, status=0) == [] and raw(copy, "w") == b"abcd"
+
+
+@pytest.mark.parametrize("other", [{"__metadata__": None}, {"first": entry("U8", [0], 0, 0)},
+                                   {"last": entry("U8", [0], 4, 4)}])
+def test_what_it_takes_passes(tmp_path, other):
+    assert check(write_header(tmp_path / "m", {"w": entry("U8", [4], 0, 4)} | other, b"abcd"), status=0) == []
+
+
+@pytest.mark.parametrize("dtype, count", [("F4", 12), ("F6_E2M3", 8), ("F6_E3M2", 8)])
+def test_narrow_floats_are_packed_again_in_a_copy(tmp_path, dtype, count):
+    packed = b"\x21\xf7\x9c\x03\xe5\x48"
+    model = write_header(tmp_path / "m", {"w": entry(dtype, [2, count // 2], 0, 6)}, packed)
+    copy = smtool("cat", model, "export/weights.safetensors").data
+    assert copy.endswith(packed) and f'"{dtype}"'.encode() in copy
+
+
+def test_a_name_that_only_resembles_a_shards_is_warned_of(tmp_path):
+    fold = write_safetensors(tmp_path / "fold-1-of-5.safetensors", ARRAYS)
+    assert codes(check(fold, status=0)) == {"missing_index"}
+    assert check(write_safetensors(tmp_path / "model-00001-of-00001.safetensors", ARRAYS), status=0) == []

@@ -9,6 +9,7 @@ from support.converted import summary_line, table
 from support.findings import check, expect
 from support.fixtures import FIXTURES, copy_fixture
 from support.programs import smtool
+from support.refusing import require_refused_everywhere
 from support.tree_reading import cat, cat_array, ls, summary
 
 MODELS = FIXTURES / "tfjs"
@@ -124,9 +125,10 @@ def test_what_follows_a_tensor_of_unknown_size_is_not_guessed(tmp_path, odd):
     assert "size is unknown" in smtool("cat", model, "npy/last.npy", status=1).stderr
 
 
-def test_bytes_left_over_are_a_warning(tmp_path):
-    model = write_manifest(tmp_path, [bytes(5)], entry("w"))
-    expect(check(model, status=0), "warning", "surplus_bytes", "has 5")
+def test_values_that_may_have_shifted_are_not_handed_on(tmp_path):
+    model = write_manifest(tmp_path, [bytes(9)], entry("w", 2, dtype="float32"))
+    expect(check(model, status=1), "error", "surplus_bytes", "has 9")
+    require_refused_everywhere(model, "w", tmp_path / "out", "may have shifted")
 
 
 def test_cut_json_is_explained(tmp_path):
@@ -146,3 +148,11 @@ def test_a_whole_number_may_have_a_point(tmp_path):
     model = write_manifest(tmp_path, [np.int32([7, 8]).tobytes()], entry("w", 2.0), entry("bad", 0.5))
     assert cat_array(model, "npy/w.npy").tolist() == [7, 8]
     assert table(model, "shapes.tsv")["bad"]["shape"] == "[-1]"
+
+
+def test_a_config_of_keras_3_is_unloadable(tmp_path):
+    model = copy_fixture("tfjs/layers", tmp_path) / "model.json"
+    assert check(model, status=0) == []
+    config = model.read_text().replace("batch_input_shape", "batch_shape")
+    model.write_text(config.replace('"Conv2D"', '"InputLayer"'))
+    expect(check(model, status=1), "error", "unloadable", "Keras 3")

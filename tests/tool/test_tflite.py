@@ -1,5 +1,6 @@
 """TFLite models: the converter's own, and crafted ones."""
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from support.findings import check, codes, expect
 from support.fixtures import FIXTURES
 from support.programs import smtool
 from support.tflite import channels, tensor
-from support.tree_reading import cat, cat_array, ls
+from support.tree_reading import cat, cat_array, ls, parse_tsv
 
 MODELS = FIXTURES / "tflite"
 PRECISIONS = {
@@ -177,3 +178,14 @@ def test_a_cut_before_the_graph_is_explained(tmp_path):
 
 def test_a_later_schema_is_refused(craft):
     assert "version 4 of TFLite's schema" in smtool("info", craft([], more={0: 4}), status=2).stderr
+
+
+def test_an_omitted_input_is_a_plain_dash(craft):
+    model = craft([tensor("w", "float32", [2], PAIR)], ops=[9])
+    assert [row["inputs"] for row in parse_tsv(cat(model, "graph/nodes.tsv"))] == ["w,-"]
+
+
+def test_packed_files_are_limited_as_other_assets_are(tmp_path):
+    packed = zip_of({str(number): b"" for number in range(100_001)}, zipfile.ZIP_STORED)
+    model = write(tmp_path / "m", tflite.model([tensor("w", "float32", [2], PAIR)]) + packed)
+    assert "100000 assets" in smtool("check", model, status=1).stdout

@@ -29,7 +29,7 @@ static bool read_member(const struct archive *archive, const struct archive_memb
     const struct source *source = archive_open(archive, member, &arena, &error);
     char *room = source && source->size < GIB ? buffer_room(content, source->size) : NULL;
     content->size = room ? source->size : 0;
-    return room && source_read_checked(source, 0, room, source->size, &error);
+    return room && region_read(whole_of(source), 0, room, source->size, VERIFY_AS_READ, &error);
 }
 
 /* Returns whether anything is seen to be wrong. What is served all the same has to be right. */
@@ -117,8 +117,8 @@ static bool read_all_in_any_order(const struct source *source, size_t piece_coun
     for (size_t i = 0; i < piece_count; i++) {
         size_t offset = MIN(order[i] * size, source->size);
         size_t overlap = random_below(8) ? 0 : random_below(size);
-        read &= source_read_checked(source, offset, out, MIN(size + overlap, source->size - offset),
-                                    &error);
+        read &= region_read(whole_of(source), offset, out,
+                            MIN(size + overlap, source->size - offset), VERIFY_AS_READ, &error);
     }
     return read;
 }
@@ -136,7 +136,8 @@ static void whoever_reads_all_of_a_member_verifies_it(void **state)
         ((unsigned char *)data)[random_below(sizeof data)] ^= !is_sound;
         assert_succeeds(crc32_check_attach(&source, crc, &arena, &error));
         assert_int_equal(read_all_in_any_order(&source, random_length(256)), is_sound);
-        assert_int_equal(source_read_checked(&source, 0, &(char){0}, 1, &error), is_sound);
+        assert_int_equal(region_read(whole_of(&source), 0, &(char){0}, 1, VERIFY_AS_READ, &error),
+                         is_sound);
     }
 }
 

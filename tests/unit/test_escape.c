@@ -31,6 +31,7 @@ static void what_is_not_printable_utf8_is_escaped(void **state)
     check_escape(ESCAPE_PATH, "\xf4\x90\x80\x80", "%F4%90%80%80");      /* past U+10FFFF */
     check_escape(ESCAPE_PATH, "x\xe2\x82", "x%E2%82");                  /* cut short */
     check_escape(ESCAPE_TERMINAL, "\x1b[\xc2\x9b", "\\x1b[\\xc2\\x9b"); /* both forms of CSI */
+    check_escape(ESCAPE_TERMINAL, "a\xe2\x80\xae", "a\\xe2\\x80\\xae"); /* right-to-left override */
 }
 
 static void each_style_escapes_its_own_characters(void **state)

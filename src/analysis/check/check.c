@@ -1,6 +1,7 @@
 #include "analysis/check/check.h"
 
 #include "analysis/check/check_data.h"
+#include "analysis/check/check_empty.h"
 #include "catalog/locate.h"
 #include "model/all_problems.h"
 
@@ -17,8 +18,10 @@ bool check_model(const struct model *model, struct findings *findings, struct er
         return false;
     for (size_t i = 0; i < problems_count(known); i++)
         problems_add(&findings->problems, *problem_at(known, i));
-    return check_data(model, findings, error) && (!format->check || model->is_unreadable ||
-                                                  format->check(model, &findings->problems, error));
+    if (!check_data(model, findings, error) || !check_empty(model, &findings->problems, error))
+        return false;
+    return !format->check || model->is_unreadable ||
+           format->check(model, &findings->problems, error);
 }
 
 /* An archive that is cut before its model has been checked all the same, and has failed. */
@@ -34,7 +37,7 @@ static bool check_archive_alone(struct store *store, const char *path, struct fi
 
 bool check_path(const char *path, const char *tags, struct findings *findings, struct error *error)
 {
-    struct model_options options = {.tags = tags, .lenient = true};
+    struct model_options options = {.tags = tags, .verification = VERIFY_AS_READ, .lenient = true};
     AUTO(arena_free) struct arena scratch = {0};
     AUTO(store_release) struct store *store = store_new(path, false, error);
     struct location location;

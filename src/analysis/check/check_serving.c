@@ -15,7 +15,8 @@ bool check_serving(const char *base, const char *tags, struct findings *findings
         return false;
     if (!directory)
         return true;
-    struct model_options options = {.tags = tags, .lenient = true, .will_serve = true};
+    struct model_options options = {
+        .tags = tags, .verification = VERIFY_AS_READ, .lenient = true, .will_serve = true};
     struct location location;
     AUTO(model_release)
     struct model *model = locate(store, directory, &location, &arena, error)

@@ -6,6 +6,7 @@ bool is_problem_code(struct span code)
     static const char *const codes[] = {
         "broken_signature",
         "different_saves",
+        "empty_weights",
         "file_op",
         "fingerprint",
         "flex_op",
@@ -38,6 +39,7 @@ bool is_problem_code(struct span code)
         "undefined_value",
         "uninitialized_table",
         "unknown_op",
+        "unloadable",
         "unrestored_variable",
         "unknown_quantization",
         "version_is_file",

@@ -1,6 +1,7 @@
 core_sources += files(
   'check.c',
   'check_data.c',
+  'check_empty.c',
   'check_files.c',
   'check_serving.c',
   'codes.c',

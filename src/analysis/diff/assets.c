@@ -27,8 +27,8 @@ static bool compare_bytes(const struct source *a, const struct source *b, bool *
     *differ = a->size != b->size;
     for (uint64_t at = 0; !*differ && at < a->size; at += sizeof x) {
         size_t size = MIN(a->size - at, sizeof x);
-        if (!keep_going(error) || !source_read_checked(a, at, x, size, error) ||
-            !source_read_checked(b, at, y, size, error))
+        if (!keep_going(error) || !region_read(whole_of(a), at, x, size, VERIFY_FIRST, error) ||
+            !region_read(whole_of(b), at, y, size, VERIFY_FIRST, error))
             return false;
         *differ = memcmp(x, y, size) != 0;
     }

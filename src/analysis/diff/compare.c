@@ -301,8 +301,7 @@ static bool compare_sections(struct work *work, struct error *error)
     const struct tensor *a = work->a;
     const struct tensor *b = work->b;
     /* If b has the checksum of a, and turns out to have its bytes, verifying a has verified b. */
-    bool may_be_twins = a->set->verification == VERIFY_AS_READ &&
-                        b->set->verification == VERIFY_AS_READ && checksums_agree(a, b);
+    bool may_be_twins = a->set->verification != VERIFY_NEVER && checksums_agree(a, b);
     work->b_verification = may_be_twins ? VERIFY_NEVER : b->set->verification;
     if (!parallel_for(work->sections.count, compare_section, work, error))
         return false;

@@ -1,8 +1,8 @@
 #include "analysis/diff/diff.h"
 
-#include "analysis/diff/whole.h"
 #include "base/thread.h"
 #include "model/inner_weights.h"
+#include "model/whole.h"
 
 void diff_free(struct diff *diff)
 {

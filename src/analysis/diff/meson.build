@@ -8,5 +8,4 @@ core_sources += files(
   'pairing.c',
   'scope.c',
   'signatures.c',
-  'whole.c',
 )

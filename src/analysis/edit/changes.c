@@ -2,6 +2,7 @@
 
 #include "analysis/edit/rename.h"
 #include "analysis/edit/replacement.h"
+#include "analysis/edit/ties.h"
 #include "base/escape.h"
 #include "base/interrupt.h"
 #include "tensor/cast.h"
@@ -18,23 +19,17 @@ struct candidates {
 static bool list_candidates(struct model_edit *edit, struct candidates *candidates,
                             struct arena *arena, struct error *error)
 {
-    *candidates =
-        (struct candidates){ARENA_NEW(arena, struct tensor_edit *, edit->set->count, error)};
-    for (size_t i = 0; candidates->items && i < edit->set->count; i++)
-        if (edit->tensors[i].values && &edit->set->tensors[i] != edit->structure)
+    *candidates = (struct candidates){ARENA_NEW(arena, struct tensor_edit *, edit->count, error)};
+    for (size_t i = 0; candidates->items && i < edit->count; i++)
+        if (edit->tensors[i].values && edit->tensors[i].original != edit->structure)
             candidates->items[candidates->count++] = &edit->tensors[i];
     return candidates->items;
 }
 
-static bool is_weight(const struct model_edit *edit, const struct tensor_edit *entry)
-{
-    return edit->labels[entry - edit->tensors].role == ROLE_WEIGHT;
-}
-
-static bool keep_weights(struct model_edit *edit, struct candidates all, size_t *matched)
+static bool keep_weights(struct candidates all, size_t *matched)
 {
     for (size_t i = 0; i < all.count; i++) {
-        if (is_weight(edit, all.items[i]))
+        if (all.items[i]->role == ROLE_WEIGHT)
             ++*matched;
         else
             all.items[i]->values = NULL;
@@ -77,13 +72,22 @@ static bool set_values(struct model_edit *edit, struct candidates all, const cha
     struct span file;
     if (!split_pair(argument, "--set NAME=FILE.npy", &path, &file, error))
         return false;
-    for (size_t i = 0; i < all.count; i++) {
+    const struct tensor_edit *named = NULL;
+    for (size_t i = 0; i < all.count && !named; i++)
+        if (span_equal(all.items[i]->path, path))
+            named = all.items[i];
+    for (size_t i = 0; named && i < all.count; i++) {
         struct tensor_edit *entry = all.items[i];
-        if (!span_equal(entry->path, path))
+        if (entry != named && !are_tied(edit, entry, named))
             continue;
+        if (entry != named)
+            edit_note(edit, "%s is set too, since it is tied to %s", show(entry->path).text,
+                      show(path).text);
         ++*matched;
         entry->is_replaced = true;
-        return (entry->values = replacement_open(edit, entry, file.data, error));
+        entry->values = replacement_open(edit, entry, file.data, error);
+        if (!entry->values)
+            return false;
     }
     return true;
 }
@@ -93,9 +97,9 @@ static bool check_scales(struct model_edit *edit, const struct tensor_edit *entr
                          struct error *error)
 {
     const struct tensor *scale = entry->values->quantization->scale_tensor;
-    if (!scale || scale->set != edit->set)
+    const struct tensor_edit *scales = scale ? edit_entry_of(edit, scale) : NULL;
+    if (!scales)
         return true;
-    const struct tensor_edit *scales = &edit->tensors[tensor_number(scale)];
     if (scales->is_replaced)
         return fail(error, ERROR_UNSUPPORTED,
                     "%s would be dequantized by its old scales; --set those in one edit, and "
@@ -119,13 +123,13 @@ static bool cast_weights(struct model_edit *edit, struct candidates all, const c
     for (size_t i = 0; i < all.count; i++) {
         struct tensor_edit *entry = all.items[i];
         const struct tensor *values = entry->values;
-        if (!values->quantization &&
-            (!is_weight(edit, entry) || tensor_dtype(values)->kind != KIND_FLOAT))
+        if (!tensor_is_quantized(values) &&
+            (entry->role != ROLE_WEIGHT || tensor_dtype(values)->kind != KIND_FLOAT))
             continue;
         ++*matched;
         if (values->quantization && !check_scales(edit, entry, error))
             return false;
-        if ((values->dtype != dtype || values->quantization) &&
+        if ((values->dtype != dtype || tensor_is_quantized(values)) &&
             !(entry->values = tensor_cast(values, dtype, entry->path, &edit->arena, error)))
             return false;
     }
@@ -139,7 +143,7 @@ static bool dispatch(struct model_edit *edit, struct candidates all, const struc
     struct span new;
     switch (change->kind) {
     case CHANGE_WEIGHTS:
-        return keep_weights(edit, all, matched);
+        return keep_weights(all, matched);
     case CHANGE_RENAME:
         return split_pair(change->argument, "--rename OLD=NEW", &old, &new, error) &&
                rename_tensors(all.items, all.count, old, new, matched, &edit->arena, error);

@@ -33,9 +33,11 @@ static bool follow_in_group(struct model_edit *edit, const struct likeness *grou
         if (!is_copy(edit, member))
             continue;
         *entry =
-            original ? *original : (struct tensor_edit){member->tensor, member->name, member->name};
-        if (original && original->values == &edit->set->tensors[original - edit->tensors])
+            original ? *original : (struct tensor_edit){.path = member->name, .name = member->name};
+        if (!original || original->values == original->original)
             entry->values = member->tensor;
+        entry->original = member->tensor;
+        entry->role = ROLE_COPY;
     }
     return true;
 }

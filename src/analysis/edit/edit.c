@@ -1,7 +1,10 @@
 #include "analysis/edit/edit.h"
 
 #include "analysis/edit/copies.h"
+#include "analysis/edit/ties.h"
 #include "formats/writing/choice.h"
+#include "model/inner_weights.h"
+#include "model/whole.h"
 
 void edit_plan_free(struct edit_plan *plan)
 {
@@ -15,6 +18,44 @@ struct named_tensor {
     uint32_t number;
 };
 
+static void include(struct tensor_edit *entry, struct tensor_path listed)
+{
+    entry->values = listed.tensor;
+    entry->path = listed.path;
+    entry->name = listed.path;
+}
+
+static bool include_inner(struct model_edit *edit, const struct tensor_paths *listed,
+                          enum role role)
+{
+    for (size_t i = 0; listed && i < listed->count; i++) {
+        const struct tensor *tensor = listed->sorted[i].tensor;
+        struct tensor_edit *entry = &edit->tensors[edit->set->count + tensor_number(tensor)];
+        entry->role = role;
+        include(entry, listed->sorted[i]);
+    }
+    return listed;
+}
+
+/* Each starts as left out. */
+static bool make_entries(struct model_edit *edit, struct error *error)
+{
+    const struct tensor_set *inner = inner_constants(edit->model, error);
+    if (!inner)
+        return false;
+    edit->count = edit->set->count + inner->count;
+    edit->tensors = ARENA_NEW(&edit->arena, struct tensor_edit, edit->count, error);
+    if (!edit->tensors)
+        return false;
+    struct tensor_edit *entry = edit->tensors;
+    for (size_t i = 0; i < edit->set->count; i++)
+        *entry++ =
+            (struct tensor_edit){.original = &edit->set->tensors[i], .role = edit->labels[i].role};
+    for (size_t i = 0; i < inner->count; i++)
+        *entry++ = (struct tensor_edit){.original = &inner->tensors[i], .role = ROLE_OTHER};
+    return true;
+}
+
 /* Gives each tensor its path, and its name if no other has that. */
 static bool start_entries(struct model_edit *edit, struct error *error)
 {
@@ -25,9 +66,8 @@ static bool start_entries(struct model_edit *edit, struct error *error)
     if (!named)
         return false;
     for (size_t i = 0; i < paths->count; i++) {
-        struct span path = paths->sorted[i].path;
         size_t number = tensor_number(paths->sorted[i].tensor);
-        edit->tensors[number] = (struct tensor_edit){paths->sorted[i].tensor, path, path};
+        include(&edit->tensors[number], paths->sorted[i]);
         named[i] = (struct named_tensor){edit->labels[number].name, (uint32_t)number};
     }
     sort_items(named, paths->count, sizeof *named, span_order);
@@ -43,27 +83,25 @@ static bool start(struct model_edit *edit, struct error *error)
     const struct model *model = edit->model;
     if (!(edit->set = model_tensors(model, error)) || !(edit->labels = model_labels(model, error)))
         return false;
-    /* Nothing in the copy would show that tensors are missing. */
-    if (edit->set->incomplete)
-        return fail(error, ERROR_DAMAGED,
-                    "%s cannot be copied, since not all of its tensors could be listed; see smtool "
-                    "check",
-                    model->location.path);
+    if (!model_require_listed(model, error))
+        return false;
     edit->structure = structure_tensor(edit);
     buffer_add(&edit->inputs, &model, sizeof(struct model *));
-    edit->tensors = ARENA_NEW(&edit->arena, struct tensor_edit, edit->set->count, error);
-    return edit->tensors && buffer_ok(&edit->inputs, error) && start_entries(edit, error);
+    return buffer_ok(&edit->inputs, error) && make_entries(edit, error) &&
+           start_entries(edit, error) &&
+           include_inner(edit, inner_weights(model, error), ROLE_WEIGHT) &&
+           include_inner(edit, inner_parameters(model, error), ROLE_OTHER);
 }
 
 static bool measure(struct edit_plan *plan, struct error *error)
 {
     const struct model_edit *edit = &plan->edit;
     size_t count = 0;
-    for (size_t i = 0; i < edit->set->count; i++) {
+    for (size_t i = 0; i < edit->count; i++) {
         const struct tensor *values = edit->tensors[i].values;
         if (!values)
             continue;
-        count += &edit->set->tensors[i] != edit->structure;
+        count += edit->tensors[i].original != edit->structure;
         plan->bytes +=
             values->element_size ? values->elements * values->element_size : tensor_cost(values);
     }
@@ -83,8 +121,8 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
                                 .destination = request->destination,
                                 .by_name = request->by_name,
                                 .force = request->force};
-    plan->writer = writer_for(request->destination);
-    if (!start(edit, error))
+    plan->writer = writer_for(request->destination, error);
+    if (!plan->writer || !start(edit, error))
         return false;
     bool keeps_copies = true;
     for (size_t i = 0; i < request->change_count; i++) {
@@ -93,7 +131,7 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
         if (!change_apply(edit, &request->changes[i], error))
             return false;
     }
-    return (!keeps_copies || copies_follow(edit, error)) &&
+    return ties_check(edit, error) && (!keeps_copies || copies_follow(edit, error)) &&
            (plan->prepared = plan->writer->prepare(edit, error)) && measure(plan, error) &&
            problems_ok(&edit->notes, error);
 }

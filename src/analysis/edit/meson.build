@@ -4,4 +4,5 @@ core_sources += files(
   'edit.c',
   'rename.c',
   'replacement.c',
+  'ties.c',
 )

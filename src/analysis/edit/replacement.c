@@ -108,7 +108,7 @@ const struct tensor *replacement_open(struct model_edit *edit, const struct tens
         fail_mismatch(entry, array, error);
         return NULL;
     }
-    if (old->dtype == array->dtype && !old->quantization)
+    if (old->dtype == array->dtype && !tensor_is_quantized(old))
         return array;
     *new = (struct tensor){.key = entry->path,
                            .shape = array->shape,
@@ -118,6 +118,7 @@ const struct tensor *replacement_open(struct model_edit *edit, const struct tens
                            .stored = (void *)array,
                            .quantization = old->quantization,
                            .dtype = old->dtype,
+                           .undecoded = old->undecoded,
                            .element_size = tensor_dtype(old)->size};
     return new;
 }

@@ -1,7 +1,8 @@
 #include "analysis/history/checkpoint.h"
 
 #include "analysis/diff/scope.h"
-#include "analysis/diff/whole.h"
+#include "model/weights.h"
+#include "model/whole.h"
 
 void checkpoint_close(struct open_checkpoint *checkpoint)
 {
@@ -15,16 +16,13 @@ void checkpoint_close(struct open_checkpoint *checkpoint)
 static bool list_weights(struct open_checkpoint *checkpoint, struct error *error)
 {
     const struct model *model = checkpoint->model;
-    const struct tensor_label *labels =
-        model_require_whole(model, error) ? model_labels(model, error) : NULL;
-    const struct tensor_paths *paths = labels ? by_name_paths(model, error) : NULL;
+    const struct tensor_paths *paths =
+        model_require_whole(model, error) ? model_weights(model, error) : NULL;
     if (!paths || !(checkpoint->weights =
                         ARENA_NEW(&checkpoint->arena, struct weight_state, paths->count, error)))
         return false;
     for (size_t i = 0; i < paths->count; i++) {
         const struct tensor *tensor = paths->sorted[i].tensor;
-        if (labels[tensor_number(tensor)].role != ROLE_WEIGHT)
-            continue;
         /* Every checkpoint of the run will have the same, so it is no reason to skip one. */
         if (tensor->fault && tensor->fault->code == ERROR_UNSUPPORTED) {
             checkpoint->unsupported = tensor->fault;
@@ -95,19 +93,6 @@ bool checkpoint_link(struct open_checkpoint *before, struct open_checkpoint *che
         weight->is_compared = earlier && are_comparable(earlier->tensor, weight->tensor);
         if (weight->is_compared)
             earlier->next = weight;
-    }
-    return true;
-}
-
-bool checkpoint_verify_files(const struct open_checkpoint *checkpoint, struct error *error)
-{
-    for (size_t i = 0; i < checkpoint->count; i++) {
-        const struct tensor *tensor = checkpoint->weights[i].tensor;
-        const struct source *source = tensor_place(tensor).source;
-        uint32_t crc;
-        if (source && tensor->set->verification != VERIFY_NEVER &&
-            !tensor_indexed_crc32c(tensor, &crc) && !source_verify(source, error))
-            return false;
     }
     return true;
 }

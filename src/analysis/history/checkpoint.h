@@ -45,7 +45,3 @@ void checkpoint_close(struct open_checkpoint *checkpoint);
  * leading scope, it takes the names of that one. */
 bool checkpoint_link(struct open_checkpoint *before, struct open_checkpoint *checkpoint,
                      struct error *error);
-
-/* For after its weights have been read: a checksum that covers more than one, as that of a .keras
- * file does, has not been verified by that. */
-bool checkpoint_verify_files(const struct open_checkpoint *checkpoint, struct error *error);

@@ -156,13 +156,6 @@ static bool measure_weight(void *context, size_t number, struct error *error)
     return true;
 }
 
-static bool verify_files(void *context, size_t number, struct error *error)
-{
-    struct open_checkpoint *checkpoint = ((const struct work *)context)->checkpoints[number];
-    return checkpoint->is_measured || checkpoint->has_failed ||
-           checkpoint_verify_files(checkpoint, error) || note_failure(checkpoint, error);
-}
-
 bool measure_movement(struct open_checkpoint *const *checkpoints, size_t count,
                       atomic_uint_least64_t *progress, struct error *error)
 {
@@ -178,6 +171,5 @@ bool measure_movement(struct open_checkpoint *const *checkpoints, size_t count,
     }
     return buffer_ok(&work.firsts, error) &&
            parallel_for(BUFFER_COUNT(&work.firsts, struct weight_state *), measure_weight, &work,
-                        error) &&
-           parallel_for(count, verify_files, &work, error);
+                        error);
 }

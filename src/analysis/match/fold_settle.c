@@ -11,7 +11,8 @@ static bool is_transposed_convolution(const struct fold *fold, int axis)
     bool leads_in_b = layout->how & HOW_TRANSPOSED && layout->order_count > 0 &&
                       layout->order[0] == kernel->axes[axis];
     return kernel->rank > 2 && !is_known_convolution(kernel) &&
-           (leads_in_b || name_mentions(kernel->path, WORDS("transp", "deconv", "up")));
+           (leads_in_b || name_mentions(kernel->path, WORDS("transp", "deconv")) ||
+            name_has_word_starting(kernel->path, "up"));
 }
 
 bool fold_has_right_axes(const struct fold *fold)

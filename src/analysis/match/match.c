@@ -1,7 +1,7 @@
 #include "analysis/match/match.h"
 
-#include "analysis/diff/whole.h"
 #include "analysis/match/steps.h"
+#include "model/whole.h"
 
 /* Everything that can pass a weight. Returns false if some search ran out of effort. */
 static bool pair_all(struct model_side *a, struct model_side *b)

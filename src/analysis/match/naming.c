@@ -1,5 +1,7 @@
 #include "analysis/match/naming.h"
 
+#include <ctype.h>
+
 /* Of two that end alike, the longer comes first. */
 static const struct {
     const char *ending;
@@ -49,6 +51,15 @@ bool name_mentions(struct span path, const char *const *words)
 {
     for (; *words; words++)
         if (strcasestr(path.data, *words))
+            return true;
+    return false;
+}
+
+bool name_has_word_starting(struct span path, const char *start)
+{
+    for (const char *at = path.data; (at = strcasestr(at, start)); at++)
+        if (at == path.data || !isalpha((unsigned char)at[-1]) ||
+            (isupper((unsigned char)*at) && islower((unsigned char)at[-1])))
             return true;
     return false;
 }

@@ -27,5 +27,9 @@ struct naming naming_of(struct span path);
 /* Whether it holds one of these, in either case. The list ends in NULL. */
 bool name_mentions(struct span path, const char *const *words);
 
+/* Whether a word of it starts so, in either case: "up" starts one of "netUp2", and none of "group".
+ */
+bool name_has_word_starting(struct span path, const char *start);
+
 /* Whether its layer is recorded as an ordinary convolution, and not as a transposed one. */
 bool is_known_convolution(const struct weight *kernel);

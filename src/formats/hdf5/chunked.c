@@ -2,35 +2,20 @@
 
 #include "base/interrupt.h"
 #include "base/limits.h"
-#include "base/thread.h"
+#include "tensor/tile_cache.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#define CACHE_BYTES (32 * MIB)
-
-struct chunk {
-    struct chunk_record record;
-    struct cached_chunk *cached; /* under the cache's lock */
-};
-
-struct cached_chunk {
-    struct buffer bytes;
-    struct chunk *owner;
-    struct cached_chunk *newer;
-};
-
-struct chunk_cache {
-    pthread_mutex_t lock;
-    struct cached_chunk *oldest, *newest;
-    size_t bytes;
-};
+#define TILE_BYTES (8 * MIB)
 
 struct chunked {
     struct chunk_grid grid;
+    struct shape shape;
     struct chunk *chunks; /* by number */
     size_t count;
-    size_t cache_bytes; /* enough for all the chunks that one row crosses */
+    bool is_wide; /* the cache cannot keep all the chunks that one row crosses */
+    bool verifies;
 };
 
 /* A part of a tensor, from `start` up to `end` on each axis. */
@@ -38,67 +23,6 @@ struct box {
     int64_t start[HDF5_MAX_RANK];
     int64_t end[HDF5_MAX_RANK];
 };
-
-static struct chunk *drop_oldest(struct chunk_cache *cache)
-{
-    struct cached_chunk *oldest = cache->oldest;
-    struct chunk *owner = oldest->owner;
-    cache->oldest = oldest->newer;
-    cache->bytes -= oldest->bytes.size + sizeof *oldest;
-    buffer_free(&oldest->bytes);
-    free(oldest);
-    return owner;
-}
-
-static void cache_free(void *object)
-{
-    struct chunk_cache *cache = object;
-    while (cache->oldest)
-        drop_oldest(cache);
-}
-
-struct chunk_cache *chunk_cache_new(struct arena *arena, struct error *error)
-{
-    struct chunk_cache *cache = ARENA_NEW(arena, struct chunk_cache, 1, error);
-    if (cache)
-        cache->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    return cache && arena_defer(arena, cache_free, cache, error) ? cache : NULL;
-}
-
-/* Takes over the bytes, if they are wanted. */
-static void cache_add(struct chunk_cache *cache, struct chunk *chunk, struct buffer *bytes,
-                      size_t most_bytes)
-{
-    HOLD(&cache->lock);
-    struct cached_chunk *added = chunk->cached ? NULL : malloc(sizeof *added);
-    if (!added)
-        return;
-    while (cache->oldest && cache->bytes + bytes->size > most_bytes)
-        drop_oldest(cache)->cached = NULL;
-    *added = (struct cached_chunk){*bytes, chunk};
-    *bytes = (struct buffer){0};
-    *(cache->oldest ? &cache->newest->newer : &cache->oldest) = added;
-    cache->newest = chunk->cached = added;
-    cache->bytes += added->bytes.size + sizeof *added;
-}
-
-static bool decode(const struct chunk_grid *grid, const struct chunk_record *chunk, bool verify,
-                   struct buffer *bytes, struct error *error)
-{
-    char *stored = buffer_room(bytes, chunk->size);
-    if (!buffer_ok(bytes, error) ||
-        !source_read(grid->source, chunk->offset, stored, chunk->size, error))
-        return false;
-    bytes->size = chunk->size;
-    enum unfiltered outcome = pipeline_undo(&grid->pipeline, chunk->skipped_filters, verify, bytes);
-    if (outcome == UNFILTERED_NO_MEMORY)
-        return fail_memory(error);
-    bool is_checksum = outcome == UNFILTERED_BAD_CHECKSUM;
-    return outcome == UNFILTERED_WELL ||
-           fail(error, is_checksum ? ERROR_CHECKSUM : ERROR_DAMAGED,
-                "%s is damaged: the chunk at byte %" PRIu64 " %s; " COPY_AGAIN, grid->source->path,
-                chunk->offset, is_checksum ? "fails its Fletcher-32 checksum" : "does not decode");
-}
 
 static void fill(char *out, size_t count, const char *element, size_t size)
 {
@@ -118,32 +42,85 @@ static bool advance(int64_t *index, const struct box *box, int axes)
     return false;
 }
 
-/* Copies what a chunk has of the wanted box, which `out` holds. No bytes stand for the fill. */
-static void copy_rows(const struct tensor *tensor, const int64_t *cell, const char *bytes,
-                      const struct box *wanted, char *out)
+/* What one chunk has of the box that is being read. */
+struct overlap_copy {
+    const struct chunked *stored;
+    const int64_t *cell; /* the chunk's place in the grid */
+    const struct box *wanted;
+    char *out; /* holds the wanted box */
+    struct box shared;
+    size_t skipped; /* elements at the start of the chunk that are not at hand */
+};
+
+static struct box shared_box(const struct overlap_copy *copy)
 {
-    const struct chunk_grid *grid = &((const struct chunked *)tensor->stored)->grid;
-    const int64_t *dims = grid->chunk_dims;
-    int last = tensor->shape.rank - 1;
+    const int64_t *dims = copy->stored->grid.chunk_dims;
     struct box shared = {0};
-    int64_t index[HDF5_MAX_RANK];
-    for (int axis = 0; axis <= last; axis++) {
-        index[axis] = shared.start[axis] = MAX(wanted->start[axis], cell[axis] * dims[axis]);
-        shared.end[axis] = MIN(wanted->end[axis], (cell[axis] + 1) * dims[axis]);
+    for (int axis = 0; axis < copy->stored->shape.rank; axis++) {
+        shared.start[axis] = MAX(copy->wanted->start[axis], copy->cell[axis] * dims[axis]);
+        shared.end[axis] = MIN(copy->wanted->end[axis], (copy->cell[axis] + 1) * dims[axis]);
     }
-    size_t size = tensor->element_size;
-    size_t run = (size_t)(shared.end[last] - shared.start[last]);
+    return shared;
+}
+
+/* The number within the chunk of the element with that index in the tensor. */
+static size_t position_in_chunk(const struct overlap_copy *copy, const int64_t *index)
+{
+    const int64_t *dims = copy->stored->grid.chunk_dims;
+    size_t position = 0;
+    for (int axis = 0; axis < copy->stored->shape.rank; axis++)
+        position = position * dims[axis] + (index[axis] - copy->cell[axis] * dims[axis]);
+    return position;
+}
+
+/* No bytes stand for the fill. */
+static void copy_rows(void *context, const char *bytes)
+{
+    const struct overlap_copy *copy = context;
+    const struct chunk_grid *grid = &copy->stored->grid;
+    const struct box *wanted = copy->wanted;
+    int last = copy->stored->shape.rank - 1;
+    int64_t index[HDF5_MAX_RANK];
+    memcpy(index, copy->shared.start, sizeof index);
+    size_t size = grid->pipeline.element_size;
+    size_t run = (size_t)(copy->shared.end[last] - copy->shared.start[last]);
     do {
-        size_t from = 0, to = 0;
-        for (int axis = 0; axis <= last; axis++) {
-            from = from * dims[axis] + (index[axis] - cell[axis] * dims[axis]);
+        size_t from = position_in_chunk(copy, index) - copy->skipped;
+        size_t to = 0;
+        for (int axis = 0; axis <= last; axis++)
             to = to * (wanted->end[axis] - wanted->start[axis]) + index[axis] - wanted->start[axis];
-        }
         if (bytes)
-            memcpy(out + to * size, bytes + from * size, run * size);
+            memcpy(copy->out + to * size, bytes + from * size, run * size);
         else
-            fill(out + to * size, run, grid->fill, size);
-    } while (advance(index, &shared, last));
+            fill(copy->out + to * size, run, grid->fill, size);
+    } while (advance(index, &copy->shared, last));
+}
+
+static struct chunk_reader reader_of(const struct chunked *stored)
+{
+    return (struct chunk_reader){.cache = stored->grid.cache,
+                                 .source = stored->grid.source,
+                                 .pipeline = &stored->grid.pipeline,
+                                 .verifies = stored->verifies};
+}
+
+/* Takes only the stretch of the chunk from the first wanted element to the last. */
+static bool copy_from_part(struct overlap_copy *copy, struct chunk *chunk, struct error *error)
+{
+    int64_t last[HDF5_MAX_RANK] = {0};
+    for (int axis = 0; axis < copy->stored->shape.rank; axis++)
+        last[axis] = copy->shared.end[axis] - 1;
+    size_t element_size = copy->stored->grid.pipeline.element_size;
+    copy->skipped = position_in_chunk(copy, copy->shared.start);
+    size_t size = (position_in_chunk(copy, last) + 1 - copy->skipped) * element_size;
+    AUTO(free_pointer) char *part = malloc(size);
+    if (!part)
+        return fail_memory(error);
+    if (!chunk_read_part(reader_of(copy->stored), chunk, copy->skipped * element_size, part, size,
+                         error))
+        return false;
+    copy_rows(copy, part);
+    return true;
 }
 
 static int number_order(const void *number, const void *chunk)
@@ -151,29 +128,22 @@ static int number_order(const void *number, const void *chunk)
     return ORDER(*(const uint64_t *)number, ((const struct chunk *)chunk)->record.number);
 }
 
-static bool read_cell(const struct tensor *tensor, const int64_t *cell, const struct box *wanted,
-                      char *out, bool verify, struct error *error)
+static bool read_cell(struct overlap_copy copy, struct error *error)
 {
-    const struct chunked *stored = tensor->stored;
-    const struct chunk_grid *grid = &stored->grid;
+    const struct chunked *stored = copy.stored;
     uint64_t number = 0;
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        number = number * divide_up(tensor->shape.dims[axis], grid->chunk_dims[axis]) + cell[axis];
+    for (int axis = 0; axis < stored->shape.rank; axis++)
+        number = number * divide_up(stored->shape.dims[axis], stored->grid.chunk_dims[axis]) +
+                 copy.cell[axis];
     struct chunk *chunk =
         bsearch(&number, stored->chunks, stored->count, sizeof *chunk, number_order);
-    {
-        HOLD(&grid->cache->lock);
-        if (!chunk || chunk->cached) {
-            copy_rows(tensor, cell, chunk ? chunk->cached->bytes.data : NULL, wanted, out);
-            return true;
-        }
+    copy.shared = shared_box(&copy);
+    if (!chunk) {
+        copy_rows(&copy, NULL);
+        return true;
     }
-    AUTO(buffer_free) struct buffer bytes = {0};
-    if (!keep_going(error) || !decode(grid, &chunk->record, verify, &bytes, error))
-        return false;
-    copy_rows(tensor, cell, bytes.data, wanted, out);
-    cache_add(grid->cache, chunk, &bytes, stored->cache_bytes);
-    return true;
+    return stored->is_wide ? copy_from_part(&copy, chunk, error)
+                           : chunk_use(reader_of(stored), chunk, copy_rows, &copy, error);
 }
 
 /* The largest box that is a run of elements from `first`, and has no more than `count`. */
@@ -192,31 +162,73 @@ static size_t box_from(struct shape shape, uint64_t first, size_t count, struct 
     return elements;
 }
 
+static bool read_boxes(const struct chunked *stored, uint64_t first, size_t count, char *out,
+                       struct error *error)
+{
+    const struct chunk_grid *grid = &stored->grid;
+    for (size_t done = 0; done < count;) {
+        struct box wanted, cells;
+        int64_t cell[HDF5_MAX_RANK];
+        struct overlap_copy copy = {.stored = stored,
+                                    .cell = cell,
+                                    .wanted = &wanted,
+                                    .out = out + done * grid->pipeline.element_size};
+        done += box_from(stored->shape, first + done, count - done, &wanted);
+        for (int axis = 0; axis < stored->shape.rank; axis++) {
+            cell[axis] = cells.start[axis] = wanted.start[axis] / grid->chunk_dims[axis];
+            cells.end[axis] = (int64_t)divide_up(wanted.end[axis], grid->chunk_dims[axis]);
+        }
+        do {
+            if (!read_cell(copy, error))
+                return false;
+        } while (advance(cell, &cells, stored->shape.rank));
+    }
+    return true;
+}
+
+static bool fill_tile(const struct tile *tile, unsigned share, char *out, struct error *error)
+{
+    const struct chunked *stored = tile->owner;
+    size_t element_size = stored->grid.pipeline.element_size;
+    return keep_going(error) &&
+           read_boxes(stored, tile->start / element_size, tile->size / element_size, out, error);
+}
+
+/* A few rows take only a few bytes from each chunk, so many are gathered at once. */
+static bool read_tiles(const struct tensor *tensor, uint64_t offset, size_t size, char *out,
+                       struct error *error)
+{
+    uint64_t total = tensor->elements * tensor->element_size;
+    for (size_t done = 0; done < size;) {
+        size_t skipped = (offset + done) % TILE_BYTES;
+        struct tile tile = {.owner = tensor->stored,
+                            .start = offset + done - skipped,
+                            .shares = 1,
+                            .fill = fill_tile};
+        tile.size = MIN(total - tile.start, TILE_BYTES);
+        size_t part = MIN(size - done, tile.size - skipped);
+        if (!tile_read(&tile, skipped, out + done, part, error))
+            return false;
+        done += part;
+    }
+    return true;
+}
+
 static bool read_chunked(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                          enum verification verification, struct error *error)
 {
     const struct chunked *stored = tensor->stored;
     const struct chunk_grid *grid = &stored->grid;
-    /* What one caller decodes, others are served, so only the set can waive the checksum. */
-    bool verify = tensor->set->verification != VERIFY_NEVER;
+    size_t size = count * tensor->element_size;
+    if (stored->verifies && !source_verify(grid->source, error))
+        return false;
     if (!stored->count)
         fill(out, count, grid->fill, tensor->element_size);
-    for (size_t done = 0; stored->count && done < count;) {
-        struct box wanted, cells;
-        int64_t cell[HDF5_MAX_RANK];
-        char *part = (char *)out + done * tensor->element_size;
-        done += box_from(tensor->shape, first + done, count - done, &wanted);
-        for (int axis = 0; axis < tensor->shape.rank; axis++) {
-            cell[axis] = cells.start[axis] = wanted.start[axis] / grid->chunk_dims[axis];
-            cells.end[axis] = (int64_t)divide_up(wanted.end[axis], grid->chunk_dims[axis]);
-        }
-        do {
-            if (!read_cell(tensor, cell, &wanted, part, verify, error))
-                return false;
-        } while (advance(cell, &cells, tensor->shape.rank));
-    }
+    else if (!(stored->is_wide ? read_tiles(tensor, first * tensor->element_size, size, out, error)
+                               : read_boxes(stored, first, count, out, error)))
+        return false;
     if (grid->is_big_endian)
-        dtype_swap_bytes(tensor_dtype(tensor), out, count * tensor->element_size);
+        dtype_swap_bytes(tensor_dtype(tensor), out, size);
     return true;
 }
 
@@ -224,10 +236,14 @@ static bool verify_chunks(const struct tensor *tensor, atomic_uint_least64_t *pr
                           struct error *error)
 {
     const struct chunked *stored = tensor->stored;
+    struct chunk_reader reader = reader_of(stored);
+    reader.verifies = true;
+    if (!source_verify(reader.source, error))
+        return tensor_blame(tensor, error);
     for (const struct chunk *chunk = stored->chunks; chunk < stored->chunks + stored->count;
          chunk++) {
         AUTO(buffer_free) struct buffer bytes = {0};
-        if (!keep_going(error) || !decode(&stored->grid, &chunk->record, true, &bytes, error))
+        if (!chunk_decode(reader, chunk, &bytes, error))
             return tensor_blame(tensor, error);
         if (progress)
             *progress += bytes.size;
@@ -286,16 +302,13 @@ static uint64_t chunks_from(const struct tensor *tensor, const int64_t *chunk_di
 }
 
 /* Row-major reading comes back to a chunk only along the first axis on which it has depth. */
-static size_t size_cache(const struct tensor *tensor, const struct chunk_grid *grid)
+static bool is_too_wide(const struct tensor *tensor, const struct chunk_grid *grid)
 {
     int axis = 0;
     while (axis < tensor->shape.rank && grid->chunk_dims[axis] == 1)
         axis++;
-    uint64_t bytes;
-    if (!multiply_fits(chunks_from(tensor, grid->chunk_dims, axis + 1),
-                       2 * grid->pipeline.chunk_size, &bytes))
-        bytes = UINT64_MAX;
-    return MAX(MIN(bytes, LIMIT_HDF5_CHUNK_BYTES), CACHE_BYTES);
+    uint64_t across = chunks_from(tensor, grid->chunk_dims, axis + 1);
+    return across > 1 && across > CHUNK_CACHE_BYTES / 2 / grid->pipeline.chunk_size;
 }
 
 /* Works out the pipeline's sizes, and rejects the tensor if its chunks cannot all be read. */
@@ -317,7 +330,9 @@ static bool check_chunks(struct tensor_list *list, struct tensor *tensor, struct
     }
     grid->pipeline.element_size = tensor->element_size;
     grid->pipeline.chunk_size = elements * tensor->element_size;
-    stored->cache_bytes = size_cache(tensor, grid);
+    stored->is_wide = is_too_wide(tensor, grid);
+    if (stored->is_wide && !arena_defer(list->arena, tiles_forget, stored, error))
+        return false;
     uint64_t cells = chunks_from(tensor, grid->chunk_dims, 0);
     /* A few bytes could stand for terabytes, all of which smtool check would have to look at. */
     if (cells - MIN(cells, stored->count) >
@@ -355,7 +370,12 @@ bool store_in_chunks(struct tensor_list *list, struct tensor *tensor, const stru
         return false;
     for (size_t i = 0; i < count; i++)
         chunks[i].record = records[i];
-    *stored = (struct chunked){*grid, chunks, count};
+    /* What one caller decodes, others are served, so only the set can waive the checksum. */
+    *stored = (struct chunked){.grid = *grid,
+                               .shape = tensor->shape,
+                               .chunks = chunks,
+                               .count = count,
+                               .verifies = list->set->verification != VERIFY_NEVER};
     tensor->storage = &sparse_storage;
     tensor->stored = stored;
     return !count || check_chunks(list, tensor, stored, error);

@@ -1,12 +1,8 @@
 /* Tensors that are stored as a grid of equal boxes, each filtered by itself. */
 #pragma once
 
-#include "formats/hdf5/filters.h"
+#include "formats/hdf5/chunk_cache.h"
 #include "tensor/tensor_list.h"
-
-/* Keeps the chunks that were decoded last, since a run of rows crosses the same ones many times.
- * One serves all of a model's tensors, and lives as long as the arena. */
-struct chunk_cache *chunk_cache_new(struct arena *arena, struct error *error);
 
 struct chunk_grid {
     const struct source *source;

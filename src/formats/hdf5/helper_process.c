@@ -26,18 +26,29 @@ struct helper {
     int socket;
     bool has_spoken;
     bool is_done;
+    bool has_hung_up;       /* before the end of its listing */
     struct buffer received; /* what is not yet a whole record */
     struct buffer reply;
 };
 
-/* The program may have reaped it already, and its number may then be another's. */
+/* Ends it and gives its status. False if the program has reaped it already, and its number may then
+ * be another's. */
+static bool helper_reap(struct helper *helper, int *status)
+{
+    pid_t pid = helper->pid;
+    helper->pid = 0;
+    pid_t reaped = pid > 0 ? waitpid(pid, status, WNOHANG) : -1;
+    if (reaped == 0) {
+        kill(pid, SIGKILL);
+        reaped = (pid_t)TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
+    }
+    return reaped > 0;
+}
+
 static void helper_stop(struct helper *helper)
 {
     close_descriptor(&helper->socket);
-    if (helper->pid > 0 && waitpid(helper->pid, NULL, WNOHANG) == 0) {
-        kill(helper->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
-    }
+    helper_reap(helper, NULL);
     buffer_free(&helper->received);
     buffer_free(&helper->reply);
 }
@@ -93,13 +104,20 @@ static bool helper_start(struct helper *helper, uint64_t claimed_size, struct er
     return !failure || fail_to_run(helper, strerror(failure), error);
 }
 
+/* Counts waits and not seconds, so that time does not run while this process is stopped. */
 static bool wait_until(const struct helper *helper, short event, struct error *error)
 {
-    struct pollfd ready = {helper->socket, event};
-    while (keep_going(error))
-        if (poll(&ready, 1, POLL_MILLISECONDS) > 0)
+    struct pollfd ready = {.fd = helper->socket, .events = event};
+    for (int waits = 0; waits * POLL_MILLISECONDS < LIMIT_HDF5_SILENT_SECONDS * 1000;) {
+        if (!keep_going(error))
+            return false;
+        int count = poll(&ready, 1, POLL_MILLISECONDS);
+        if (count > 0)
             return true;
-    return false;
+        waits += count == 0;
+    }
+    return fail(error, ERROR_IO, "cannot read %s: %s has not answered for %d seconds; try again",
+                helper->source->path, helper->program, LIMIT_HDF5_SILENT_SECONDS);
 }
 
 /* A helper that has died, or asks for what is not there, is done. */
@@ -121,7 +139,7 @@ static bool answer(struct helper *helper, struct span body, struct error *error)
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno != EAGAIN && errno != EINTR)
-            helper->is_done = true;
+            helper->is_done = helper->has_hung_up = true;
         else if (!wait_until(helper, POLLOUT, error))
             return false;
     }
@@ -134,7 +152,7 @@ static bool receive(struct helper *helper, struct error *error)
     if (!buffer_ok(&helper->received, error) || !wait_until(helper, POLLIN, error))
         return false;
     ssize_t got = TEMP_FAILURE_RETRY(recv(helper->socket, room, RECEIVE_SIZE, 0));
-    helper->is_done = got <= 0;
+    helper->is_done = helper->has_hung_up = got <= 0;
     helper->has_spoken |= got > 0;
     helper->received.size += got > 0 ? (size_t)got : 0;
     return true;
@@ -165,6 +183,28 @@ static bool take_records(struct helper *helper, struct buffer *records, struct e
     return buffer_ok(records, error);
 }
 
+/* The file is to blame if the helper crashed or ran into its own limits, and not if it was killed,
+ * as it is when the machine lacks memory. */
+static bool check_death(struct helper *helper, struct error *error)
+{
+    int status;
+    if (!helper_reap(helper, &status))
+        return fail(error, ERROR_IO,
+                    "cannot read %s: %s ended early, and this program has taken away its status; "
+                    "see smtool check",
+                    helper->source->path, helper->program);
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    static const int own_signals[] = {0,       SIGABRT, SIGBUS,  SIGFPE, SIGILL,
+                                      SIGPROF, SIGSEGV, SIGTRAP, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(own_signals); i++)
+        if (signal == own_signals[i])
+            return true;
+    return fail(error, ERROR_IO,
+                "cannot read %s: %s was ended from outside (%s), perhaps for lack of memory; try "
+                "again",
+                helper->source->path, helper->program, strsignal(signal));
+}
+
 bool hdf5_run_helper(const struct source *source, uint64_t claimed_size, struct buffer *records,
                      struct error *error)
 {
@@ -177,5 +217,7 @@ bool hdf5_run_helper(const struct source *source, uint64_t claimed_size, struct 
         if (!receive(&helper, error) || !take_records(&helper, records, error))
             return false;
     /* It has asked for no byte, so the file is not to blame. */
-    return helper.has_spoken || fail_to_run(&helper, "it ended at once", error);
+    if (!helper.has_spoken)
+        return fail_to_run(&helper, "it ended at once", error);
+    return !helper.has_hung_up || check_death(&helper, error);
 }

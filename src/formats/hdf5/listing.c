@@ -146,11 +146,18 @@ static bool add_attribute(struct parser *parser, struct span body, struct error 
     return true;
 }
 
-static bool add_loss(struct parser *parser, struct span body, struct error *error)
+static bool add_loss(struct parser *parser, enum record_kind kind, struct span body,
+                     struct error *error)
 {
     struct span path = span_before(body, '\0');
-    error_set(error, ERROR_DAMAGED, "%s is damaged: libhdf5 cannot read /%s (%s); " COPY_AGAIN,
-              parser->source->path, show(path).text, show(span_from(body, path.size + 1)).text);
+    struct span cause = span_from(body, path.size + 1);
+    if (kind == RECORD_TOO_NEW)
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s: part of /%s seems to need a later libhdf5 (%s); " HDF5_REWRITE_IT,
+                  parser->source->path, show(path).text, show(cause).text);
+    else
+        error_set(error, ERROR_DAMAGED, "%s is damaged: libhdf5 cannot read /%s (%s); " COPY_AGAIN,
+                  parser->source->path, show(path).text, show(cause).text);
     parser->listing->tensors.set->incomplete = true;
     return parser->group.data &&
            (++parser->losses > MOST_LOSSES_NAMED ||
@@ -182,7 +189,8 @@ static bool add_record(struct parser *parser, enum record_kind kind, struct span
         return added;
     }
     case RECORD_LOST:
-        return add_loss(parser, body, error);
+    case RECORD_TOO_NEW:
+        return add_loss(parser, kind, body, error);
     default:
         return fail_listing(parser, error);
     }
@@ -209,6 +217,7 @@ bool hdf5_list_records(struct hdf5_listing *listing, const struct source *source
     if (!in_memory)
         return false;
     *in_memory = source_in_memory(records, source->path);
+    in_memory->checksum = source->checksum;
     AUTO(parser_free) struct parser parser = {listing, source, in_memory, .last_path = SPAN("")};
     size_t tensors_before = listing->tensors.tensors.size;
     if (add_records(&parser, records, error))

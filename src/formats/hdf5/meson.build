@@ -1,4 +1,5 @@
 core_sources += files(
+  'chunk_cache.c',
   'chunked.c',
   'filters.c',
   'helper_path.c',

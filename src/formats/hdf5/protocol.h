@@ -4,7 +4,9 @@
 
 #include "tensor/dtype.h"
 
-#define HDF5_PROTOCOL "1" /* the helper's first argument, in case it is of another release */
+#define HDF5_PROTOCOL "2" /* the helper's first argument, in case it is of another release */
+#define HDF5_REWRITE_IT                                                                            \
+    "build smfs with a later libhdf5, or copy the file with h5py and libver='earliest'"
 #define HDF5_MAX_RANK 32
 #define HDF5_MAX_FILTERS 8
 #define HDF5_LARGEST_READ (256 * KIB)
@@ -18,6 +20,7 @@ enum record_kind {
     RECORD_DATASET,   /* a dataset_record, its dims, any dims of a chunk, its path, any reason */
     RECORD_LOST,      /* a path that cannot be opened or listed, a NUL, and the reason */
     RECORD_END,
+    RECORD_TOO_NEW, /* as RECORD_LOST, if the reason is that libhdf5 is too old for it */
 };
 
 struct record_header {

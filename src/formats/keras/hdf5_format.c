@@ -1,4 +1,6 @@
+#include "base/escape.h"
 #include "formats/hdf5/superblock.h"
+#include "formats/keras/dialects.h"
 #include "formats/keras/formats.h"
 #include "formats/keras/legacy.h"
 #include "formats/keras/numbered.h"
@@ -47,6 +49,33 @@ static bool name_layers(const struct keras_saved *saved, struct error *error)
                                BUFFER_COUNT(&names, struct span), error);
 }
 
+/* Or -1, if it is not named as NAME_00000.weights.h5 is. */
+static int64_t shard_number(const char *path)
+{
+    struct span stem = span_of(path);
+    if (!span_strip_suffix(&stem, ".weights.h5"))
+        return -1;
+    struct span digits = span_after_last(stem, '_');
+    uint64_t number;
+    return digits.size == 5 && span_to_decimal(digits, &number) ? (int64_t)number : -1;
+}
+
+/* Only the first shard has the model's own group. Nothing in that one tells whether more follow. */
+static void report_lone_shard(struct model *model, const struct hdf5_outline *outline,
+                              const char *path)
+{
+    bool has_start =
+        span_search(SPAN("vars"), outline->groups, outline->group_count, sizeof(struct span));
+    int64_t number = shard_number(path);
+    if (number < 0 || (number > 0 && has_start) || !has_numbered_weights(outline))
+        return;
+    model->tensors.incomplete = true;
+    problems_report(&model->problems, SEVERITY_ERROR, "missing_index", path,
+                    "%s is named like one shard of several, but no index beside it lists it; copy "
+                    "the .weights.json file from where it came from, or rename it to take it alone",
+                    path);
+}
+
 static bool open_file(struct model *model, struct error *error)
 {
     struct keras_saved *saved = keras_saved_new(model, error);
@@ -57,6 +86,7 @@ static bool open_file(struct model *model, struct error *error)
     const struct hdf5_outline *outline = &saved->outline;
     if (has_legacy_weights(outline) || has_numbered_weights(outline))
         model->title = "Keras HDF5";
+    report_lone_shard(model, outline, source->path);
     if (!model->tensors.incomplete)
         report_missing_variables(outline, &model->tensors, &model->problems);
     struct span config = hdf5_text(outline, ROOT, "model_config");
@@ -75,6 +105,24 @@ static bool version_of(const struct location *location, struct model_version *ve
     return fold_weights_version(location->store, location->path, version, error);
 }
 
+static void check_keras2(const struct keras_saved *saved, const char *path,
+                         struct problems *problems)
+{
+    struct span version = json_text(saved->metadata, "keras_version");
+    struct span layer = keras3_first_refused(saved->model_config);
+    struct span loss = keras3_refused_loss(saved->training_config);
+    if (layer.size)
+        problems_report(problems, SEVERITY_NOTE, "needs_tf_keras", path,
+                        "%s was written by Keras %s, and Keras 3 refuses its %s layer; it needs "
+                        "tf-keras (tf_keras.models.load_model)",
+                        path, show(version).text, show(layer).text);
+    else if (loss.size)
+        problems_report(problems, SEVERITY_NOTE, "needs_tf_keras", path,
+                        "%s was written by Keras %s, and Keras 3 refuses its loss %s; load it with "
+                        "compile=False, or with tf-keras",
+                        path, show(version).text, show(loss).text);
+}
+
 /* Keras 3 goes by the extension. */
 static bool check(const struct model *model, struct problems *problems, struct error *error)
 {
@@ -85,6 +133,8 @@ static bool check(const struct model *model, struct problems *problems, struct e
                         "%s is an HDF5 file and no zip, so Keras 3 will not load it under that "
                         "name; rename it to end in %s",
                         path, has_numbered_weights(&saved->outline) ? ".weights.h5" : ".h5");
+    if (keras_major(saved) == 2)
+        check_keras2(saved, path, problems);
     return keras_saved_check(model, problems, error);
 }
 

@@ -1,14 +1,10 @@
 #include "base/escape.h"
-#include "base/limits.h"
 #include "base/path.h"
 #include "formats/keras/formats.h"
 #include "formats/keras/objects.h"
 #include "formats/keras/saved.h"
 #include "formats/keras/shards.h"
 #include "io/zip.h"
-
-#include <dirent.h>
-#include <limits.h>
 
 #define CONFIG "config.json"
 #define METADATA "metadata.json"
@@ -93,12 +89,11 @@ static const struct source *open_part(struct model *model, const struct archive 
         return path ? model_open_file(model, path, error) : NULL;
     }
     const struct archive_member *member = archive_find(zip, span_of(name));
-    const struct source *source = member ? archive_open(zip, member, &model->arena, error) : NULL;
-    if (!member)
-        error_set(error, ERROR_NOT_FOUND, "%s has no %s; save the model again, or " COPY_AGAIN,
-                  zip->source->path, name);
-    model_add_file(model, source);
-    return source;
+    if (member)
+        return model_open_member(model, zip, member, error);
+    error_set(error, ERROR_NOT_FOUND, "%s has no %s; save the model again, or " COPY_AGAIN,
+              zip->source->path, name);
+    return NULL;
 }
 
 /* Whatever fails in a zip that is cut follows from the cut, which has been reported. */
@@ -137,29 +132,6 @@ static bool read_weights(struct model *model, const struct archive *zip, struct 
     return source && load_weights(model, source, &saved->outline, error);
 }
 
-/* Vocabularies, mostly. */
-static bool add_zipped_assets(struct model *model, const struct archive *zip, struct error *error)
-{
-    AUTO(buffer_free) struct buffer assets = {0};
-    for (const struct archive_member *member = zip->members; member < zip->members + zip->count;
-         member++) {
-        if (member->type != DT_REG || !span_starts_with(member->name, ASSETS_FOLDER "/") ||
-            !is_plain_path(member->name))
-            continue;
-        if (BUFFER_COUNT(&assets, struct asset) == LIMIT_ASSETS)
-            return fail_over_limit(error, zip->source->path, LIMIT_ASSETS, "assets");
-        struct asset asset = {member->name, open_part(model, zip, member->name.data, error)};
-        if (!asset.source &&
-            (!absorb(model, zip, error) || !(asset.fault = arena_fault(&model->arena, error))))
-            return false;
-        BUFFER_PUSH(&assets, asset);
-    }
-    size_t count = BUFFER_COUNT(&assets, struct asset);
-    model->assets.items = arena_adopt(&model->arena, &assets, error);
-    model->assets.count = model->assets.items ? count : 0;
-    return model->assets.items;
-}
-
 static bool read_parts(struct model *model, const struct archive *zip, struct error *error)
 {
     struct keras_saved *saved = model->own;
@@ -186,7 +158,8 @@ static bool read_parts(struct model *model, const struct archive *zip, struct er
         !(name_unnamed_layers(&saved->outline, saved->config, error) &&
           keras_saved_configure(model, error)))
         return false;
-    return zip ? add_zipped_assets(model, zip, error) : model_open_assets(model, error);
+    return zip ? model_open_zipped_assets(model, zip, ASSETS_FOLDER "/", error)
+               : model_open_assets(model, error);
 }
 
 static bool open_model(struct model *model, struct error *error)
@@ -201,7 +174,6 @@ static bool open_model(struct model *model, struct error *error)
     const struct archive *zip = source ? zip_read(source, &model->arena, error) : NULL;
     if (!zip || !read_parts(model, zip, error))
         return false;
-    model->stored_bytes = source->size; /* its members have been counted too */
     if (zip->fault)
         problems_add_fault(&model->problems, source->path, zip->fault);
     return true;

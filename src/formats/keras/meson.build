@@ -1,6 +1,7 @@
 core_sources += files(
   'classes.c',
   'config.c',
+  'dialects.c',
   'hdf5_format.c',
   'keras_format.c',
   'layers.c',

@@ -38,8 +38,8 @@ struct array_type array_type_of(struct span descr)
         descr = span_from(descr, 1);
     char kind = (char)(descr.size ? descr.data[0] : '?');
     if (kind == 'O') {
-        type = unreadable("is a pickle of Python objects; if you trust it, load it with "
-                          "allow_pickle=True and save the arrays in it");
+        type = unreadable("is a pickle of Python objects, none of which is an array; if you "
+                          "trust it, load it with allow_pickle=True");
         type.is_pickled = true;
         return type;
     }

@@ -3,6 +3,7 @@ core_sources += files(
   'npy_header.c',
   'numpy.c',
   'padded_strings.c',
+  'pickled_arrays.c',
   'write_npy.c',
   'write_npz.c',
 )

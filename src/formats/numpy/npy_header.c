@@ -144,6 +144,10 @@ bool npy_read_header(const struct source *source, struct array *array, struct ar
         return fail_over_limit(error, source->path, LIMIT_NPY_HEADER_BYTES, "bytes of header");
     if (!read_up_to(source, text_start + size, &start, error))
         return false;
+    if (span_ends_with(buffer_span(&start), "\r"))
+        return fail(error, ERROR_DAMAGED,
+                    "%s was copied as text, which has shifted its values; copy it again as binary",
+                    source->path);
     array->data = (struct region){source, start.size, source->size - start.size};
     return parse_header(span_from(buffer_span(&start), text_start), source->path, array, arena,
                         error);

@@ -243,7 +243,7 @@ static void *prepare(struct model_edit *edit, struct error *error)
 {
     void *plan = export_prepare(edit, &npz_export, error);
     bool is_noted[DTYPE_COUNT] = {0};
-    for (size_t i = 0; plan && i < edit->set->count; i++) {
+    for (size_t i = 0; plan && i < edit->count; i++) {
         const struct tensor *tensor = edit->tensors[i].values;
         if (tensor && tensor->dtype == DTYPE_STRING && !check_strings(&edit->tensors[i], error))
             return NULL;

@@ -8,7 +8,8 @@ struct body {
     struct span name; /* empty for the main graph */
     struct region region;
     bool is_function;
-    bool is_in_function; /* or is one */
+    uint32_t parent; /* the number of the body that a subgraph lies in */
+    unsigned depth;
 };
 
 static struct tensor_list *list_of(struct onnx_parser *parser, const struct body *body)
@@ -60,15 +61,23 @@ static void add_floats(struct onnx_parser *parser, const struct listed_node *nod
         onnx_add_floats(parser, buffer_span(&key), attribute);
 }
 
-static void add_subgraph(struct onnx_parser *parser, const struct listed_node *node,
-                         struct wire attribute_name, struct wire graph)
+static void add_subgraph(struct onnx_parser *parser, const struct body *outer,
+                         const struct listed_node *node, struct wire attribute_name,
+                         struct wire graph)
 {
     AUTO(buffer_free) struct buffer name = {0};
     struct error *error = parser->reader.error;
     if (!name_attribute(parser, node, attribute_name, &name))
         return;
-    struct body body = {buffer_span(&name), wire_region(graph),
-                        .is_in_function = ((const struct onnx_node *)node->own)->is_in_function};
+    if (outer->depth == LIMIT_NESTING) {
+        reader_over_limit(&parser->reader, LIMIT_NESTING, "subgraphs within one another");
+        return;
+    }
+    struct body body = {.name = buffer_span(&name),
+                        .region = wire_region(graph),
+                        .parent =
+                            (uint32_t)BUFFER_COUNT(&parser->own->graph->functions, struct span),
+                        .depth = outer->depth + 1};
     if (has_room(parser, 0) &&
         reader_require(&parser->reader, arena_keep(&parser->model->arena, &body.name, error)))
         BUFFER_PUSH(&parser->bodies, body);
@@ -105,7 +114,7 @@ static void read_attribute(struct onnx_parser *parser, const struct body *body,
             own->has_factors |= field.value != FLOAT_ONE && span_among(wire_name(name), factors);
         else if (field.tag == BYTES_TAG(ATTRIBUTE_GRAPH) ||
                  field.tag == BYTES_TAG(ATTRIBUTE_GRAPHS))
-            add_subgraph(parser, node, name, field.body);
+            add_subgraph(parser, body, node, name, field.body);
         else if (is_constant && (is_sparse || field.tag == BYTES_TAG(ATTRIBUTE_TENSOR)))
             onnx_add_tensor(parser, list_of(parser, body), body->name, names_at(node->outputs, 0),
                             &field, is_sparse);
@@ -123,7 +132,6 @@ static void read_node(struct onnx_parser *parser, const struct body *body, struc
     struct listed_node node = {.own = own};
     if (!reader_require(reader, own))
         return;
-    own->is_in_function = body->is_in_function;
     node.inputs = read_names(parser, message, NODE_INPUT);
     node.outputs = read_names(parser, message, NODE_OUTPUT);
     node.op = wire_keep_name(wire_find(message, NODE_OP), arena);
@@ -185,16 +193,40 @@ static bool read_body(struct onnx_parser *parser, struct body body)
 }
 
 /* A call of one of the model's own functions needs nothing of the runtime. */
-static void clear_calls(struct onnx_parser *parser, size_t function_count)
+static bool mark_calls(struct onnx_parser *parser, size_t function_count, struct error *error)
 {
     struct listed_graph *graph = parser->own->graph;
-    struct body *functions = BUFFER_ITEMS(&parser->bodies, struct body);
-    sort_items(functions, function_count, sizeof *functions, span_order);
+    AUTO(buffer_free) struct buffer names = {0};
+    buffer_add(&names, graph->functions.data, function_count * sizeof(struct span));
+    if (!buffer_ok(&names, error))
+        return false;
+    sort_items(names.data, function_count, sizeof(struct span), span_order);
     for (size_t i = 0; i < listed_node_count(graph); i++) {
         const struct listed_node *node = listed_node_at(graph, i);
-        if (span_search(node->op, functions, function_count, sizeof *functions))
-            ((struct onnx_node *)node->own)->is_extension = false;
+        struct onnx_node *own = (struct onnx_node *)node->own;
+        own->is_call = span_search(node->op, names.data, function_count, sizeof(struct span));
+        own->is_extension &= !own->is_call;
     }
+    return true;
+}
+
+const struct tensor *onnx_constant(const struct onnx_parser *parser, uint32_t body,
+                                   struct span name)
+{
+    AUTO(buffer_free) struct buffer key = {0};
+    const struct span *scopes = BUFFER_ITEMS(&parser->own->graph->functions, struct span);
+    const struct body *bodies = BUFFER_ITEMS(&parser->bodies, struct body);
+    for (; body; body = bodies[body - 1].parent) {
+        key.size = 0;
+        buffer_add_span(&key, scopes[body - 1]);
+        buffer_add_char(&key, '/');
+        buffer_add_span(&key, name);
+        const struct tensor *tensor = tensor_find(parser->nested.set, buffer_span(&key));
+        /* The names in a function are its own. */
+        if (tensor || bodies[body - 1].is_function)
+            return tensor;
+    }
+    return tensor_find(parser->main.set, name);
 }
 
 static bool queue_functions(struct onnx_parser *parser, struct wire model)
@@ -204,8 +236,8 @@ static bool queue_functions(struct onnx_parser *parser, struct wire model)
             continue;
         struct span name =
             wire_keep_name(wire_find(field.body, FUNCTION_NAME), &parser->model->arena);
-        struct body body = {name.size ? name : SPAN("function"), wire_region(field.body), true,
-                            true};
+        struct body body = {name.size ? name : SPAN("function"), wire_region(field.body),
+                            .is_function = true};
         BUFFER_PUSH(&parser->bodies, body);
     }
     return onnx_recover(parser);
@@ -230,6 +262,6 @@ bool onnx_read_bodies(struct onnx_parser *parser, struct wire model)
             !read_body(parser, body))
             return false;
     }
-    clear_calls(parser, function_count);
-    return buffer_ok(&parser->bodies, error) && buffer_ok(&parser->own->defined, error);
+    return buffer_ok(&parser->bodies, error) && mark_calls(parser, function_count, error) &&
+           buffer_ok(&parser->own->defined, error);
 }

@@ -132,9 +132,8 @@ static bool parse(struct onnx_parser *parser, struct error *error)
     struct wire message = wire_on(&parser->reader, whole_of(parser->reader.source));
     if (!find_cut(parser, message) || !onnx_read_bodies(parser, message))
         return false;
-    struct tensor *tensors = tensor_list_finish(&parser->main, error);
-    if (!tensors || !tensor_list_finish(&parser->nested, error) || !onnx_add_signature(parser) ||
-        !onnx_find_scales(parser, tensors))
+    if (!tensor_list_finish(&parser->main, error) || !tensor_list_finish(&parser->nested, error) ||
+        !onnx_add_signature(parser) || !onnx_find_scales(parser))
         return false;
     if (parser->damage && !model->tensors.count && !listed_node_count(own->graph))
         return fail_with(error, parser->damage);

@@ -13,10 +13,10 @@ struct onnx_node {
     uint64_t block_size;
     bool has_axis;
     bool transposes_weight;
-    bool has_factors; /* alpha or beta, other than 1 */
-    bool is_in_function;
+    bool has_factors;  /* alpha or beta, other than 1 */
     bool has_weights;  /* in its attributes, as the trees and linear models of ai.onnx.ml do */
-    bool is_extension; /* of a domain that is not ONNX's, and not one of the model's functions */
+    bool is_call;      /* of one of the model's functions */
+    bool is_extension; /* of a domain that is not ONNX's, and no call */
 };
 
 /* The model's own. */
@@ -78,12 +78,16 @@ const struct source *onnx_typed_source(struct tensor_list *list, struct span key
 /* graph.c: reads the graph, its subgraphs and the functions of the model. */
 bool onnx_read_bodies(struct onnx_parser *parser, struct wire model);
 
+/* The constant that a name means within a body, which sees those of the graphs around it. */
+const struct tensor *onnx_constant(const struct onnx_parser *parser, uint32_t body,
+                                   struct span name);
+
 /* ports.c: notes an input or output of the main graph, and later makes them its signature. */
 void onnx_add_port(struct onnx_parser *parser, enum side side, struct wire value);
 bool onnx_add_signature(struct onnx_parser *parser);
 
 /* scales.c: finds what the graph says of quantization. */
-bool onnx_find_scales(struct onnx_parser *parser, struct tensor *tensors);
+bool onnx_find_scales(struct onnx_parser *parser);
 
 /* summary.c, for the format. */
 json_t *onnx_metadata(const struct model *model, struct error *error);

@@ -5,7 +5,7 @@
 #include "tensor/quantization.h"
 
 #define NONE SIZE_MAX
-#define MOST_OPS_LOOKED_THROUGH 4
+#define MOST_OPS_LOOKED_THROUGH 16
 #define DEFAULT_GATHER_BLOCK 128
 
 /* Where the scales go if there are several. */
@@ -32,19 +32,29 @@ struct operand {
 /* clang-format off */
 static const struct operand operands[] = {
     {"DequantizeLinear",      0, 1,    2,    NONE, AXIS_ATTRIBUTE},
+    {"QLinearConv",           0, 1,    2,    NONE, AXIS_FIRST},
     {"QLinearConv",           3, 4,    5,    NONE, AXIS_FIRST},
     {"QLinearConv",           8, 4,    NONE, 1,    AXIS_FIRST},
     {"QLinearMatMul",         0, 1,    2,    NONE, AXIS_ROWS},
     {"QLinearMatMul",         3, 4,    5,    NONE, AXIS_LAST},
+    {"ConvInteger",           0, NONE, 2,    NONE, AXIS_FIRST},
     {"ConvInteger",           1, NONE, 3,    NONE, AXIS_FIRST},
+    {"MatMulInteger",         0, NONE, 2,    NONE, AXIS_ROWS},
     {"MatMulInteger",         1, NONE, 3,    NONE, AXIS_LAST},
     /* The rest are ONNX Runtime's, which its quantizer writes. */
+    {"QGemm",                 0, 1,    2,    NONE, AXIS_ROWS},
     {"QGemm",                 3, 4,    5,    NONE, AXIS_GEMM},
     {"QGemm",                 6, 4,    NONE, 1,    AXIS_LAST},
     {"QLinearAdd",            0, 1,    2,    NONE, AXIS_LAST},
     {"QLinearAdd",            3, 4,    5,    NONE, AXIS_LAST},
     {"QLinearMul",            0, 1,    2,    NONE, AXIS_LAST},
     {"QLinearMul",            3, 4,    5,    NONE, AXIS_LAST},
+    {"QLinearAveragePool",    0, 1,    2,    NONE, AXIS_LAST},
+    {"QLinearGlobalAveragePool", 0, 1, 2,    NONE, AXIS_LAST},
+    {"QLinearLeakyRelu",      0, 1,    2,    NONE, AXIS_LAST},
+    {"QLinearReduceMean",     0, 1,    2,    NONE, AXIS_LAST},
+    {"QLinearSigmoid",        0, 1,    2,    NONE, AXIS_LAST},
+    {"QLinearSoftmax",        0, 1,    2,    NONE, AXIS_LAST},
     {"QLinearWhere",          1, 2,    3,    NONE, AXIS_LAST},
     {"QLinearWhere",          4, 5,    6,    NONE, AXIS_LAST},
     {"QEmbedLayerNormalization", 2, 8,  13,  NONE, AXIS_LAST},
@@ -52,8 +62,10 @@ static const struct operand operands[] = {
     {"QEmbedLayerNormalization", 4, 10, 15,  NONE, AXIS_LAST},
     {"QEmbedLayerNormalization", 5, 11, 16,  NONE, AXIS_LAST},
     {"QEmbedLayerNormalization", 6, 12, 17,  NONE, AXIS_LAST},
+    {"QAttention",            0, 3,    6,    NONE, AXIS_LAST},
     {"QAttention",            1, 4,    7,    NONE, AXIS_LAST},
     {"DynamicQuantizeMatMul", 1, 2,    3,    NONE, AXIS_LAST},
+    {"MatMulIntegerToFloat",  0, 2,    4,    NONE, AXIS_ROWS},
     {"MatMulIntegerToFloat",  1, 3,    5,    NONE, AXIS_LAST},
     {"DynamicQuantizeLSTM",   1, 8,    9,    NONE, AXIS_RECURRENT},
     {"DynamicQuantizeLSTM",   2, 10,   11,   NONE, AXIS_RECURRENT},
@@ -72,16 +84,12 @@ struct link {
 
 struct finder {
     struct onnx_parser *parser;
-    const struct tensor_set *set;
-    struct tensor *tensors;
-    bool *is_in_doubt; /* by tensor */
     struct buffer producers;
     struct buffer consumers;
 };
 
 static void finder_free(struct finder *finder)
 {
-    free(finder->is_in_doubt);
     buffer_free(&finder->producers);
     buffer_free(&finder->consumers);
 }
@@ -95,15 +103,20 @@ static int link_order(const void *a, const void *b)
 /* Only the few ops that lie between a weight and its scale are of interest. */
 static void index_links(struct finder *finder)
 {
-    static const char *const movers[] = {"Gather",  "Identity",  "Reshape", "Transpose",
-                                         "Squeeze", "Unsqueeze", "Mul",     NULL};
+    static const char *const movers[] = {
+        "Expand",  "Flatten", "Gather",    "GatherElements", "GatherND", "Identity",
+        "MaxPool", "Pad",     "Reshape",   "Resize",         "Slice",    "Split",
+        "Squeeze", "Tile",    "Transpose", "Unsqueeze",      "Mul",      NULL};
+    static const char *const arithmetic[] = {"Cast", "Conv", "Gemm", "MatMul", "Mul", "Sub", NULL};
     const struct listed_graph *graph = finder->parser->own->graph;
     for (size_t i = 0; i < listed_node_count(graph); i++) {
         const struct listed_node *node = listed_node_at(graph, i);
-        struct link link = {names_at(node->outputs, 0), node->body, node};
-        if (span_among(node->op, movers))
+        struct link link = {.body = node->body, .node = node};
+        for (size_t j = 0; j < node->outputs.count && span_among(node->op, movers); j++) {
+            link.name = node->outputs.items[j];
             BUFFER_PUSH(&finder->producers, link);
-        for (size_t j = 0; j < 2 && (span_is(node->op, "Cast") || span_is(node->op, "Mul")); j++) {
+        }
+        for (size_t j = 0; j < 2 && span_among(node->op, arithmetic); j++) {
             link.name = names_at(node->inputs, j);
             BUFFER_PUSH(&finder->consumers, link);
         }
@@ -132,7 +145,7 @@ static const struct tensor *constant_named(const struct finder *finder,
     const struct listed_node *copy = linked(&finder->producers, near, name);
     if (copy && span_is(copy->op, "Identity"))
         name = names_at(copy->inputs, 0);
-    return name.size ? tensor_find(finder->set, name) : NULL;
+    return name.size ? onnx_constant(finder->parser, near->body, name) : NULL;
 }
 
 static const struct tensor *constant_at(const struct finder *finder, const struct listed_node *node,
@@ -143,14 +156,27 @@ static const struct tensor *constant_at(const struct finder *finder, const struc
 
 static void note_role(struct finder *finder, const struct tensor *tensor, enum role role)
 {
-    if (tensor)
+    if (tensor && tensor->set == finder->parser->main.set)
         BUFFER_PUSH(&finder->parser->own->roles, ((struct onnx_role){tensor_number(tensor), role}));
 }
 
-/* The integer result is cast, and multiplied by the product of the input's scale and the weight's.
- */
+/* An embedding is looked up first and dequantized after, which one scale for all allows. */
+static const struct tensor *constant_of(const struct finder *finder, const struct listed_node *node,
+                                        size_t input)
+{
+    const struct tensor *found = constant_at(finder, node, input);
+    for (int step = 0; !found && step < MOST_OPS_LOOKED_THROUGH; step++, input = 0) {
+        node = linked(&finder->producers, node, names_at(node->inputs, input));
+        if (!node || span_is(node->op, "Mul"))
+            break;
+        found = constant_at(finder, node, 0);
+    }
+    return found;
+}
+
+/* The integer result is cast, and multiplied by the product of the scales of the two operands. */
 static const struct tensor *scale_of_result(const struct finder *finder,
-                                            const struct listed_node *node)
+                                            const struct listed_node *node, size_t operand)
 {
     const struct listed_node *cast = linked(&finder->consumers, node, names_at(node->outputs, 0));
     if (!cast || !span_is(cast->op, "Cast"))
@@ -166,21 +192,10 @@ static const struct tensor *scale_of_result(const struct finder *finder,
         return NULL;
     const struct tensor *left = constant_at(finder, product, 0);
     const struct tensor *right = constant_at(finder, product, 1);
-    return left && right ? NULL : left ? left : right;
-}
-
-/* An embedding is looked up first and dequantized after, which one scale for all allows. */
-static const struct tensor *constant_behind(const struct finder *finder,
-                                            const struct listed_node *node, size_t input)
-{
-    const struct tensor *found = NULL;
-    for (int step = 0; !found && step < MOST_OPS_LOOKED_THROUGH; step++, input = 0) {
-        node = linked(&finder->producers, node, names_at(node->inputs, input));
-        if (!node || span_is(node->op, "Mul"))
-            break;
-        found = constant_at(finder, node, 0);
-    }
-    return found;
+    /* Two constants come in the order of the operands. */
+    if (left && right)
+        return operand == 0 ? left : right;
+    return constant_of(finder, node, operand) ? (left ? left : right) : NULL;
 }
 
 static void choose_axis(struct quantization *found, enum axis_rule rule,
@@ -228,7 +243,7 @@ static bool find_parameters(const struct finder *finder, const struct listed_nod
                             const struct operand *operand, struct quantization *found)
 {
     *found = (struct quantization){
-        .scale_tensor = operand->scale == NONE ? scale_of_result(finder, node)
+        .scale_tensor = operand->scale == NONE ? scale_of_result(finder, node, operand->value)
                                                : constant_at(finder, node, operand->scale),
         .factor_tensor = constant_at(finder, node, operand->factor),
         .zero_point_tensor = constant_at(finder, node, operand->zero_point)};
@@ -247,27 +262,65 @@ static bool is_opaque(const struct operand *operand, const struct tensor *tensor
            (strcmp(operand->op, "GatherBlockQuantized") == 0 && tensor->dtype == DTYPE_UINT8);
 }
 
+/* The sets are still the parser's to change. */
+static struct tensor *changeable(const struct tensor *tensor)
+{
+    return (struct tensor *)tensor;
+}
+
+static void leave_undecoded(struct finder *finder, const struct tensor *tensor)
+{
+    note_role(finder, tensor, ROLE_WEIGHT);
+    changeable(tensor)->quantization = NULL;
+    changeable(tensor)->undecoded = UNDECODED_SCALES_BESIDE;
+}
+
 static void quantize_operand(struct finder *finder, const struct listed_node *node,
                              const struct operand *operand)
 {
     struct quantization found;
     bool is_known = find_parameters(finder, node, operand, &found);
-    const struct tensor *direct = constant_at(finder, node, operand->value);
-    const struct tensor *value = direct ? direct : constant_behind(finder, node, operand->value);
+    bool is_direct = constant_at(finder, node, operand->value);
+    const struct tensor *tensor = constant_of(finder, node, operand->value);
     note_role(finder, found.scale_tensor, ROLE_OTHER);
     note_role(finder, found.zero_point_tensor, ROLE_OTHER);
-    if (!value || !dtype_is_real_number(tensor_dtype(value)))
+    if (!tensor || tensor->undecoded || !dtype_is_real_number(tensor_dtype(tensor)))
         return;
-    note_role(finder, value, ROLE_WEIGHT);
-    struct tensor *tensor = &finder->tensors[tensor_number(value)];
     if (is_known)
         choose_axis(&found, operand->axis, node, tensor->shape);
-    if (!is_known || is_opaque(operand, tensor) || (!direct && found.count != 1) ||
+    if (!is_known || is_opaque(operand, tensor) || (!is_direct && found.count != 1) ||
         !quantization_fits(&found, tensor->shape) ||
-        (tensor->quantization && !is_the_same(tensor->quantization, &found)))
-        finder->is_in_doubt[tensor_number(value)] = true;
-    else if (!tensor->quantization)
-        tensor->quantization = keep(finder, &found);
+        (tensor->quantization && !is_the_same(tensor->quantization, &found))) {
+        leave_undecoded(finder, tensor);
+    } else if (!tensor->quantization) {
+        note_role(finder, tensor, ROLE_WEIGHT);
+        changeable(tensor)->quantization = keep(finder, &found);
+    }
+}
+
+/* A mask is cast too, but then multiplies what is no constant. */
+static bool leads_to_scaling(const struct finder *finder, const struct listed_node *cast)
+{
+    const struct listed_node *next = linked(&finder->consumers, cast, names_at(cast->outputs, 0));
+    if (next && span_is(next->op, "Sub") && constant_of(finder, next, 1))
+        next = linked(&finder->consumers, next, names_at(next->outputs, 0));
+    if (next && span_is(next->op, "Mul"))
+        return constant_of(finder, next, 0) || constant_of(finder, next, 1);
+    return next && span_among(next->op, WORDS("Conv", "Gemm", "MatMul"));
+}
+
+/* Some exporters dequantize a matrix of bytes with plain arithmetic, or in a function. */
+static void find_scaled_bytes(struct finder *finder, const struct listed_node *node)
+{
+    bool is_call = ((const struct onnx_node *)node->own)->is_call;
+    if (!is_call && !(span_is(node->op, "Cast") && leads_to_scaling(finder, node)))
+        return;
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        const struct tensor *tensor = constant_of(finder, node, i);
+        if (tensor && !tensor->quantization && tensor->element_size == 1 &&
+            tensor->shape.rank > 1 && dtype_is_real_number(tensor_dtype(tensor)))
+            leave_undecoded(finder, tensor);
+    }
 }
 
 static void quantize_operands(struct finder *finder, const struct listed_node *node)
@@ -314,20 +367,15 @@ static void quantize_port(struct finder *finder, const struct listed_node *node,
         port->quantization = keep(finder, &found);
 }
 
-bool onnx_find_scales(struct onnx_parser *parser, struct tensor *tensors)
+bool onnx_find_scales(struct onnx_parser *parser)
 {
     const struct listed_graph *graph = parser->own->graph;
     struct error *error = parser->reader.error;
-    const struct tensor_set *set = parser->main.set;
-    AUTO(finder_free) struct finder finder = {parser, set, tensors, calloc(set->count + 1, 1)};
-    if (!finder.is_in_doubt)
-        return fail_memory(error);
+    AUTO(finder_free) struct finder finder = {.parser = parser};
     index_links(&finder);
     for (size_t i = 0; i < listed_node_count(graph) && !parser->reader.failed; i++) {
         const struct listed_node *node = listed_node_at(graph, i);
-        /* The names in a function are its own. */
-        if (((const struct onnx_node *)node->own)->is_in_function)
-            continue;
+        find_scaled_bytes(&finder, node);
         if (takes_scales(node->op))
             set_aside_scales(&finder, node);
         quantize_operands(&finder, node);
@@ -335,9 +383,6 @@ bool onnx_find_scales(struct onnx_parser *parser, struct tensor *tensors)
             (span_is(node->op, "QuantizeLinear") || span_is(node->op, "DequantizeLinear")))
             quantize_port(&finder, node, BUFFER_ITEMS(&graph->signatures, struct signature));
     }
-    for (size_t i = 0; i < set->count; i++)
-        if (finder.is_in_doubt[i])
-            tensors[i].quantization = NULL;
     return !parser->reader.failed && buffer_ok(&finder.producers, error) &&
            buffer_ok(&finder.consumers, error) && buffer_ok(&parser->own->roles, error);
 }

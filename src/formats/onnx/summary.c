@@ -81,16 +81,19 @@ static bool uses_op(const struct listed_graph *graph, const char *start)
     return false;
 }
 
+static bool has_undecoded(const struct tensor_set *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->tensors[i].undecoded)
+            return true;
+    return false;
+}
+
 static void print_precision(const struct model *model, struct buffer *out)
 {
     const struct onnx_model *own = model->own;
-    dtype_set weights = quantized_dtypes(&model->tensors);
-    size_t unexplained = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&own->roles, struct onnx_role); i++) {
-        struct onnx_role known = BUFFER_ITEMS(&own->roles, struct onnx_role)[i];
-        unexplained +=
-            known.role == ROLE_WEIGHT && !model->tensors.tensors[known.tensor].quantization;
-    }
+    dtype_set weights = quantized_dtypes(&model->tensors) | quantized_dtypes(&own->nested);
+    bool unexplained = has_undecoded(&model->tensors) || has_undecoded(&own->nested);
     bool is_static = uses_op(own->graph, "QuantizeLinear") || uses_op(own->graph, "QLinear");
     bool is_dynamic = uses_op(own->graph, "DynamicQuantize");
     if (!weights && !unexplained && !is_static && !is_dynamic) {
@@ -147,7 +150,7 @@ bool onnx_describe(const struct model *model, fact_visitor *visit, void *context
         print_precision(model, &line);
     visit_line(visit, context, "Precision", &line);
     if (own->nested.count)
-        buffer_printf(&line, "%zu more, in graph/constants/; exports lack them", own->nested.count);
+        buffer_printf(&line, "%zu more, in graph/constants/", own->nested.count);
     visit_line(visit, context, "Constants", &line);
     return buffer_ok(&line, error) &&
            listed_graph_describe_ops(own->graph, is_extension, "Custom ops", visit, context, error);

@@ -5,33 +5,72 @@
 
 #define MOST_NAMED 1000
 
-/* Whole names only: torch.storage._load_from_bytes, for one, unpickles whatever it is given. */
-static const char *const usual[] = {
+/* What torch.load takes with weights_only=True, besides the types and their classes. Whole names
+ * only: torch.storage._load_from_bytes, for one, unpickles whatever it is given. */
+static const char *const harmless[] = {
+    "_codecs.encode",
+    "builtins.bytearray",
+    "builtins.complex",
+    "builtins.set",
+    "collections.Counter",
     "collections.OrderedDict",
     "torch.QUInt2x4Storage",
     "torch.QUInt4x2Storage",
     "torch.Size",
+    "torch.Tensor",
+    "torch._tensor._rebuild_from_type_v2",
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor",
+    "torch._utils._rebuild_device_tensor_from_numpy",
     "torch._utils._rebuild_meta_tensor_no_storage",
+    "torch._utils._rebuild_nested_tensor",
     "torch._utils._rebuild_parameter",
+    "torch._utils._rebuild_parameter_with_state",
     "torch._utils._rebuild_qtensor",
     "torch._utils._rebuild_sparse_tensor",
     "torch._utils._rebuild_tensor",
     "torch._utils._rebuild_tensor_v2",
     "torch._utils._rebuild_tensor_v3",
-    "torch.complex32",
-    "torch.float4_e2m1fn_x2",
+    "torch._utils._rebuild_wrapper_subclass",
+    "torch.device",
     "torch.nn.parameter.Parameter",
     "torch.per_channel_affine",
     "torch.per_channel_affine_float_qparams",
+    "torch.per_channel_symmetric",
     "torch.per_tensor_affine",
+    "torch.per_tensor_symmetric",
     "torch.serialization._get_layout",
+    "torch.storage.TypedStorage",
     NULL,
 };
 
+/* The types that smfs has no name for. */
+static bool is_rare_dtype(struct span name)
+{
+    bool is_narrow_integer =
+        name.size && strchr("1234567", name.data[name.size - 1]) &&
+        span_among(span_head(name, name.size - 1), WORDS("torch.int", "torch.uint"));
+    return is_narrow_integer ||
+           span_among(name, WORDS("torch.bits16", "torch.bits1x8", "torch.bits2x4", "torch.bits4x2",
+                                  "torch.bits8", "torch.complex32", "torch.float4_e2m1fn_x2",
+                                  "torch.quint2x4", "torch.quint4x2"));
+}
+
+static bool is_sparse_class(struct span name)
+{
+    static const char *const classes[] = {
+        "BFloat16Tensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+        "HalfTensor",     "IntTensor",  "LongTensor", "ShortTensor",  NULL};
+    struct span class = span_after_last(name, '.');
+    struct span module = span_head(name, name.size - class.size);
+    return span_among(module, WORDS("torch.sparse.", "torch.cuda.sparse.")) &&
+           span_among(class, classes);
+}
+
 static bool is_usual(struct span name)
 {
-    return span_among(name, usual) || dtype_of_class(name, "Storage") ||
-           dtype_of_class(name, "Tensor") || dtype_of_global(name);
+    return span_among(name, harmless) || dtype_of_class(name, "Storage") ||
+           dtype_of_class(name, "Tensor") || dtype_of_global(name) || is_rare_dtype(name) ||
+           is_sparse_class(name);
 }
 
 /* TorchScript's own loader takes these from the file, or has them built in. */

@@ -6,7 +6,6 @@
 
 struct latin1 {
     struct source source;
-    struct checksum checksum;
     struct region text;
     size_t chunk_count;
     uint64_t starts[]; /* for each chunk of the text, how many characters start before it */
@@ -69,19 +68,6 @@ static bool read_latin1(const struct source *source, uint64_t offset, void *out,
     return true;
 }
 
-static bool verify(struct checksum *checksum, struct error *error)
-{
-    const struct latin1 *latin1 = (void *)((char *)checksum - offsetof(struct latin1, checksum));
-    return source_verify(latin1->text.source, error);
-}
-
-/* The checksum is of the text, so these bytes cannot count towards it. */
-static bool note_read(struct checksum *checksum, uint64_t offset, const char *bytes, size_t size,
-                      struct error *error)
-{
-    return verify(checksum, error);
-}
-
 VECTORISED static size_t count_characters(const uint8_t *bytes, size_t size, bool *is_sound)
 {
     uint32_t count = 0;
@@ -103,9 +89,11 @@ const struct source *latin1_open(struct region text, struct arena *arena, struct
         arena_array(arena, 1, sizeof *latin1 + chunk_count * sizeof(uint64_t), error);
     if (!latin1)
         return NULL;
-    *latin1 = (struct latin1){
-        {text.source->path, 0, read_latin1}, {note_read, verify}, text, chunk_count};
-    latin1->source.checksum = text.source->checksum ? &latin1->checksum : NULL;
+    *latin1 = (struct latin1){.source = {.path = text.source->path,
+                                         .read = read_latin1,
+                                         .checksum = text.source->checksum},
+                              .text = text,
+                              .chunk_count = chunk_count};
     for (size_t chunk = 0; chunk < chunk_count; chunk++) {
         uint8_t bytes[CHUNK_SIZE + 1];
         size_t size;

@@ -7,6 +7,7 @@ core_sources += files(
   'plain_values.c',
   'python.c',
   'pytorch.c',
+  'records.c',
   'script_code.c',
   'storages.c',
   'stream_layout.c',

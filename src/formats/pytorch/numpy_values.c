@@ -62,6 +62,14 @@ bool is_numpy_array(const struct py_value *value)
     return is_bytes(array_of(value).data);
 }
 
+struct py_value *numpy_objects(const struct py_value *value)
+{
+    struct pickled_array array = array_of(value);
+    if (!py_is(array.data, PY_LIST))
+        return NULL;
+    return py_length(array.sizes) ? (struct py_value *)array.data : py_item(array.data, 0);
+}
+
 static bool find_data(const struct py_value *data, struct region *region, struct pickles *pickles,
                       struct arena *arena, struct error *error)
 {

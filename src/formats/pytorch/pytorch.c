@@ -43,6 +43,14 @@ static bool is_trainer_record(struct span name)
            (span_starts_with(name, "rng_state") && span_ends_with(name, ".pth"));
 }
 
+/* Also what it and Stable-Baselines3 keep of their optimizers. */
+static bool is_companion(struct span name)
+{
+    return is_trainer_record(name) || span_ends_with(name, ".optimizer.pth") ||
+           span_among(name, WORDS("optimizer.pt", "optimizer.pth", "optimizer.bin",
+                                  "ent_coef_optimizer.pth", "pytorch_variables.pth"));
+}
+
 static bool probe_file(const struct probe *probe, struct bid *bid, struct error *error)
 {
     const struct torch_layout *layout;
@@ -95,18 +103,33 @@ static bool describe_content(const struct torch_file *file, struct pytorch *own,
     return buffer_ok(&text, error) && arena_keep(&file->model->arena, &own->content, error);
 }
 
+/* TorchScript's plain attributes and constants are mostly masks and the like. Where they are half
+ * of all that it holds, they are its weights: it was frozen, or never declared them. */
+static void promote_script_extras(const struct tensor_list *list, struct buffer *roles)
+{
+    uint64_t all = 0;
+    uint64_t extra = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&list->tensors, struct tensor); i++)
+        all += BUFFER_ITEMS(&list->tensors, struct tensor)[i].elements;
+    for (size_t i = 0; i < BUFFER_COUNT(roles, struct keyed_role); i++)
+        extra += BUFFER_ITEMS(roles, struct keyed_role)[i].elements;
+    if (extra >= all - extra)
+        roles->size = 0;
+}
+
 static bool add_tensors(struct torch_file *file, struct tensor_list *list, struct pytorch *own,
                         struct error *error)
 {
     struct tensor_sink sink = {list,  &file->value, &file->pickles,
                                error, &own->notes,  &file->extras};
-    size_t size_before = list->tensors.size;
     if (!walk_value(&sink, &own->roles))
         return false;
-    /* Freezing a module turns all its weights into constants. */
-    enum role role = list->tensors.size == size_before ? ROLE_WEIGHT : ROLE_OTHER;
     sink.saved = &file->constants;
-    return walk_constants(&sink, role, &own->roles);
+    if (!walk_constants(&sink, &own->roles))
+        return false;
+    if (file->constants.source)
+        promote_script_extras(list, &own->roles);
+    return true;
 }
 
 static void torch_file_free(struct torch_file *file)
@@ -115,15 +138,23 @@ static void torch_file_free(struct torch_file *file)
     buffer_free(&file->extras);
 }
 
+/* A second pickle there is a second value, whose tensors are missing from the list. */
 static bool note_unread_bytes(const struct torch_file *file, struct problems *notes,
                               struct error *error)
 {
-    const char *path = file->source->path;
-    if (file->unread_bytes)
-        problems_report(notes, SEVERITY_WARNING, "trailing_bytes", path,
-                        "%s has %" PRIu64 " bytes after its last storage, which smfs does not "
-                        "show; if several values were saved to it, save them again as one",
-                        path, file->unread_bytes);
+    const struct source *source = file->source;
+    char first;
+    if (!file->unread_bytes)
+        return true;
+    if (!source_read(source, source->size - file->unread_bytes, &first, 1, error))
+        return false;
+    bool is_value = first == '\x80';
+    file->model->tensors.incomplete |= is_value;
+    problems_report(is_value ? &file->model->problems : notes, SEVERITY_WARNING, "trailing_bytes",
+                    source->path,
+                    "%s has %" PRIu64 " bytes after its last storage, which smfs does not show; "
+                    "if several values were saved to it, save them again as one",
+                    source->path, file->unread_bytes);
     return problems_ok(notes, error);
 }
 
@@ -199,12 +230,28 @@ static bool describe(const struct model *model, fact_visitor *visit, void *conte
     return state_dict_describe(model, visit, context, error);
 }
 
+/* Stable-Baselines3 keeps an agent's classes and schedules beside its policy, pickled in JSON. */
+static bool note_agent_code(const struct model *model, struct problems *problems,
+                            struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const char *folder = path_directory(model->location.path, &scratch, error);
+    const char *marker =
+        folder ? path_join(folder, "_stable_baselines3_version", &scratch, error) : NULL;
+    if (marker && store_has(model->location.store, marker))
+        problems_report(problems, SEVERITY_NOTE, "python_code", folder,
+                        "%s is an agent of Stable-Baselines3, which unpickles the objects in its "
+                        "file data; load it only if you trust its author",
+                        folder);
+    return marker;
+}
+
 static bool check(const struct model *model, struct problems *problems, struct error *error)
 {
     const struct pytorch *own = model->own;
     for (size_t i = 0; i < problems_count(&own->notes); i++)
         problems_add(problems, *problem_at(&own->notes, i));
-    return state_dict_check(model, problems, error);
+    return note_agent_code(model, problems, error) && state_dict_check(model, problems, error);
 }
 
 const struct format pytorch_format = {
@@ -212,6 +259,7 @@ const struct format pytorch_format = {
     .title = "PyTorch",
     .probe = probe_pytorch,
     .open = open_pytorch,
+    .is_companion = is_companion,
     .version = shards_version,
     .label = label,
     .describe = describe,

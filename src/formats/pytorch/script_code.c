@@ -62,7 +62,8 @@ bool script_list_extras(struct pickles *pickles, const struct source *source, st
     struct span text = {.size = MIN(source->size, LIMIT_MESSAGE_BYTES)};
     char *room = buffer_room(&code, text.size + 1);
     if (!pickles_spend(pickles, text.size / BYTES_PER_STEP, source->path, error) ||
-        !buffer_ok(&code, error) || !source_read_checked(source, 0, room, text.size, error))
+        !buffer_ok(&code, error) ||
+        !region_read(whole_of(source), 0, room, text.size, VERIFY_AS_READ, error))
         return false;
     text.data = room;
 

@@ -3,6 +3,7 @@
 #include "formats/pytorch/layouts.h"
 
 #include "base/escape.h"
+#include "io/tar_header.h"
 
 #define MAGIC_BYTES "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 #define MAGIC_TEXT "L119547037146038801333356" /* in protocol 1 */
@@ -63,11 +64,27 @@ static bool place_storages(struct torch_file *file, uint64_t offset, struct erro
     return true;
 }
 
+/* torch.load tries a file as a tar first, and would then read other pickles than these. */
+static bool check_no_tar(const struct source *source, struct error *error)
+{
+    struct tar_header header;
+    if (source->size < sizeof header)
+        return true;
+    if (!source_read_step(source, 0, &header, sizeof header, error))
+        return false;
+    return !tar_header_has_right_checksum(&header) ||
+           fail(error, ERROR_DAMAGED,
+                "%s is both a pickle and a tar, which torch.save never writes; do not load it",
+                source->path);
+}
+
 static bool read_stream(struct torch_file *file, struct error *error)
 {
     struct saved_value *saved = &file->value;
     uint64_t offset = 0;
     saved->source = file->source;
+    if (!check_no_tar(file->source, error))
+        return false;
     for (int i = 0; i <= LEADING_PICKLES; i++)
         if (!(saved->root = pickle_load(&file->pickles, file->source, &offset, error)))
             return false;
@@ -75,6 +92,8 @@ static bool read_stream(struct torch_file *file, struct error *error)
         return false;
     if (place_storages(file, offset, error))
         return true;
+    /* The pickle may have ended early, before some of its tensors. */
+    file->model->tensors.incomplete |= error->code == ERROR_DAMAGED;
     const struct fault *fault = arena_fault(&file->model->arena, error);
     for (size_t i = 0; i < saved->storage_count; i++)
         if (!saved->storages[i].region.source)

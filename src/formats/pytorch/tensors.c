@@ -15,7 +15,8 @@ enum view_argument {
     VIEW_SIZES,
     VIEW_STRIDES,
     VIEW_QUANTIZER,
-    VIEW_DTYPE = 6, /* or else the flags, which follow it */
+    VIEW_REQUIRES_GRADIENT = VIEW_QUANTIZER, /* of a tensor that is not quantized */
+    VIEW_DTYPE = 6,                          /* or else the flags, which follow it */
 };
 
 static const struct {
@@ -84,6 +85,13 @@ struct pickled pickled_of(struct py_value *value)
     enum pickled_kind kind = kind_built_by(py_global(py_argument(value, 0)));
     struct py_value *attributes = py_argument(value, 3);
     return (struct pickled){kind, attributes ? attributes : value, py_argument(value, 2)};
+}
+
+bool requires_gradient(struct py_value *value)
+{
+    struct pickled pickled = pickled_of(value);
+    const struct py_value *flag = py_item(pickled.arguments, VIEW_REQUIRES_GRADIENT);
+    return pickled.kind == PICKLED_VIEW && py_is(flag, PY_BOOL) && flag->integer;
 }
 
 static struct tensor *add_sized(const struct tensor_sink *sink, struct span key, uint32_t dtype,
@@ -231,9 +239,10 @@ static bool read_numbers(const struct tensor_sink *sink, struct py_value *value,
 }
 
 /* As quantized embeddings have. */
-static bool note_fractional_zero_points(const struct tensor_sink *sink, const struct tensor *tensor)
+static bool note_fractional_zero_points(const struct tensor_sink *sink, struct tensor *tensor)
 {
     const char *path = sink->list->set->path;
+    tensor->undecoded = UNDECODED_SCALES_UNREAD;
     problems_report(sink->notes, SEVERITY_WARNING, "unknown_quantization", path,
                     "%s: tensor %s has zero points that are not integers, so only its integers can "
                     "be read; save it after dequantize()",

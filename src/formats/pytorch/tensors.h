@@ -26,6 +26,9 @@ struct pickled {
 /* Sees through Parameter, Variable and subclasses of Tensor. */
 struct pickled pickled_of(struct py_value *value);
 
+/* Whether it is a tensor that is being trained. */
+bool requires_gradient(struct py_value *value);
+
 /* Where tensors go, and what they are read from. */
 struct tensor_sink {
     struct tensor_list *list;

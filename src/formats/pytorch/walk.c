@@ -159,7 +159,8 @@ static bool visit_script_module(struct walk *walk, const struct py_value *module
     enum role outer = walk->role;
     for (size_t i = 0; i < attributes->count; i += 2) {
         const struct py_value *name = attributes->items[i];
-        if (script_is_extra(walk->sink->extras, py_class(module), py_text(name)))
+        if (script_is_extra(walk->sink->extras, py_class(module), py_text(name)) &&
+            !requires_gradient(attributes->items[i + 1]))
             walk->role = ROLE_OTHER;
         bool is_repeat = span_is(py_text(name), "_flat_weights");
         if (!spend(walk, 1 + (py_class(module).size + py_text(name).size) / BYTES_PER_STEP) ||
@@ -223,7 +224,7 @@ static bool add_tensor(struct walk *walk, struct pickled pickled)
     const struct tensor *tensor =
         buffer_ok(&walk->key, error) ? pickled_add(walk->sink, key, pickled) : NULL;
     if (tensor && walk->role != ROLE_WEIGHT)
-        BUFFER_PUSH(walk->roles, ((struct keyed_role){tensor->key, walk->role}));
+        BUFFER_PUSH(walk->roles, ((struct keyed_role){tensor->key, walk->role, tensor->elements}));
     walk->found++;
     return tensor && buffer_ok(walk->roles, error);
 }
@@ -265,9 +266,16 @@ bool walk_value(const struct tensor_sink *sink, struct buffer *roles)
     return visit(&walk, sink->saved->root, '/');
 }
 
-bool walk_constants(const struct tensor_sink *sink, enum role role, struct buffer *roles)
+bool walk_value_within(const struct tensor_sink *sink, struct span scope, struct buffer *roles)
 {
-    AUTO(walk_free) struct walk walk = {sink, roles, .has_key = true, .role = role};
+    AUTO(walk_free) struct walk walk = {.sink = sink, .roles = roles, .has_key = true};
+    buffer_add_span(&walk.key, scope);
+    return visit(&walk, sink->saved->root, '/');
+}
+
+bool walk_constants(const struct tensor_sink *sink, struct buffer *roles)
+{
+    AUTO(walk_free) struct walk walk = {sink, roles, .has_key = true, .role = ROLE_OTHER};
     for (size_t i = 0; i < py_length(sink->saved->root); i++) {
         walk.key.size = 0;
         buffer_printf(&walk.key, "CONSTANTS.c%zu", i);

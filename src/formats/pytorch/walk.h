@@ -8,13 +8,17 @@
 struct keyed_role {
     struct span key;
     enum role role;
+    uint64_t elements;
 };
 
 /* Each of these appends to `roles`. */
 bool walk_value(const struct tensor_sink *sink, struct buffer *roles);
 
+/* The same, with every key below a scope. */
+bool walk_value_within(const struct tensor_sink *sink, struct span scope, struct buffer *roles);
+
 /* TorchScript's constants, under the names that its code has for them. */
-bool walk_constants(const struct tensor_sink *sink, enum role role, struct buffer *roles);
+bool walk_constants(const struct tensor_sink *sink, struct buffer *roles);
 
 /* The dict of a torch.nn.Module's attributes, or NULL for any other value. */
 struct py_value *module_attributes(const struct py_value *value);

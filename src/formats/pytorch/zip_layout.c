@@ -2,14 +2,15 @@
  * byteorder. TorchScript adds code/, constants.pkl and constants/KEY. */
 #include "formats/pytorch/layouts.h"
 
-#include "base/escape.h"
 #include "base/path.h"
+#include "formats/pytorch/records.h"
 #include "formats/pytorch/script_code.h"
 #include "formats/pytorch/walk.h"
 #include "io/zip.h"
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #define PICKLE_RECORD "data.pkl"
 #define SAVE_STATE_DICT ", and save its state_dict() with torch.save"
@@ -27,42 +28,24 @@ static const struct {
 
 struct records {
     struct torch_file *file;
-    const struct archive *zip; /* NULL if it has been unpacked */
-    struct span folder;        /* in the zip, with its slash */
+    struct record_index index; /* its zip is NULL if the file has been unpacked */
 };
 
-static const struct archive_member *find_member(const struct archive *zip, struct span folder,
-                                                const char *name)
+static bool has_record(const struct archive *zip, const char *record)
 {
-    AUTO(buffer_free) struct buffer path = {0};
-    buffer_add_span(&path, folder);
-    buffer_add_text(&path, name);
-    return archive_find(zip, buffer_span(&path));
-}
-
-/* The folder of a zip's members, if just one has that record. With more it is an archive. */
-static bool find_folder(const struct archive *zip, const char *record, struct span *folder)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < zip->count; i++) {
-        struct span name = zip->members[i].name;
-        struct span top = span_head(name, span_before(name, '/').size + 1);
-        if (span_is(span_from(name, top.size), record) && !count++)
-            *folder = top;
-    }
-    return count == 1;
+    struct span folder;
+    return records_find_folder(zip, record, &folder);
 }
 
 /* What it is and what to do, or NULL. */
 static const char *refusal_of(const struct archive *zip)
 {
-    struct span folder;
     /* It is a row of zips that torch.save wrote, so only its name tells. */
     if (span_ends_with(span_of(zip->source->path), ".distcp"))
         return "part of a distributed checkpoint, which smfs does not read; convert its folder "
                "with python -m torch.distributed.checkpoint.format_utils dcp_to_torch";
     for (size_t i = 0; i < COUNT_OF(unread_zips); i++)
-        if (find_folder(zip, unread_zips[i].record, &folder))
+        if (has_record(zip, unread_zips[i].record))
             return unread_zips[i].refusal;
     return NULL;
 }
@@ -70,11 +53,10 @@ static const char *refusal_of(const struct archive *zip)
 /* A cut file may have lost its version, which comes last. TorchScript's pickle follows the data. */
 static bool is_from_pytorch(const struct archive *zip)
 {
-    struct span folder;
     if (zip->fault)
-        return find_folder(zip, PICKLE_RECORD, &folder) || find_folder(zip, "data/0", &folder);
-    return (find_folder(zip, PICKLE_RECORD, &folder) || find_folder(zip, "model.json", &folder)) &&
-           (find_member(zip, folder, "version") || find_member(zip, folder, ".data/version"));
+        return has_record(zip, PICKLE_RECORD) || has_record(zip, "data/0");
+    return (has_record(zip, PICKLE_RECORD) || has_record(zip, "model.json")) &&
+           (has_record(zip, "version") || has_record(zip, ".data/version"));
 }
 
 static bool probe_zip(const struct probe *probe, struct bid *bid, struct error *error)
@@ -87,7 +69,7 @@ static bool probe_zip(const struct probe *probe, struct bid *bid, struct error *
 static bool probe_unzipped(const struct probe *probe, struct bid *bid, struct error *error)
 {
     const char *path = probe->source->path;
-    if (!span_is(span_of(path_name(path)), PICKLE_RECORD) || !span_starts_with(probe->head, "\x80"))
+    if (strcasecmp(path_name(path), PICKLE_RECORD) != 0 || !span_starts_with(probe->head, "\x80"))
         return true;
     const char *directory = path_directory(path, probe->arena, error);
     const char *version = directory ? path_join(directory, "version", probe->arena, error) : NULL;
@@ -101,19 +83,10 @@ static const struct source *open_record(const struct records *records, const cha
                                         struct error *error)
 {
     struct model *model = records->file->model;
-    const char *path = records->file->source->path;
-    if (!records->zip)
-        return model_open_part(model, path, span_of(name), error);
-    const struct archive_member *member = find_member(records->zip, records->folder, name);
-    if (!member && records->zip->fault)
-        error_set(error, ERROR_MISSING_SHARD, "%s", records->zip->fault->message);
-    else if (!member)
-        error_set(error, ERROR_MISSING_SHARD, "%s lacks its record %s; " COPY_AGAIN, path,
-                  show(span_of(name)).text);
-    const struct source *source =
-        member ? archive_open(records->zip, member, &model->arena, error) : NULL;
-    model_add_file(model, source);
-    return source;
+    if (!records->index.zip)
+        return model_open_part(model, records->file->source->path, span_of(name), error);
+    const struct archive_member *member = record_find(&records->index, name, error);
+    return member ? model_open_member(model, records->index.zip, member, error) : NULL;
 }
 
 static bool verify_record(const struct records *records, const struct source *source,
@@ -199,25 +172,23 @@ static bool open_other_record(const struct records *records, const struct archiv
     static const char *const opened[] = {"byteorder",   "constants", "constants.pkl",
                                          PICKLE_RECORD, "data",      NULL};
     struct torch_file *file = records->file;
-    struct span name = span_from(member->name, records->folder.size);
-    if (member->type != DT_REG || member->packing == PACKING_UNFINISHED ||
-        !span_equal(span_head(member->name, records->folder.size), records->folder) ||
+    struct span name = record_name(&records->index, member);
+    if (member->type != DT_REG || member->packing == PACKING_UNFINISHED || !name.size ||
         span_among(span_before(name, '/'), opened))
         return true;
-    const struct source *source = archive_open(records->zip, member, &file->model->arena, error);
+    const struct source *source = model_open_member(file->model, records->index.zip, member, error);
     if (source && span_starts_with(name, "code/") &&
         !script_list_extras(&file->pickles, source, span_from(name, strlen("code/")), &file->extras,
                             error))
         return false;
-    model_add_file(file->model, source);
     return source;
 }
 
 static bool open_other_records(const struct records *records, struct error *error)
 {
     struct torch_file *file = records->file;
-    for (size_t i = 0; i < records->zip->count; i++)
-        if (!open_other_record(records, &records->zip->members[i], error) &&
+    for (size_t i = 0; i < file->zip->count; i++)
+        if (!open_other_record(records, &file->zip->members[i], error) &&
             (error->code == ERROR_LIMIT ||
              !problems_absorb(&file->model->problems, file->source->path, error)))
             return false;
@@ -229,18 +200,19 @@ static bool open_other_records(const struct records *records, struct error *erro
 static bool read_zip(struct torch_file *file, struct error *error)
 {
     struct model *model = file->model;
-    struct records records = {file, file->zip};
-    const struct fault *fault = records.zip->fault;
-    const char *refusal = refusal_of(records.zip);
+    struct records records = {.file = file, .index.zip = file->zip};
+    const struct fault *fault = file->zip->fault;
+    const char *refusal = refusal_of(file->zip);
     if (refusal)
         return fail(error, ERROR_UNSUPPORTED, "%s is %s", file->source->path, refusal);
-    if (!find_folder(records.zip, PICKLE_RECORD, &records.folder))
+    if (!records_find_folder(file->zip, PICKLE_RECORD, &records.index.folder))
         return fault ? fail_with(error, fault)
                      : fail(error, ERROR_UNSUPPORTED,
                             "%s is TorchScript from before PyTorch 1.3, which smfs does not read; "
                             "load it with torch.jit.load of PyTorch 1.x, and save it again",
                             file->source->path);
-    if (!read_records(&records, open_record(&records, PICKLE_RECORD, error), error) ||
+    if (!record_index_build(&records.index, &file->pickles.arena, error) ||
+        !read_records(&records, open_record(&records, PICKLE_RECORD, error), error) ||
         !open_other_records(&records, error))
         return false;
     if (fault)

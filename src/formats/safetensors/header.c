@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "formats/state_dict/json_cursor.h"
+#include "io/slice.h"
 #include "tensor/packed.h"
 #include "tensor/plain.h"
 
@@ -17,25 +18,21 @@ struct claim {
 };
 
 struct header {
-    const struct source *source;
+    struct source *source;
     uint64_t data_start;
     struct tensor_list *list;
+    struct problems *problems;
     struct buffer claims;
+    uint64_t data_end; /* the furthest that any entry reaches, even one that cannot be read */
     bool has_faults;
 };
 
 static uint32_t type_named(struct span name)
 {
-    if (span_is(name, "F4"))
-        return DTYPE_FLOAT4_E2M1FN;
-    if (span_is(name, "F6_E2M3"))
-        return DTYPE_FLOAT6_E2M3FN;
-    if (span_is(name, "F6_E3M2"))
-        return DTYPE_FLOAT6_E3M2FN;
     for (uint32_t id = 0; id < DTYPE_COUNT; id++) {
         const struct dtype *dtype = dtype_of(id);
         /* TensorFlow's qint16 and the like are written as the plain types. */
-        if (dtype->safetensors && span_is(name, dtype->safetensors) && dtype->name[0] != 'q')
+        if (dtype->safetensors && span_is(name, dtype->safetensors) && !dtype_is_for_quantizing(id))
             return id;
     }
     return name.size ? DTYPE_OBJECT : DTYPE_INVALID;
@@ -60,15 +57,31 @@ static bool read_shape(struct header *header, const json_t *array, struct shape 
            shape_keep(shape, dims, rank, header->source->path, header->list->arena, error);
 }
 
+/* Where an entry's bytes start and end in the data. */
+static bool read_offsets(const json_t *entry, int64_t *start, int64_t *end)
+{
+    const json_t *offsets = json_object_get(entry, "data_offsets");
+    *start = size_at(offsets, 0);
+    *end = size_at(offsets, 1);
+    return json_array_size(offsets) == 2 && *start >= 0 && *end >= *start;
+}
+
+/* One that does not say may reach anywhere. */
+static uint64_t reach_of(const struct header *header, const json_t *entry)
+{
+    int64_t start;
+    int64_t end;
+    return read_offsets(entry, &start, &end) ? header->data_start + (uint64_t)end : UINT64_MAX;
+}
+
 static bool place_tensor(struct header *header, struct tensor *tensor, const json_t *entry,
                          struct error *error)
 {
     struct tensor_list *list = header->list;
-    const json_t *offsets = json_object_get(entry, "data_offsets");
-    int64_t start = size_at(offsets, 0);
-    int64_t end = size_at(offsets, 1);
+    int64_t start;
+    int64_t end;
     char what[512];
-    if (json_array_size(offsets) != 2 || start < 0 || end < start)
+    if (!read_offsets(entry, &start, &end))
         return tensor_list_reject(list, tensor, ERROR_DAMAGED,
                                   "has no valid data_offsets; " COPY_AGAIN, error);
     if (!dtype_bits(tensor_dtype(tensor))) {
@@ -87,7 +100,7 @@ static bool place_tensor(struct header *header, struct tensor *tensor, const jso
     if (!store_raw(list, tensor, (struct region){header->source, offset, size}, error))
         return false;
     struct claim claim = {offset, offset + size, BUFFER_COUNT(&list->tensors, struct tensor) - 1};
-    if (size && !tensor->fault)
+    if (!tensor->fault)
         BUFFER_PUSH(&header->claims, claim);
     return buffer_ok(&header->claims, error);
 }
@@ -103,6 +116,38 @@ static bool add_tensor(struct header *header, struct span key, const json_t *ent
     if (!tensor || !(tensor->fault || place_tensor(header, tensor, entry, error)))
         return false;
     header->has_faults |= tensor->fault != NULL;
+    header->data_end = MAX(header->data_end, reach_of(header, entry));
+    return true;
+}
+
+static void report_refusal(const struct header *header, const char *cause)
+{
+    const char *path = header->source->path;
+    problems_report(header->problems, SEVERITY_ERROR, "unloadable", path,
+                    "%s has %s, so safetensors refuses it; smtool edit writes a copy that it loads",
+                    path, cause);
+}
+
+static bool holds_only_text(json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (!json_is_string(json_object_iter_value(at)))
+            return false;
+    return true;
+}
+
+static bool read_metadata(struct header *header, struct json_cursor *cursor, json_t *metadata,
+                          struct error *error)
+{
+    json_auto_t *own = json_object();
+    bool is_object = json_cursor_sees_object(cursor);
+    bool is_read = json_cursor_merge(cursor, own);
+    if (json_object_update(metadata, own) != 0)
+        return fail_memory(error);
+    if (!is_read)
+        return false;
+    if (is_object ? !holds_only_text(own) : !json_is_null(cursor->value))
+        report_refusal(header, "metadata that is not text");
     return true;
 }
 
@@ -113,9 +158,11 @@ static bool read_entries(struct header *header, json_t *metadata, struct error *
     AUTO(json_cursor_free) struct json_cursor cursor = json_cursor_on(text, error);
     json_cursor_enter(&cursor);
     for (struct span key; json_cursor_next(&cursor, &key);) {
-        if (span_is(key, "__metadata__"))
-            json_cursor_merge(&cursor, metadata);
-        else if (!json_cursor_value(&cursor) || !add_tensor(header, key, cursor.value, error))
+        bool is_read =
+            span_is(key, "__metadata__")
+                ? read_metadata(header, &cursor, metadata, error)
+                : json_cursor_value(&cursor) && add_tensor(header, key, cursor.value, error);
+        if (!is_read)
             return false;
     }
     return json_cursor_finish(&cursor);
@@ -126,6 +173,7 @@ static int by_start(const void *a, const void *b)
     const struct claim *first = a;
     const struct claim *second = b;
     int order = ORDER(first->start, second->start);
+    order = order ? order : ORDER(first->end, second->end);
     return order ? order : ORDER(first->tensor, second->tensor);
 }
 
@@ -140,22 +188,67 @@ static bool reject_overlap(struct header *header, const struct claim *claim,
     return tensor_list_reject(header->list, &tensors[claim->tensor], ERROR_DAMAGED, what, error);
 }
 
-/* The tensors have to tile the data. Of two that overlap, there is no telling which is right. */
-static bool check_tiling(struct header *header, uint64_t *unclaimed, struct error *error)
+/* Of two tensors that overlap, there is no telling which is right. */
+static bool check_overlaps(struct header *header, struct error *error)
 {
-    struct claim *claims = BUFFER_ITEMS(&header->claims, struct claim);
-    size_t count = BUFFER_COUNT(&header->claims, struct claim);
-    sort_items(claims, count, sizeof *claims, by_start);
-    *unclaimed = header->source->size - header->data_start;
-    for (size_t i = 0, furthest = 0; i < count; i++) {
-        if (i && claims[i].start < claims[furthest].end &&
-            !(reject_overlap(header, &claims[i], &claims[furthest], error) &&
-              reject_overlap(header, &claims[furthest], &claims[i], error)))
+    const struct claim *claims = BUFFER_ITEMS(&header->claims, struct claim);
+    const struct claim *furthest = NULL;
+    for (size_t i = 0; i < BUFFER_COUNT(&header->claims, struct claim); i++) {
+        const struct claim *claim = &claims[i];
+        if (claim->start == claim->end)
+            continue;
+        bool overlaps = furthest && claim->start < furthest->end;
+        if (overlaps && (!reject_overlap(header, claim, furthest, error) ||
+                         !reject_overlap(header, furthest, claim, error)))
             return false;
-        if (claims[i].end > claims[furthest].end)
-            furthest = i;
-        *unclaimed -= claims[i].end - claims[i].start;
+        if (!furthest || claim->end > furthest->end)
+            furthest = claim;
     }
+    return true;
+}
+
+/* Where a tensor has a fault, only the bytes after the last are known to be no tensor's. */
+static uint64_t count_unclaimed(const struct header *header)
+{
+    uint64_t size = header->source->size;
+    if (header->has_faults)
+        return size - MIN(header->data_end, size);
+    const struct claim *claims = BUFFER_ITEMS(&header->claims, struct claim);
+    uint64_t unclaimed = size - header->data_start;
+    for (size_t i = 0; i < BUFFER_COUNT(&header->claims, struct claim); i++)
+        unclaimed -= claims[i].end - claims[i].start;
+    return unclaimed;
+}
+
+/* Each has to start where the one before it ends, even if it is empty. */
+static bool are_end_to_end(const struct header *header)
+{
+    const struct claim *claims = BUFFER_ITEMS(&header->claims, struct claim);
+    for (size_t i = 0; i < BUFFER_COUNT(&header->claims, struct claim); i++)
+        if (claims[i].start != (i ? claims[i - 1].end : header->data_start))
+            return false;
+    return true;
+}
+
+/* The tensors have to tile the data. */
+static bool check_tiling(struct header *header, struct error *error)
+{
+    struct source *source = header->source;
+    sort_items(header->claims.data, BUFFER_COUNT(&header->claims, struct claim),
+               sizeof(struct claim), by_start);
+    if (!check_overlaps(header, error))
+        return false;
+    uint64_t unclaimed = count_unclaimed(header);
+    if (unclaimed) {
+        error_set(error, ERROR_DAMAGED,
+                  "%s has %" PRIu64 " bytes that belong to no tensor, so safetensors refuses it, "
+                  "and its values may have shifted; " COPY_AGAIN OR_NOVERIFY,
+                  source->path, unclaimed);
+        return problems_absorb(header->problems, source->path, error) &&
+               source_distrust(source, header->list->arena, error);
+    }
+    if (!header->has_faults && !are_end_to_end(header))
+        report_refusal(header, "an empty tensor that starts where no other ends");
     return true;
 }
 
@@ -178,19 +271,21 @@ bool safetensors_load(const struct source *source, struct tensor_list *list, jso
                     " bytes, and the format's limit is %d; " COPY_AGAIN,
                     source->path, size, LIMIT_HEADER_BYTES);
 
-    AUTO(header_free) struct header header = {source, HEADER_START + size, list};
+    /* The tensors are read through a source of their own, which may turn out not to be trusted. */
+    AUTO(header_free)
+    struct header header = {
+        .source = slice_open(whole_of(source), source->path, list->arena, error),
+        .data_start = HEADER_START + size,
+        .list = list,
+        .problems = problems,
+        .data_end = HEADER_START + size,
+    };
+    if (!header.source)
+        return false;
     bool is_whole = read_entries(&header, metadata, error);
     if (!is_whole && error->code != ERROR_DAMAGED)
         return false;
     if (header.data_start > source->size)
         return fail_cut_header(source, header.data_start, error);
-    uint64_t unclaimed;
-    if (!is_whole || !check_tiling(&header, &unclaimed, error))
-        return false;
-    if (unclaimed && !header.has_faults)
-        problems_report(problems, SEVERITY_ERROR, error_code_name(ERROR_DAMAGED), source->path,
-                        "%s has %" PRIu64 " bytes that belong to no tensor, so safetensors refuses "
-                        "it, and its values may have shifted; " COPY_AGAIN,
-                        source->path, unclaimed);
-    return true;
+    return is_whole && check_tiling(&header, error);
 }

@@ -5,6 +5,7 @@
 #include "formats/safetensors/safetensors.h"
 #include "formats/state_dict/state_dict.h"
 #include "model/json.h"
+#include "tensor/packed.h"
 
 #include <inttypes.h>
 #include <unistr.h>
@@ -12,9 +13,11 @@
 #define TITLE "safetensors"
 #define METADATA_KEY "__metadata__"
 
+/* Elements that are narrower than a byte have to fill whole bytes together. */
 static bool can_hold(const struct tensor *tensor)
 {
-    return tensor_dtype(tensor)->safetensors;
+    const struct dtype *dtype = tensor_dtype(tensor);
+    return dtype->safetensors && tensor->elements * dtype_bits(dtype) % 8 == 0;
 }
 
 static bool can_name(struct span name)
@@ -53,11 +56,6 @@ static const char *metadata_of(const struct model *model, struct arena *arena, s
     return buffer_ok(&text, error) ? arena_copy(arena, buffer_span(&text), error) : NULL;
 }
 
-static uint64_t size_of(const struct tensor *tensor)
-{
-    return tensor->elements * tensor->element_size;
-}
-
 /* Moves the offset on to the next member's data. */
 static void print_entry(struct buffer *out, const struct tensor_path *member, uint64_t *offset)
 {
@@ -67,8 +65,8 @@ static void print_entry(struct buffer *out, const struct tensor_path *member, ui
     buffer_printf(out, ":{\"dtype\":\"%s\",\"shape\":", tensor_dtype(member->tensor)->safetensors);
     shape_print(out, member->tensor->shape);
     buffer_printf(out, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", *offset,
-                  *offset + size_of(member->tensor));
-    *offset += size_of(member->tensor);
+                  *offset + packed_size(member->tensor));
+    *offset += packed_size(member->tensor);
 }
 
 /* The rows are the header's start, an entry for each member, the header's end, and the data. */
@@ -81,8 +79,8 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
     uint64_t row = cursor->row++;
     if (row > count + 1) {
         const struct tensor *tensor = export_member(layout, row - count - 2)->tensor;
-        struct overlap wanted = window_claim(window, size_of(tensor));
-        return tensor_read(tensor, wanted.offset, wanted.out, wanted.size, error);
+        struct overlap wanted = window_claim(window, packed_size(tensor));
+        return tensor_read_packed(tensor, wanted.offset, wanted.out, wanted.size, error);
     }
     if (row == 0) {
         buffer_add_integer(&text, header_size(layout), sizeof(uint64_t));
@@ -111,10 +109,10 @@ static bool lay_out(struct export_layout *layout, struct arena *arena, struct er
 {
     qsort_r(layout->members, layout->count, sizeof *layout->members, widest_first, layout);
     for (size_t i = 0; i < layout->count; i++) {
-        uint64_t size;
-        if (!tensor_size(export_member(layout, i)->tensor, &size, error))
-            return false;
-        layout->data_size += size;
+        const struct tensor *tensor = export_member(layout, i)->tensor;
+        if (tensor->fault)
+            return fail_with(error, tensor->fault);
+        layout->data_size += packed_size(tensor);
     }
     if (!(layout->metadata = metadata_of(layout->model, arena, error)) ||
         !(layout->rows = rows_measure(2 * layout->count + 2, put_row, layout, arena, error)))
@@ -130,7 +128,7 @@ const struct export_format safetensors_export = {{TITLE, can_hold, can_name}, la
 static void *prepare(struct model_edit *edit, struct error *error)
 {
     void *plan = export_prepare(edit, &safetensors_export, error);
-    for (size_t i = 0; plan && i < edit->set->count; i++) {
+    for (size_t i = 0; plan && i < edit->count; i++) {
         const struct tensor_edit *entry = &edit->tensors[i];
         if (entry->values && entry->values->dtype == DTYPE_COMPLEX64) {
             edit_note(edit, "%s is complex64, so the file needs safetensors 0.7 or later to open",

@@ -84,11 +84,24 @@ static bool try_index(const struct probe *probe, const char *directory, const ch
     return true;
 }
 
-bool has_shard_name(const char *path)
+static bool has_shard_name(const char *path)
 {
     const char *of = strstr(path_name(path), "-of-");
     return of && of > path_name(path) && strspn(of - 1, "0123456789") &&
            strspn(of + strlen("-of-"), "0123456789");
+}
+
+enum shard_likelihood shard_likelihood(const char *path)
+{
+    if (!has_shard_name(path))
+        return SHARD_NO;
+    struct span name = span_of(path_name(path));
+    const char *count = strstr(name.data, "-of-") + strlen("-of-");
+    if (strtoull(count, NULL, 10) < 2)
+        return SHARD_NO;
+    bool is_padded = span_starts_with(span_of(count), "00");
+    bool is_usual = span_starts_with(name, "model-") && span_ends_with(name, ".safetensors");
+    return is_padded || is_usual ? SHARD_SURELY : SHARD_PERHAPS;
 }
 
 /* Only a shard's name earns a listing, or a folder of many files would be listed for each. */

@@ -25,5 +25,11 @@ bool shards_version(const struct location *location, struct model_version *versi
 /* By its name, or else its first bytes. */
 bool is_shard_index(const char *path, struct span head);
 
-/* Such as "model-00001-of-00002.bin". */
-bool has_shard_name(const char *path);
+enum shard_likelihood {
+    SHARD_NO,
+    SHARD_PERHAPS, /* "fold-1-of-5.pt" may be a whole model */
+    SHARD_SURELY,  /* "model-00001-of-00002.bin" */
+};
+
+/* Whether a file is by its name one shard of several. */
+enum shard_likelihood shard_likelihood(const char *path);

@@ -123,6 +123,14 @@ static bool reject_repeated_keys(struct tensor_list *list, struct tensor *tensor
     return true;
 }
 
+static void report_lone_shard(struct problems *problems, enum severity severity, const char *path)
+{
+    problems_report(problems, severity, "missing_index", path,
+                    "%s is named like one shard of several, but no index beside it lists it; copy "
+                    "the .index.json file from where it came from, or rename it to take it alone",
+                    path);
+}
+
 bool state_dict_open(const struct shard_format *format, struct model *model, struct error *error)
 {
     AUTO(tensor_list_free) struct tensor_list list = {&model->tensors, &model->arena};
@@ -141,6 +149,10 @@ bool state_dict_open(const struct shard_format *format, struct model *model, str
                (!listed_count(&list) || error->code == ERROR_LIMIT ||
                 !absorb(model, source->path, error))) {
         return false;
+    }
+    if (!own->shard_count && shard_likelihood(source->path) == SHARD_SURELY) {
+        report_lone_shard(&model->problems, SEVERITY_ERROR, source->path);
+        model->tensors.incomplete = true;
     }
     struct tensor *tensors = tensor_list_finish(&list, error);
     return tensors && ((format->may_repeat_keys && !own->shard_count) ||
@@ -167,11 +179,8 @@ json_t *state_dict_metadata(const struct model *model, struct error *error)
 bool state_dict_check(const struct model *model, struct problems *problems, struct error *error)
 {
     const char *path = model->location.path;
-    if (!((const struct state_dict *)model->own)->shard_count && has_shard_name(path) &&
-        !strstr(path, "1-of-00001."))
-        problems_report(problems, SEVERITY_WARNING, "missing_index", path,
-                        "%s is named like one shard of several, but no index beside it lists it; "
-                        "copy the .index.json file from where it came from",
-                        path);
+    bool has_index = ((const struct state_dict *)model->own)->shard_count;
+    if (!has_index && shard_likelihood(path) == SHARD_PERHAPS)
+        report_lone_shard(problems, SEVERITY_WARNING, path);
     return true;
 }

@@ -7,8 +7,6 @@
 #include "formats/tensorflow/checkpoint/steps.h"
 #include "formats/tensorflow/sniff.h"
 
-#include <errno.h>
-
 /* Each step below leaves location->path NULL if it finds nothing, and fails only to give up. */
 struct search {
     struct store *store;
@@ -162,14 +160,6 @@ static bool try_variables_alone(struct search *search, const struct listing *lis
     if (location.checkpoint.prefix)
         *search->location = location;
     return true;
-}
-
-bool parse_serving_version(const char *name, int64_t *version)
-{
-    char *end;
-    errno = 0;
-    *version = strtoll(name, &end, 10);
-    return end != name && !*end && !errno;
 }
 
 struct version_folder {

@@ -11,6 +11,3 @@ bool tf_locate(struct store *store, const char *path, struct tf_location *locati
 /* The same for a directory, but looks only for checkpoints and SavedModels. */
 bool tf_locate_save(struct store *store, const char *directory, struct tf_location *location,
                     struct arena *arena, struct error *error);
-
-/* Whether TF Serving takes the name for a version, and which. */
-bool parse_serving_version(const char *name, int64_t *version);

@@ -6,6 +6,7 @@
 #include "io/source.h"
 #include "model/assets.h"
 
+#include <errno.h>
 #include <limits.h>
 
 #define JUST_NOW_SECONDS 2
@@ -56,6 +57,13 @@ const char *saved_model_file_in(const struct listing *listing)
 bool is_saved_model_file_name(const char *name)
 {
     return span_among(span_of(name), saved_model_names);
+}
+
+bool is_variables_file(struct span path)
+{
+    if (!span_strip_suffix(&path, INDEX_SUFFIX) && strip_shard_suffix(&path))
+        span_strip_suffix(&path, DATA_SUFFIX);
+    return span_is(path, VARIABLES_PREFIX);
 }
 
 static bool checkpoint_within(struct store *store, const char *directory, const char *name,
@@ -200,4 +208,13 @@ bool tf_location_version(struct store *store, const struct tf_location *location
     if (files->is_v1)
         version->index = 0; /* each of its files has its own */
     return assets_fold_version(&version->all, store, location->directory, error);
+}
+
+/* Serving uses absl::SimpleAtoi, which allows a sign, and spaces around the number. */
+bool parse_serving_version(const char *name, int64_t *version)
+{
+    char *end;
+    errno = 0;
+    *version = strtoll(name, &end, 10);
+    return end != name && !errno && !end[strspn(end, " \t\n\v\f\r")];
 }

@@ -46,6 +46,9 @@ bool location_of_saved_model(struct store *store, struct tf_location *location,
 const char *saved_model_file_in(const struct listing *listing);
 bool is_saved_model_file_name(const char *name);
 
+/* Whether a path within a SavedModel is that of its checkpoint's index or of a shard. */
+bool is_variables_file(struct span path);
+
 /* Finds the checkpoint that a state file names: below that file's folder, beside it, or by a
  * relative path. The prefix is left NULL if it is not there. `*named` is the path as written. */
 bool follow_state_file(struct store *store, const char *state_path, struct checkpoint_files *files,
@@ -53,3 +56,6 @@ bool follow_state_file(struct store *store, const char *state_path, struct check
 
 bool tf_location_version(struct store *store, const struct tf_location *location,
                          struct model_version *version, struct error *error);
+
+/* Whether TF Serving takes the name for a version, and which. */
+bool parse_serving_version(const char *name, int64_t *version);

@@ -5,23 +5,21 @@
 #include "base/path.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/tensorflow/checkpoint/write.h"
+#include "formats/tensorflow/location.h"
+#include "formats/tensorflow/replace_saved_model.h"
 #include "formats/writing/contents.h"
 #include "io/transfer.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define VARIABLES "variables"
 #define FINGERPRINT "fingerprint.pb"
 
-static const char *const graph_names[] = {"saved_model.pb", "saved_model.pbtxt", NULL};
-
 struct other_file {
     const char *path; /* within the model */
     bool is_directory;
+    const char *link; /* its absolute target, if it leads out of the model and so stays a link */
 };
 
 struct saved_model_plan {
@@ -33,11 +31,28 @@ struct saved_model_plan {
     bool replaces; /* another SavedModel */
 };
 
-static bool is_of_checkpoint(const char *folder, struct span name)
+/* The graph and the variables have been read wherever they lie. No other link is followed out. */
+static bool classify(struct model_edit *edit, const struct listing *listing,
+                     const struct listed_name *entry, struct other_file *other, struct error *error)
 {
-    if (!span_strip_suffix(&name, INDEX_SUFFIX) && strip_shard_suffix(&name))
-        span_strip_suffix(&name, DATA_SUFFIX);
-    return strcmp(folder, VARIABLES) == 0 && span_is(name, VARIABLES);
+    const struct location *location = &edit->model->location;
+    struct span path = span_of(other->path);
+    bool is_followed = span_is(path, VARIABLES) || span_among(path, LOADABLE_GRAPHS) ||
+                       store_is_archived(location->store, location->directory);
+    if (entry->type != DT_LNK || is_followed) {
+        other->is_directory = listing_is_directory(listing, entry);
+        return true;
+    }
+    AUTO(arena_free) struct arena scratch = {0};
+    const char *link = NULL;
+    if (store_open_own(location->store, location->directory, other->path, &link, &scratch, error))
+        return true;
+    if (!link)
+        return false;
+    edit_note(edit, "%s stays a link to %s, which is not among the model's own files", other->path,
+              link);
+    other->link = arena_copy(&edit->arena, span_of(link), error);
+    return other->link;
 }
 
 static bool list_others(struct model_edit *edit, const char *folder, unsigned depth,
@@ -55,19 +70,34 @@ static bool list_others(struct model_edit *edit, const char *folder, unsigned de
                     location->directory);
     for (const struct listed_name *entry = listing.names; entry < listing.names + listing.count;
          entry++) {
-        struct other_file other = {path_join(folder, entry->name.data, &edit->arena, error),
-                                   listing_is_directory(&listing, entry)};
+        struct other_file other = {path_join(folder, entry->name.data, &edit->arena, error)};
         if (!other.path)
             return false;
         if (strcmp(other.path, FINGERPRINT) == 0) {
             edit_note(edit, FINGERPRINT " is left out, since it would vouch for the old weights");
-        } else if (!is_of_checkpoint(folder, entry->name)) {
-            BUFFER_PUSH(others, other);
-            if (other.is_directory && !list_others(edit, other.path, depth + 1, others, error))
-                return false;
+            continue;
         }
+        if (is_variables_file(span_of(other.path)))
+            continue;
+        if (!classify(edit, &listing, entry, &other, error))
+            return false;
+        BUFFER_PUSH(others, other);
+        bool is_linked_variables = entry->type == DT_LNK && strcmp(other.path, VARIABLES) == 0;
+        if (other.is_directory && !is_linked_variables &&
+            !list_others(edit, other.path, depth + 1, others, error))
+            return false;
     }
     return true;
+}
+
+/* The copy of a folder would not show which of its files an archive has lost. */
+static bool check_archive(const struct location *location, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    struct archive_faults faults;
+    if (!store_archive_faults(location->store, location->path, &faults, &scratch, error))
+        return false;
+    return !faults.damage || fail_with(error, faults.damage);
 }
 
 static bool check_source(const struct model_edit *edit, struct error *error)
@@ -93,45 +123,7 @@ static bool check_source(const struct model_edit *edit, struct error *error)
                         "the weights of %s are constants in its graph, which cannot be rewritten; "
                         "write a checkpoint, as in %sckpt",
                         model->location.path, edit->destination);
-    return true;
-}
-
-static void close_walk(FTS **walk)
-{
-    if (*walk)
-        fts_close(*walk);
-}
-
-static FTS *open_walk(const char *path)
-{
-    return fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-}
-
-/* --force deletes all that is in the folder, so that has to be a SavedModel, and not the source. */
-static bool check_target(struct saved_model_plan *plan, struct error *error)
-{
-    const char *path = plan->target->path;
-    struct stat status;
-    bool has_graph = false;
-    if (lstat(path, &status) != 0)
-        return errno == ENOENT || fail_errno(error, "write", path);
-    if (!S_ISDIR(status.st_mode))
-        return fail(error, ERROR_WRONG_KIND,
-                    "%s is a file or a link, where a directory has to go; write elsewhere", path);
-    AUTO(close_walk) FTS *walk = open_walk(path);
-    if (!walk)
-        return fail_errno(error, "list", path);
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        plan->replaces |= entry->fts_level > 0;
-        has_graph |= entry->fts_level == 1 && span_among(span_of(entry->fts_name), graph_names);
-        if (!keep_going(error) || !spares_inputs(plan->edit, entry->fts_path, error))
-            return false;
-    }
-    if (plan->replaces && !has_graph)
-        return fail(error, ERROR_WRONG_KIND,
-                    "%s holds something other than a SavedModel; empty it, or write elsewhere",
-                    path);
-    return !plan->replaces || plan->edit->force || fail_exists(path, error);
+    return check_archive(&model->location, error);
 }
 
 static void *prepare(struct model_edit *edit, struct error *error)
@@ -141,7 +133,8 @@ static void *prepare(struct model_edit *edit, struct error *error)
     if (!plan || !check_source(edit, error) || !(plan->target = target_new(edit, error)))
         return NULL;
     plan->edit = edit;
-    if (!check_target(plan, error) || !list_others(edit, ".", 0, &others, error) ||
+    if (!may_write_saved_model(edit, plan->target->path, &plan->replaces, error) ||
+        !list_others(edit, ".", 0, &others, error) ||
         (!edit->model->tensors_are_constants &&
          !checkpoint_prepare(&plan->checkpoint, edit, error)))
         return NULL;
@@ -152,29 +145,60 @@ static void *prepare(struct model_edit *edit, struct error *error)
 
 static bool read_source(void *source, uint64_t offset, char *out, size_t size, struct error *error)
 {
-    return source_read_checked(source, offset, out, size, error);
+    return region_read(whole_of(source), offset, out, size, VERIFY_AS_READ, error);
 }
 
-static bool copy_other(const struct model *model, const struct other_file *other,
-                       const struct destination *folder, struct error *error)
+/* A copy is closed to those whom its original is closed to, and takes after what it replaces. */
+static bool choose_access(const struct saved_model_plan *plan, const char *within,
+                          struct output *output, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    AUTO(output_end) struct output output;
-    if (!output_begin(&output, folder, other->path, error))
+    const struct location *location = &plan->edit->model->location;
+    const char *original = path_join(location->directory, within, &scratch, error);
+    const char *replaced = path_join(plan->target->path, within, &scratch, error);
+    struct stat status;
+    if (!original || !replaced || !store_stat(location->store, original, &status, error))
         return false;
-    if (other->is_directory) {
-        if (!output_make_directory(&output, error))
-            return false;
-    } else {
-        const char *path = path_join(model->location.directory, other->path, &scratch, error);
-        const struct source *source =
-            path ? store_open(model->location.store, path, &scratch, error) : NULL;
-        if (!source || !output_create_durable(&output, error) ||
-            !output_fill(&output, &(struct payload){source->size, read_source, (void *)source},
-                         NULL, error) ||
-            !output_sync(&output, error) || !output_commit(&output, error))
-            return false;
-    }
+    output->withheld = closed_to(&status);
+    output_take_after(output, AT_FDCWD, replaced);
+    return true;
+}
+
+static bool copy_file(const struct location *location, const char *within, struct output *output,
+                      struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const char *path = path_join(location->directory, within, &scratch, error);
+    const struct source *source = path ? store_open(location->store, path, &scratch, error) : NULL;
+    if (!source)
+        return false;
+    output->withheld |= source->withheld; /* by an archive that it lies in */
+    if (!output_create_durable(output, error))
+        return false;
+    struct payload payload = {.size = source->size, .read = read_source, .context = (void *)source};
+    return output_fill(output, &payload, NULL, error) && output_sync(output, error) &&
+           output_commit(output, error);
+}
+
+static bool make_other(const struct saved_model_plan *plan, const struct other_file *other,
+                       struct output *output, struct error *error)
+{
+    if (other->link)
+        return output_create_link(output, other->link, error) && output_commit(output, error);
+    if (!choose_access(plan, other->path, output, error))
+        return false;
+    if (other->is_directory)
+        return output_make_directory(output, error);
+    return copy_file(&plan->edit->model->location, other->path, output, error);
+}
+
+static bool copy_other(const struct saved_model_plan *plan, const struct other_file *other,
+                       const struct destination *folder, struct error *error)
+{
+    AUTO(output_end) struct output output;
+    if (!output_begin(&output, folder, other->path, error) ||
+        !make_other(plan, other, &output, error))
+        return false;
     return destination_sync(&(struct destination){output.directory, folder->path}, error);
 }
 
@@ -183,8 +207,8 @@ static bool copy_others(const struct saved_model_plan *plan, bool graph,
                         const struct destination *folder, struct error *error)
 {
     for (size_t i = 0; i < plan->other_count; i++)
-        if (span_among(span_of(plan->others[i].path), graph_names) == graph &&
-            !copy_other(plan->edit->model, &plan->others[i], folder, error))
+        if (span_among(span_of(plan->others[i].path), LOADABLE_GRAPHS) == graph &&
+            !copy_other(plan, &plan->others[i], folder, error))
             return false;
     return true;
 }
@@ -200,7 +224,9 @@ static bool write_variables(struct saved_model_plan *plan, const struct destinat
     struct checkpoint_output files = plan->checkpoint;
     files.folder = &variables;
     files.prefix = VARIABLES;
-    return variables.path && checkpoint_write(&files, error);
+    files.old_index =
+        path_join(plan->target->path, VARIABLES_PREFIX INDEX_SUFFIX, &plan->edit->arena, error);
+    return variables.path && files.old_index && checkpoint_write(&files, error);
 }
 
 /* The graph comes last, so that what a kill leaves is no SavedModel unless it is a whole one. */
@@ -214,30 +240,6 @@ static bool fill_folder(struct saved_model_plan *plan, const char *path, struct 
            copy_others(plan, true, &folder, error) && keep_going(error);
 }
 
-/* The graph goes first, for the same reason. */
-static void remove_folder(const char *path)
-{
-    AUTO(close_descriptor) int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (const char *const *name = graph_names; *name; name++)
-        unlinkat(fd, *name, 0);
-    AUTO(close_walk) FTS *walk = open_walk(path);
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
-        if (entry->fts_info != FTS_D)
-            remove(entry->fts_path);
-}
-
-static bool exchange(const struct output *output, struct error *error)
-{
-    if (renameat2(output->directory, output->temporary, output->directory, output->name,
-                  RENAME_EXCHANGE) == 0)
-        return true;
-    return errno == EINVAL ? fail(error, ERROR_UNSUPPORTED,
-                                  "the filesystem of %s cannot replace a folder in one step; "
-                                  "remove it first, or write elsewhere",
-                                  output->path.data)
-                           : fail_errno(error, "replace", output->path.data);
-}
-
 static bool write_prepared(struct model_edit *edit, void *prepared, struct error *error)
 {
     struct saved_model_plan *plan = prepared;
@@ -245,14 +247,15 @@ static bool write_prepared(struct model_edit *edit, void *prepared, struct error
     AUTO(output_end) struct output output = NO_OUTPUT;
     if (!target_open(target, &edit->arena, error) ||
         !output_begin(&output, &target->folder, target->name, error) ||
-        !output_create_directory(&output, error))
+        !choose_access(plan, ".", &output, error) || !output_create_directory(&output, error))
         return false;
     const char *hidden = path_join(target->folder.path, output.temporary, &edit->arena, error);
-    bool written = hidden && fill_folder(plan, hidden, error) &&
-                   (plan->replaces ? exchange(&output, error) : output_commit(&output, error)) &&
-                   destination_sync(&target->folder, error);
+    bool written =
+        hidden && fill_folder(plan, hidden, error) &&
+        (plan->replaces ? exchange_folders(&output, error) : output_commit(&output, error)) &&
+        destination_sync(&target->folder, error);
     if (hidden && output.temporary[0])
-        remove_folder(hidden);
+        remove_saved_model(hidden);
     return written;
 }
 

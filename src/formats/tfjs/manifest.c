@@ -195,18 +195,21 @@ static bool store_entry(const struct group *group, size_t n, struct error *error
                : store_plainly(list, tensor, place.source, place.offset, false, error);
 }
 
-static void report_surplus(const struct group *group, struct problems *problems)
+/* TensorFlow.js would load them all the same, and compute with whatever lies there. */
+static bool check_surplus(const struct group *group, struct problems *problems, struct error *error)
 {
     const char *path = group->list->set->path;
-    const struct shards *shards = group->shards;
+    struct shards *shards = group->shards;
     uint64_t needed = group->starts[group->located];
-    if (group->located == group->count && !shards->lost && shards_size(shards) > needed)
-        problems_report(
-            problems, SEVERITY_WARNING, "surplus_bytes", path,
-            "%s lists %" PRIu64 " bytes in the group of shards that starts with %s, which "
-            "has %" PRIu64 "; they may be another model's, or have been copied as text, so "
-            "copy both again",
-            path, needed, shards->items->source->path, shards_size(shards));
+    if (group->located < group->count || shards->lost || shards_size(shards) <= needed)
+        return true;
+    error_set(error, ERROR_DAMAGED,
+              "%s lists %" PRIu64 " bytes in the group of shards that starts with %s, which has "
+              "%" PRIu64 ", so its values may have shifted or be another model's; copy both again, "
+              "and not as text" OR_NOVERIFY,
+              path, needed, shards->items->source->path, shards_size(shards));
+    problems_report(problems, SEVERITY_ERROR, "surplus_bytes", path, "%s", error->message);
+    return source_distrust(&shards->stream, group->list->arena, error);
 }
 
 static bool read_group(struct tensor_list *list, struct part_cache *parts, const json_t *given,
@@ -227,12 +230,12 @@ static bool read_group(struct tensor_list *list, struct part_cache *parts, const
         if (!add_entry(list, json_array_get(entries, i), error))
             return false;
     group.shards = shards_open(json_object_get(given, "paths"), parts, error);
-    if (!group.shards || !place_shards(&group, error))
+    if (!group.shards || !place_shards(&group, error) ||
+        !check_surplus(&group, &parts->model->problems, error))
         return false;
     for (size_t i = 0; i < group.count; i++)
         if (!store_entry(&group, i, error))
             return false;
-    report_surplus(&group, &parts->model->problems);
     return true;
 }
 

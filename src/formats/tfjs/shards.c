@@ -58,6 +58,8 @@ struct region shards_find(const struct shards *shards, uint64_t offset, uint64_t
     size_t last = shard_at(shards, end - (size != 0));
     if (!size)
         return (struct region){&shards->stream};
+    if (shards->stream.checksum) /* it is not trusted, and no read may get around that */
+        return (struct region){&shards->stream, offset, size};
     for (size_t n = first; n <= last && n < shards->placed; n++) {
         struct region part = part_in(shards, n, offset, end);
         bool runs_past_placed = n + 1 == shards->placed && shards->placed < shards->count;

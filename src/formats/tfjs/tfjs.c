@@ -1,5 +1,6 @@
 #include "formats/tfjs/tfjs.h"
 
+#include "formats/keras/dialects.h"
 #include "formats/keras/keras.h"
 #include "formats/state_dict/find_shards.h"
 #include "formats/tfjs/graph.h"
@@ -160,7 +161,14 @@ static bool describe(const struct model *model, fact_visitor *visit, void *conte
 static bool check(const struct model *model, struct problems *problems, struct error *error)
 {
     const struct tfjs *own = model->own;
-    return !own->config || keras_check_code(own->config, model->tensors.path, problems, error);
+    const char *path = model->tensors.path;
+    if (has_keras3_inputs(own->config))
+        problems_report(problems, SEVERITY_ERROR, "unloadable", path,
+                        "%s has a config of Keras 3 (batch_shape), which TensorFlow.js cannot "
+                        "load; convert a model of tf-keras, or an exported SavedModel as a graph "
+                        "model",
+                        path);
+    return !own->config || keras_check_code(own->config, path, problems, error);
 }
 
 const struct format tfjs_format = {

@@ -148,7 +148,7 @@ static bool add_constant(struct tflite_parser *parser, const struct tflite_subgr
     if (entry->is_damaged || buffer->damage != damage)
         return reject(parser, tensor, "is described in a part that is cut or damaged; " COPY_AGAIN);
     if (entry->is_quantized && !tensor->quantization && !tensor->fault)
-        tflite_report_quantization(parser, entry->key);
+        tflite_leave_undecoded(parser, tensor);
     return true;
 }
 

@@ -91,7 +91,7 @@ const struct quantization *tflite_quantization(struct tflite_parser *parser,
                                                struct shape shape);
 bool tflite_is_quantized(struct flat_table tensor, uint32_t dtype);
 void tflite_link_blocks(struct tflite_parser *parser, struct tensor *tensor);
-void tflite_report_quantization(struct tflite_parser *parser, struct span key);
+void tflite_leave_undecoded(struct tflite_parser *parser, struct tensor *tensor);
 
 /* graph.c: the ops, endpoints and signatures. */
 bool tflite_read_graph(struct tflite_parser *parser, struct listed_graph *graph);

@@ -113,16 +113,17 @@ void tflite_link_blocks(struct tflite_parser *parser, struct tensor *tensor)
         if (quantization_fits(quantization, tensor->shape))
             return;
     }
-    tensor->quantization = NULL;
-    tflite_report_quantization(parser, tensor->key);
+    tflite_leave_undecoded(parser, tensor);
 }
 
-void tflite_report_quantization(struct tflite_parser *parser, struct span key)
+void tflite_leave_undecoded(struct tflite_parser *parser, struct tensor *tensor)
 {
     const char *path = parser->list.set->path;
+    tensor->quantization = NULL;
+    tensor->undecoded = UNDECODED_SCALES_UNREAD;
     problems_report(
         &parser->model->problems, SEVERITY_WARNING, "unknown_quantization", path,
         "%s: tensor %s has scales that do not fit its shape, or of a kind that smfs does "
         "not know, so only its integers can be read; convert the model again",
-        path, show(key).text);
+        path, show(tensor->key).text);
 }

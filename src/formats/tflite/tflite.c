@@ -5,9 +5,7 @@
 #include "io/zip.h"
 #include "model/precision.h"
 
-#include <dirent.h>
 #include <inttypes.h>
-#include <limits.h>
 
 #define IDENTIFIER_OFFSET 4
 
@@ -50,18 +48,6 @@ static void require_metadata(const struct tflite_parser *parser)
     }
 }
 
-static bool add_asset(struct model *model, const struct archive *zip,
-                      const struct archive_member *member, struct asset *asset, struct error *error)
-{
-    const char *name = arena_printf(&model->arena, error, ASSETS_FOLDER "/%s", member->name.data);
-    if (!name)
-        return false;
-    *asset = (struct asset){span_of(name), archive_open(zip, member, &model->arena, error)};
-    model_add_file(model, asset->source);
-    return asset->source || (problems_absorb(&model->problems, zip->source->path, error) &&
-                             (asset->fault = arena_fault(&model->arena, error)));
-}
-
 /* A zip that is cut has lost its directory, but starts soon after the last that the model uses. */
 static const struct archive *find_zip(struct model *model, const struct flatbuffer *buffer,
                                       struct error *error)
@@ -92,13 +78,8 @@ static bool list_assets(struct model *model, const struct flatbuffer *buffer, st
                problems_absorb(&model->problems, source->path, error);
     if (zip->fault)
         problems_add_fault(&model->problems, source->path, zip->fault);
-    struct asset *assets = ARENA_NEW(&model->arena, struct asset, zip->count, error);
-    model->assets.items = assets;
-    for (size_t i = 0; assets && i < zip->count; i++)
-        if (zip->members[i].type == DT_REG && is_plain_path(zip->members[i].name) &&
-            !add_asset(model, zip, &zip->members[i], &assets[model->assets.count++], error))
-            return false;
-    return assets;
+    return model_open_zipped_assets(model, zip, "", error) ||
+           problems_absorb(&model->problems, source->path, error);
 }
 
 static bool parse(struct tflite_parser *parser, struct listed_graph *graph)

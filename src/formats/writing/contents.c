@@ -1,6 +1,13 @@
 #include "formats/writing/contents.h"
 
 #include "base/escape.h"
+#include "model/weights.h"
+
+static bool is_kept(const struct model_edit *edit, const struct tensor *tensor)
+{
+    const struct tensor_edit *entry = edit_entry_of(edit, tensor);
+    return entry && entry->values;
+}
 
 /* Whether they are tensors of the model, which go into the copy too. */
 static bool keeps_scales(const struct model_edit *edit, const struct quantization *quantization)
@@ -8,24 +15,35 @@ static bool keeps_scales(const struct model_edit *edit, const struct quantizatio
     const struct tensor *parts[] = {quantization->scale_tensor, quantization->factor_tensor,
                                     quantization->zero_point_tensor};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i] &&
-            (parts[i]->set != edit->set || !edit->tensors[tensor_number(parts[i])].values))
+        if (parts[i] && !is_kept(edit, parts[i]))
             return false;
     return quantization->scale_tensor;
 }
 
-/* A graph's strings are mostly file names and the messages of its assertions. */
-static bool is_dispensable(const struct model_edit *edit, size_t number)
+/* Any of the tensors that are no weights may hold the scales of an undecoded one. */
+static bool check_undecoded(const struct model_edit *edit, struct error *error)
 {
-    return edit->labels[number].role == ROLE_OTHER ||
-           (edit->model->tensors_are_constants && edit->set->tensors[number].dtype == DTYPE_STRING);
+    bool drops_others = false;
+    for (size_t i = 0; i < edit->set->count; i++)
+        drops_others |= edit->tensors[i].role == ROLE_OTHER && !edit->tensors[i].values &&
+                        edit->tensors[i].original->element_size;
+    for (size_t i = 0; i < edit->count; i++) {
+        const struct tensor_edit *entry = &edit->tensors[i];
+        enum undecoded undecoded = entry->values ? entry->values->undecoded : UNDECODED_NO;
+        if (undecoded == UNDECODED_SCALES_UNREAD || (undecoded && drops_others))
+            return fail(error, ERROR_UNSUPPORTED,
+                        "tensor %s is quantized in a way that smfs cannot undo, and the copy would "
+                        "lose its scales; leave it out with --drop%s",
+                        show(entry->path).text,
+                        undecoded == UNDECODED_SCALES_BESIDE ? ", or keep all other tensors" : "");
+    }
+    return true;
 }
 
 /* Leaves out state that the format cannot hold, such as an iterator's. */
-static bool admit(struct model_edit *edit, size_t number, const struct content_rules *rules,
-                  struct error *error)
+static bool admit(struct model_edit *edit, struct tensor_edit *entry,
+                  const struct content_rules *rules, struct error *error)
 {
-    struct tensor_edit *entry = &edit->tensors[number];
     const struct tensor *tensor = entry->values;
     if (tensor->fault)
         return fail(error, tensor->fault->code, "%s, or leave it out with --drop '%s'",
@@ -37,7 +55,8 @@ static bool admit(struct model_edit *edit, size_t number, const struct content_r
                     show(entry->path).text, rules->title);
     if (rules->can_hold(tensor))
         return true;
-    if (!is_dispensable(edit, number) || !rules->can_name)
+    bool is_dispensable = entry->role == ROLE_OTHER || is_string_of_graph(edit->model, tensor);
+    if (!is_dispensable || !rules->can_name)
         return fail(error, ERROR_UNSUPPORTED,
                     "%s cannot hold tensor %s, of dtype %s; leave it out with --drop, or write "
                     "another format",
@@ -48,12 +67,11 @@ static bool admit(struct model_edit *edit, size_t number, const struct content_r
     return true;
 }
 
-static struct span key_for(struct model_edit *edit, size_t number,
+static struct span key_for(struct model_edit *edit, const struct tensor_edit *entry,
                            const struct content_rules *rules)
 {
-    const struct tensor_edit *entry = &edit->tensors[number];
     if (!rules->can_name)
-        return edit->set->tensors[number].key;
+        return entry->original->key;
     if (rules->can_name(entry->name))
         return entry->name;
     edit_note(edit, "%s cannot spell the name %s, so that tensor is written as %s", rules->title,
@@ -64,20 +82,18 @@ static struct span key_for(struct model_edit *edit, size_t number,
 bool contents_choose(struct contents *contents, struct model_edit *edit,
                      const struct content_rules *rules, struct error *error)
 {
-    struct keyed_tensor *items =
-        ARENA_NEW(&edit->arena, struct keyed_tensor, edit->set->count, error);
-    if (!items)
+    struct keyed_tensor *items = ARENA_NEW(&edit->arena, struct keyed_tensor, edit->count, error);
+    if (!items || !check_undecoded(edit, error))
         return false;
     size_t count = 0;
-    for (uint32_t i = 0; i < edit->set->count; i++) {
+    for (uint32_t i = 0; i < edit->count; i++) {
         struct tensor_edit *entry = &edit->tensors[i];
-        if (rules->can_name &&
-            (edit->labels[i].role == ROLE_COPY || &edit->set->tensors[i] == edit->structure))
+        if (rules->can_name && (entry->role == ROLE_COPY || entry->original == edit->structure))
             entry->values = NULL;
-        if (entry->values && !admit(edit, i, rules, error))
+        if (entry->values && !admit(edit, entry, rules, error))
             return false;
         if (entry->values)
-            items[count++] = (struct keyed_tensor){key_for(edit, i, rules), i};
+            items[count++] = (struct keyed_tensor){key_for(edit, entry, rules), i};
     }
     sort_items(items, count, sizeof *items, span_order);
     for (size_t i = 1; i < count; i++)
@@ -87,18 +103,5 @@ bool contents_choose(struct contents *contents, struct model_edit *edit,
                         show(edit->tensors[items[i - 1].number].path).text,
                         show(edit->tensors[items[i].number].path).text, rules->title);
     *contents = (struct contents){items, count};
-    return true;
-}
-
-bool contents_verify(const struct model_edit *edit, struct error *error)
-{
-    if (edit->set->verification == VERIFY_NEVER)
-        return true;
-    for (size_t i = 0; i < edit->set->count; i++) {
-        const struct tensor *tensor = edit->tensors[i].values;
-        const struct source *source = tensor ? tensor_place(tensor).source : NULL;
-        if (source && !source_verify(source, error))
-            return false;
-    }
     return true;
 }

@@ -5,7 +5,7 @@
 
 struct keyed_tensor {
     struct span key; /* in the copy */
-    uint32_t number; /* in the model */
+    uint32_t number; /* among the edit's tensors */
 };
 
 struct contents {
@@ -25,7 +25,3 @@ struct content_rules {
  * structure. */
 bool contents_choose(struct contents *contents, struct model_edit *edit,
                      const struct content_rules *rules, struct error *error);
-
-/* For after they have been read. A checksum that also covers other bytes has not been verified by
- * that, and the copy would hide the damage under new checksums. */
-bool contents_verify(const struct model_edit *edit, struct error *error);

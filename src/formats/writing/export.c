@@ -47,9 +47,10 @@ bool export_write(struct model_edit *edit, void *prepared, struct error *error)
         return false;
     AUTO(output_end) struct output output;
     struct payload payload = {plan->layout.rows->size, read_export, plan};
-    return output_begin(&output, &target->folder, target->name, error) &&
-           output_create_durable(&output, error) &&
-           output_fill(&output, &payload, edit->progress, error) && contents_verify(edit, error) &&
-           output_sync(&output, error) && commit_for(edit, &output, error) &&
-           destination_sync(&target->folder, error);
+    if (!output_begin(&output, &target->folder, target->name, error))
+        return false;
+    output.withheld = withheld_by_inputs(edit);
+    return output_create_durable(&output, error) &&
+           output_fill(&output, &payload, edit->progress, error) && output_sync(&output, error) &&
+           commit_for(edit, &output, error) && destination_sync(&target->folder, error);
 }

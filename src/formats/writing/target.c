@@ -76,6 +76,14 @@ bool spares_inputs(const struct model_edit *edit, const char *path, struct error
     return true;
 }
 
+mode_t withheld_by_inputs(const struct model_edit *edit)
+{
+    mode_t withheld = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&edit->inputs, const struct model *); i++)
+        withheld |= BUFFER_ITEMS(&edit->inputs, const struct model *)[i]->withheld;
+    return withheld;
+}
+
 bool fail_exists(const char *path, struct error *error)
 {
     return fail(error, ERROR_DENIED, "%s exists; replace it with --force, or write elsewhere",

@@ -20,6 +20,9 @@ bool target_open(struct target *target, struct arena *arena, struct error *error
 /* Fails if the path leads to a file that the edit reads. */
 bool spares_inputs(const struct model_edit *edit, const char *path, struct error *error);
 
+/* The values in a copy are as private as any file that they come from. */
+mode_t withheld_by_inputs(const struct model_edit *edit);
+
 /* For a file of the copy: the same, and fails too if a file is there and may not be replaced. */
 bool may_write_file(const struct model_edit *edit, const char *path, struct error *error);
 

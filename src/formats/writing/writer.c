@@ -1,5 +1,13 @@
 #include "formats/writing/writer.h"
 
+const struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor)
+{
+    if (tensor->set->memo != edit->set->memo)
+        return NULL;
+    size_t first = tensor->set == edit->set ? 0 : edit->set->count;
+    return &edit->tensors[first + tensor_number(tensor)];
+}
+
 void edit_note(struct model_edit *edit, const char *format, ...)
 {
     struct error note;

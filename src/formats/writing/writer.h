@@ -5,7 +5,9 @@
 
 /* What becomes of one tensor of the model. */
 struct tensor_edit {
-    const struct tensor *values; /* itself, or what takes its place; NULL if it is left out */
+    const struct tensor *original;
+    enum role role;
+    const struct tensor *values; /* the original, or what takes its place; NULL if it is left out */
     struct span path;            /* in by-name/, once renamed */
     struct span name;            /* what the path spells, or the path if the name does not tell */
     bool is_renamed;
@@ -18,8 +20,9 @@ struct model_edit {
     const struct tensor_label *labels;
     /* A tensor that only says how the others belong together, and so is the writer's; or NULL. */
     const struct tensor *structure;
-    struct tensor_edit *tensors; /* by a tensor's number */
-    struct buffer inputs;        /* a pointer to each model that values come from, its own first */
+    struct tensor_edit *tensors; /* by a tensor's number; any inner constants follow the set's */
+    size_t count;
+    struct buffer inputs; /* a pointer to each model that values come from, its own first */
     bool only_sets_values;
 
     const char *destination;
@@ -30,6 +33,9 @@ struct model_edit {
     struct problems notes;           /* what the copy loses or changes unasked */
     atomic_uint_least64_t *progress; /* counts the bytes that are written; or NULL */
 };
+
+/* The entry of a tensor of the model, or NULL for any other. */
+const struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor);
 
 void edit_note(struct model_edit *edit, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -6,6 +6,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     budget_start_input();
     AUTO(folder_remove) struct folder folder = folder_write(span_of_input(data, size));
-    fuzz_tree(folder.path, folder.flags & FOLDER_NO_VERIFY ? VERIFY_NEVER : VERIFY_AS_READ);
+    fuzz_tree(folder.path, folder.flags & FOLDER_NO_VERIFY ? VERIFY_NEVER : VERIFY_SMALL_FIRST);
     return 0;
 }

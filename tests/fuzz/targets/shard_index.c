@@ -9,6 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(folder_remove) struct folder folder = folder_new();
     folder_add(&folder, "shard1", span_from(input, index.size + 1));
     folder_add(&folder, "shard2", span_from(input, index.size + 1));
-    fuzz_tree(folder_add(&folder, "model", index), VERIFY_AS_READ);
+    fuzz_tree(folder_add(&folder, "model", index), VERIFY_SMALL_FIRST);
     return 0;
 }

@@ -12,6 +12,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(folder_remove) struct folder folder = folder_new();
     for (size_t i = 0; i < COUNT_OF(shards); i++)
         folder_add(&folder, shards[i], span_head(span_from(weights, i * each), each));
-    fuzz_tree(folder_add(&folder, "model", json), VERIFY_AS_READ);
+    fuzz_tree(folder_add(&folder, "model", json), VERIFY_SMALL_FIRST);
     return 0;
 }

@@ -226,3 +226,12 @@ void send_external_link(struct span path)
     refuse(&dataset, LAYOUT_UNSUPPORTED, ELSEWHERE);
     send_record(&dataset, path);
 }
+
+void send_too_new(struct span path, const char *cause)
+{
+    struct dataset dataset = {.record.dtype = DTYPE_OBJECT};
+    refuse(&dataset, LAYOUT_UNSUPPORTED,
+           "seems to need a later libhdf5 than %d.%d (%s); " HDF5_REWRITE_IT, H5_VERS_MAJOR,
+           H5_VERS_MINOR, cause);
+    send_record(&dataset, path);
+}

@@ -30,18 +30,34 @@ static void send_lost(const struct walk *walk, const char *reason)
     SEND(RECORD_LOST, path_of(walk), {"", 1}, span_of(reason));
 }
 
-static herr_t send_innermost_error(unsigned position, const H5E_error2_t *error, void *walk)
+struct library_error {
+    char text[256];
+    bool is_too_new;
+};
+
+static herr_t take_innermost_error(unsigned position, const H5E_error2_t *error, void *context)
 {
-    send_lost(walk, error->desc ? error->desc : "");
+    struct library_error *taken = context;
+    snprintf(taken->text, sizeof taken->text, "%s", error->desc ? error->desc : "");
     return H5_ITER_STOP;
+}
+
+/* Later releases of libhdf5 add versions of the messages that describe an object. */
+static struct library_error last_error(void)
+{
+    struct library_error error = {.text = "no reason given"};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost_error, &error);
+    struct span text = span_of(error.text);
+    error.is_too_new =
+        span_starts_with(text, "bad version number for") && span_ends_with(text, " message");
+    return error;
 }
 
 static void send_library_error(struct walk *walk)
 {
-    if (H5Eget_num(H5E_DEFAULT) > 0)
-        H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, send_innermost_error, walk);
-    else
-        send_lost(walk, "no reason given");
+    struct library_error error = last_error();
+    SEND(error.is_too_new ? RECORD_TOO_NEW : RECORD_LOST, path_of(walk), {"", 1},
+         span_of(error.text));
 }
 
 static void send_attribute(struct attribute_record record, const char *name,
@@ -107,7 +123,12 @@ static void visit_object(struct walk *walk, hid_t group, haddr_t address)
 {
     hid_t object = H5Oopen_by_addr(group, address);
     if (object < 0) {
-        send_library_error(walk);
+        struct library_error error = last_error();
+        /* Only a dataset has a layout or a type. */
+        if (error.is_too_new && (strstr(error.text, "layout") || strstr(error.text, "datatype")))
+            send_too_new(path_of(walk), error.text);
+        else
+            send_library_error(walk);
         return;
     }
     H5I_type_t type = H5Iget_type(object);
@@ -150,20 +171,27 @@ static void visit_group(struct walk *walk, hid_t group)
         send_library_error(walk);
 }
 
-static void lower_limit(int resource, rlim_t value)
+static void lower_limits(int resource, rlim_t soft, rlim_t hard)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0)
         _exit(EXIT_FAILURE);
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, value);
+    limit.rlim_cur = MIN(limit.rlim_cur, soft);
+    limit.rlim_max = MIN(limit.rlim_max, hard);
     if (setrlimit(resource, &limit) != 0)
         _exit(EXIT_FAILURE);
+}
+
+static void lower_limit(int resource, rlim_t value)
+{
+    lower_limits(resource, value, value);
 }
 
 static void confine(void)
 {
     clearenv(); /* HDF5_DRIVER, HDF5_PLUGIN_PATH and the like */
-    lower_limit(RLIMIT_CPU, LIMIT_HDF5_SECONDS);
+    /* The hard limit brings SIGKILL, which the parent would take for another program's doing. */
+    lower_limits(RLIMIT_CPU, LIMIT_HDF5_SECONDS, LIMIT_HDF5_SECONDS + 1);
     lower_limit(RLIMIT_CORE, 0);
     lower_limit(RLIMIT_FSIZE, 0);
     lower_limit(RLIMIT_NOFILE, 0);

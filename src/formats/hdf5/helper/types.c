@@ -6,7 +6,7 @@ bool strings_load(struct strings *strings, hid_t owner, hid_t type, size_t count
 {
     bool varies = H5Tis_variable_str(type) > 0;
     size_t size = varies ? sizeof(char *) : H5Tget_size(type);
-    *strings = (struct strings){.width = varies ? 0 : size};
+    *strings = (struct strings){.width = varies ? 0 : size, .padding = H5Tget_strpad(type)};
     if (!size || count > LIMIT_HDF5_LISTING_BYTES / size || !(strings->bytes = calloc(count, size)))
         return false;
     herr_t status = H5Iget_type(owner) == H5I_ATTR
@@ -33,6 +33,10 @@ struct span string_at(const struct strings *strings, size_t index)
     if (!strings->width)
         return pointer_at(strings, index) ? span_of(pointer_at(strings, index)) : SPAN("");
     struct span text = {strings->bytes + index * strings->width, strings->width};
+    if (strings->padding == H5T_STR_NULLTERM)
+        return span_before(text, '\0');
+    while (strings->padding == H5T_STR_SPACEPAD && span_ends_with(text, " "))
+        text.size--;
     while (text.size && !text.data[text.size - 1])
         text.size--;
     return text;

@@ -12,6 +12,7 @@ struct strings {
     char *bytes;
     size_t count;
     size_t width; /* of each; 0 if `bytes` holds pointers */
+    H5T_str_t padding;
 };
 
 /* From a dataset or an attribute of that type. Free them whether or not this succeeds. */

@@ -94,9 +94,7 @@ static bool compute_checksum(const struct piece *piece, const struct source *sou
 static bool refuse_if_damaged(const struct piece *piece, struct error *error)
 {
     return piece->verdict != VERDICT_DAMAGED ||
-           fail(error, ERROR_CHECKSUM,
-                "%s: tensor %s fails its checksum; " COPY_AGAIN
-                ", or read it as it is with -o noverify",
+           fail(error, ERROR_CHECKSUM, "%s: tensor %s fails its checksum; " COPY_AGAIN OR_NOVERIFY,
                 piece->shard->source->path, show(piece->tensor->key).text);
 }
 
@@ -246,15 +244,32 @@ static bool read_trusted(const struct piece *piece, uint64_t offset, void *out, 
             read_stored(piece, source_as_now(piece, &edition, error), offset, out, size, error));
 }
 
+static void *reach_verdict(const void *subject, struct arena *arena, struct error *error)
+{
+    struct piece *piece = (struct piece *)subject;
+    return verify_once(piece, NULL, error) ? piece : NULL;
+}
+
+/* The kernel asks for several parts at once, and the memo has only one thread read them all. */
+static bool verify_ahead(struct piece *piece, struct error *error)
+{
+    if (piece->verdict != VERDICT_OPEN)
+        return refuse_if_damaged(piece, error);
+    return memo_get(piece->tensor->set->memo, reach_verdict, piece, error);
+}
+
 static bool read_piece(struct piece *piece, uint64_t first, size_t count, void *out,
                        enum verification verification, struct error *error)
 {
     const struct tensor *tensor = piece->tensor;
     uint64_t offset = first * tensor->element_size;
     size_t size = count * tensor->element_size;
-    if ((verification == VERIFY_FIRST && !verify_once(piece, NULL, error)) ||
-        !read_trusted(piece, offset, out, size, error) ||
-        (verification == VERIFY_AS_READ && !account_for(piece, offset, out, size, error)))
+    bool is_partial = size < piece->size;
+    if (is_partial && is_verified_first(verification, piece->size) && !verify_ahead(piece, error))
+        return false;
+    if (!read_trusted(piece, offset, out, size, error))
+        return false;
+    if (verification != VERIFY_NEVER && !account_for(piece, offset, out, size, error))
         return false;
     if (piece->shard->big_endian)
         dtype_swap_bytes(tensor_dtype(tensor), out, size);

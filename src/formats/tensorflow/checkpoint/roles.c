@@ -155,6 +155,9 @@ static enum role role_of(const struct tensor *tensor, struct span name,
         return role_by_object_path(tensor, path, name, optimizers);
     if (!span_contains(path, ".ATTRIBUTES/"))
         return role_by_name(tensor);
+    /* Keras counts words in these while it makes a vocabulary, and then empties them. */
+    if (has_word(path, WORDS("token_counts", "token_document_counts")))
+        return ROLE_OTHER;
     /* Of the attributes that are no variable, only a lookup table's contents were learned. */
     return span_ends_with(path, "-keys") || span_ends_with(path, "-values") ? ROLE_WEIGHT
                                                                             : ROLE_OTHER;

@@ -63,7 +63,7 @@ bool checkpoint_prepare(struct checkpoint_output *files, struct model_edit *edit
         return false;
     for (const struct keyed_tensor *item = contents.items; item < contents.items + contents.count;
          item++) {
-        const struct tensor *original = &edit->set->tensors[item->number];
+        const struct tensor *original = edit->tensors[item->number].original;
         struct bundle_entry entry = {item->key, edit->tensors[item->number].values};
         if (slices_can_stay(&entry, original) &&
             !slices_add(&entry, original, &entries, &edit->arena, error))
@@ -113,8 +113,6 @@ static bool find_old_shards(struct model_edit *edit, struct checkpoint_plan *pla
 /* TensorFlow would take a file of the prefix's own name for a checkpoint of the first format. */
 static bool check_prefix(struct model_edit *edit, const char *prefix, struct error *error)
 {
-    static const char *const foreign[] = {"h5",     "hdf5", "keras", "pt",  "pth", "bin",   "onnx",
-                                          "tflite", "npy",  "pb",    "zip", "gz",  "index", NULL};
     struct stat status;
     if (stat(prefix, &status) == 0)
         return spares_inputs(edit, prefix, error) &&
@@ -124,14 +122,7 @@ static bool check_prefix(struct model_edit *edit, const char *prefix, struct err
                         : "%s is a file, and a checkpoint is %s" INDEX_SUFFIX
                           " and its data; remove it, or give another prefix",
                     prefix, prefix);
-    if (strchr(path_name(prefix), '.') &&
-        span_among(span_after_last(span_of(prefix), '.'), foreign))
-        edit_note(edit,
-                  "%s is taken as the prefix of " TITLE
-                  "; the other formats that can be written are .safetensors and .npz",
-                  prefix);
-    const char *index = arena_printf(&edit->arena, error, "%s" INDEX_SUFFIX, prefix);
-    return index && may_write_file(edit, index, error);
+    return true;
 }
 
 static void *prepare(struct model_edit *edit, struct error *error)
@@ -142,8 +133,12 @@ static void *prepare(struct model_edit *edit, struct error *error)
     plan->files.folder = &plan->target->folder;
     plan->files.prefix = plan->target->name;
     plan->files.stands_alone = true;
-    return check_prefix(edit, plan->target->path, error) && find_old_shards(edit, plan, error) &&
-                   checkpoint_prepare(&plan->files, edit, error)
+    plan->files.old_index =
+        arena_printf(&edit->arena, error, "%s" INDEX_SUFFIX, plan->target->path);
+    if (!plan->files.old_index || !check_prefix(edit, plan->target->path, error) ||
+        !may_write_file(edit, plan->files.old_index, error))
+        return NULL;
+    return find_old_shards(edit, plan, error) && checkpoint_prepare(&plan->files, edit, error)
                ? plan
                : NULL;
 }

@@ -3,6 +3,7 @@
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/writing/contents.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 static const char *shard_name(const struct checkpoint_output *files, unsigned shard,
@@ -12,12 +13,15 @@ static const char *shard_name(const struct checkpoint_output *files, unsigned sh
                         shard, shards);
 }
 
-/* The name is NULL if making it has failed. */
+/* The name is NULL if making it has failed. All files are as private as the index was. */
 static bool begin_file(const struct checkpoint_output *files, struct output *output,
                        const char *name, struct error *error)
 {
-    return name && output_begin(output, files->folder, name, error) &&
-           output_create_durable(output, error);
+    if (!name || !output_begin(output, files->folder, name, error))
+        return false;
+    output->withheld = withheld_by_inputs(files->edit);
+    output_take_after(output, AT_FDCWD, files->old_index);
+    return output_create_durable(output, error);
 }
 
 static bool write_index(const struct checkpoint_output *files, struct output *index,
@@ -74,8 +78,8 @@ static bool write_with_shards(const struct checkpoint_output *files, unsigned sh
     struct model_edit *edit = files->edit;
     if (!begin_file(files, &data, shard_name(files, 0, shards, error), error) ||
         !bundle_write_data(files->entries, files->count, &data, edit->progress, error) ||
-        !contents_verify(edit, error) || !output_sync(&data, error) ||
-        !write_index(files, &index, shards, error) || !output_commit_new(&data, error))
+        !output_sync(&data, error) || !write_index(files, &index, shards, error) ||
+        !output_commit_new(&data, error))
         return false;
     if (add_empty_shards(files, shards, error) && destination_sync(files->folder, error) &&
         commit_for(edit, &index, error))

@@ -13,6 +13,7 @@ struct checkpoint_output {
     bool stands_alone;             /* rather than in a SavedModel */
     const struct span *old_shards; /* the names of those that it replaces */
     size_t old_shard_count;
+    const char *old_index; /* the path of the one that it replaces, if there is one */
 };
 
 bool checkpoint_write(const struct checkpoint_output *files, struct error *error);

@@ -79,6 +79,8 @@ static bool add_constant(struct tensor_list *list, const struct meta_graph *grap
         .shard = shard, .elements = tensor->elements, .offset = proto.at, .size = wire_size(proto)};
     if (fault)
         tensor->fault = fault;
+    if (dtype_is_for_quantizing(dtype)) /* its range is in other constants */
+        tensor->undecoded = UNDECODED_SCALES_BESIDE;
     /* Unlike numbers, repeated strings cost time before they are read: their text is measured. */
     uint64_t repeats = 0;
     bool is_filled = !tensor->element_size && tensor->elements > piece->size;

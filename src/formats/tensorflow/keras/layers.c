@@ -81,8 +81,12 @@ static bool read_objects(struct objects *objects, const struct model *model,
     AUTO(string_reader_free) struct string_reader strings = {.tensor = stored};
     struct region graph =
         model->default_graph ? tf_graph_of(model->default_graph)->objects : (struct region){0};
-    objects->has_variables = stored && stored->dtype == DTYPE_STRING && stored->elements == 1 &&
-                             model_labels(model, error);
+    objects->has_variables = stored && stored->dtype == DTYPE_STRING && stored->elements == 1;
+    if (objects->has_variables && !model_labels(model, error)) {
+        if (!error_is_in_files(error))
+            return false;
+        objects->has_variables = false;
+    }
     if (objects->has_variables && !string_seek(&strings, 0, error))
         return false;
     graph = objects->has_variables ? strings.string : graph;

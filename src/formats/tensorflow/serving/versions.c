@@ -5,19 +5,6 @@
 #include "formats/tensorflow/location.h"
 #include "model/assets.h"
 
-#include <errno.h>
-
-#define SPACES " \t\n\v\f\r"
-
-/* As Serving does: spaces may surround the number, but no plus sign. */
-static bool parse_version(const char *name, int64_t *version)
-{
-    char *end;
-    errno = 0;
-    *version = strtoll(name, &end, 10);
-    return end != name && !errno && !end[strspn(end, SPACES)] && !strchr(name, '+');
-}
-
 const char *saved_model_name_for(const struct content *content)
 {
     return content->is_text ? "saved_model.pbtxt" : "saved_model.pb";
@@ -125,7 +112,8 @@ static const struct listed_name *highest_version(const struct listing *base, int
     const struct listed_name *highest = NULL;
     for (size_t i = 0; i < base->count; i++) {
         int64_t number;
-        if (parse_version(base->names[i].name.data, &number) && (!highest || number >= *version)) {
+        if (parse_serving_version(base->names[i].name.data, &number) &&
+            (!highest || number >= *version)) {
             highest = &base->names[i];
             *version = number;
         }
@@ -156,7 +144,7 @@ static void explain_no_versions(struct review *review, const struct listing *bas
     const char *absolute = path_absolute_name(directory, review->arena, review->error);
     const char *wrapped = wrapped_base(review, *base);
     int64_t number;
-    if (graph && absolute && parse_version(path_name(absolute), &number))
+    if (graph && absolute && parse_serving_version(path_name(absolute), &number))
         problems_report(review->problems, SEVERITY_ERROR, "no_versions", directory,
                         "%s is itself a version, and has no numeric version folder; give Serving "
                         "the folder above it as "
@@ -187,7 +175,7 @@ static bool review_other(struct review *review, const struct listing *base,
     int64_t number;
     if (!path || !store_list(review->store, path, &listing, review->arena, review->error))
         return error_is_permanent(review->error);
-    if (parse_version(entry->name.data, &number)) {
+    if (parse_serving_version(entry->name.data, &number)) {
         if (!has_loadable_name(&listing))
             explain_missing_file(review, &listing, SEVERITY_WARNING);
     } else if (graph_file_in(&listing) &&
@@ -233,17 +221,17 @@ bool find_served_version(struct store *store, const char *base, const char **dir
     }
     int64_t version = 0;
     const struct listed_name *highest = highest_version(&listing, &version);
-    for (const struct listed_name *entry = listing.names; entry < listing.names + listing.count;
-         entry++) {
+    for (size_t i = 0; i < listing.count; i++) {
+        const struct listed_name *entry = &listing.names[i];
         int64_t number;
-        if (entry == highest)
-            continue;
-        if (highest && parse_version(entry->name.data, &number) && number == version)
+        bool spells_highest =
+            highest && parse_serving_version(entry->name.data, &number) && number == version;
+        if (!spells_highest && !review_other(&review, &listing, entry))
+            return false;
+        if (spells_highest && entry != highest)
             problems_report(problems, SEVERITY_WARNING, "ignored_version", base,
                             "Serving ignores %s in %s, since %s spells the same number; remove one",
                             entry->name.data, base, highest->name.data);
-        else if (!review_other(&review, &listing, entry))
-            return false;
     }
     if (!highest) {
         explain_no_versions(&review, &listing);

@@ -64,22 +64,38 @@ static bool check_input(const struct signature *signature, struct wire entry, bo
                   dtype_name(dtype).text, show(signature->key).text, dtype_name(input->dtype).text);
 }
 
+static bool check_output(const struct signature *signature, struct wire name, bool *is_asked)
+{
+    struct error *error = name.reader->error;
+    struct span key = wire_name(name);
+    const struct signature_tensor *output = signature_tensor(signature, SIDE_OUTPUTS, key);
+    if (!output)
+        return refuse(error, "asks for the output %s, which the signature %s lacks", show(key).text,
+                      show(signature->key).text);
+    size_t number = (size_t)(output - signature->sides[SIDE_OUTPUTS].tensors);
+    if (is_asked[number])
+        return refuse(error, "asks twice for the output %s", show(key).text);
+    is_asked[number] = true;
+    return true;
+}
+
 static bool check_predict(const struct meta_graph *graph, struct wire request)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct error *error = request.reader->error;
     const struct signature *signature = signature_asked(graph, request);
-    bool *is_given =
-        signature ? ARENA_NEW(&scratch, bool, signature->sides[SIDE_INPUTS].count, error) : NULL;
-    if (!is_given)
+    if (!signature)
+        return false;
+    bool *is_given = ARENA_NEW(&scratch, bool, signature->sides[SIDE_INPUTS].count, error);
+    bool *is_asked = ARENA_NEW(&scratch, bool, signature->sides[SIDE_OUTPUTS].count, error);
+    if (!is_given || !is_asked)
         return false;
     for (struct field field; wire_next(&request, &field);) {
         if (field.tag == BYTES_TAG(REQUEST_INPUT) && !check_input(signature, field.body, is_given))
             return false;
         if (field.tag == BYTES_TAG(REQUEST_OUTPUT_FILTER) &&
-            !signature_tensor(signature, SIDE_OUTPUTS, wire_name(field.body)))
-            return refuse(error, "asks for the output %s, which the signature %s lacks",
-                          show(wire_name(field.body)).text, show(signature->key).text);
+            !check_output(signature, field.body, is_asked))
+            return false;
     }
     for (size_t i = 0; i < signature->sides[SIDE_INPUTS].count; i++) {
         const struct signature_tensor *input = &signature->sides[SIDE_INPUTS].tensors[i];
@@ -142,12 +158,13 @@ static bool check_record(const struct meta_graph *graph, struct wire record)
             field_number(&field) <= LOG_STREAM)
             log = field;
     uint32_t kind = field_number(&log);
-    if (kind == LOG_SESSION_RUN)
-        return refuse(reader->error, "is a SessionRunLog, which Serving does not warm up with");
+    if (kind == LOG_SESSION_RUN || kind == LOG_STREAM)
+        return refuse(reader->error, "is a %s, which Serving does not warm up with",
+                      kind == LOG_STREAM ? "PredictStreamedLog" : "SessionRunLog");
     if (!kind || !graph)
         return true; /* Serving passes over a record without a request */
     struct wire request = wire_find(log.body, LOG_REQUEST);
-    return kind >= LOG_PREDICT ? check_predict(graph, request)
+    return kind == LOG_PREDICT ? check_predict(graph, request)
                                : check_examples(graph, kind, request);
 }
 
