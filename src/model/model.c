@@ -118,21 +118,12 @@ static bool stays_in_folder(struct span name)
     return name.size && name.data[0] != '/' && !has_drive && !memchr(name.data, 0, name.size);
 }
 
-/* It says what the bytes of its parts mean, and no read of those would verify it. */
-static bool verify_index(const struct model *model, const char *index, struct error *error)
-{
-    if (model->options.verification == VERIFY_NEVER)
-        return true;
-    const struct source *source = model_file_at(model, index);
-    return !source || source_verify(source, error);
-}
-
 const struct source *model_open_part(struct model *model, const char *index, struct span name,
                                      struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     char *slashed = arena_copy(&scratch, name, error);
-    if (!slashed || !verify_index(model, index, error))
+    if (!slashed || !model_verify_file(model, index, error))
         return NULL;
     for (char *at = slashed; (at = strchr(at, '\\'));)
         *at = '/';
@@ -287,12 +278,14 @@ const struct tensor_set *model_tensors(const struct model *model, struct error *
                                                     : &model->tensors;
 }
 
-const struct source *model_file_at(const struct model *model, const char *path)
+bool model_verify_file(const struct model *model, const char *path, struct error *error)
 {
+    if (model->options.verification == VERIFY_NEVER)
+        return true;
     for (size_t i = 0; i < model_file_count(model); i++)
         if (strcmp(model_file(model, i)->path, path) == 0)
-            return model_file(model, i);
-    return NULL;
+            return source_verify(model_file(model, i), error);
+    return true;
 }
 
 bool model_reads(const struct model *model, const struct stat *file)

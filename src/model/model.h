@@ -102,8 +102,8 @@ const struct meta_graph *model_choose_graph(const struct model *model);
 
 bool part_has_changed(const struct part_stamp *part, struct store *store);
 
-/* The one of its files that has that path, or NULL. */
-const struct source *model_file_at(const struct model *model, const char *path);
+/* For one of its files that no read of a tensor would verify, such as a graph or an index. */
+bool model_verify_file(const struct model *model, const char *path, struct error *error);
 
 /* Whether that file is one of the model's own. */
 bool model_reads(const struct model *model, const struct stat *file);

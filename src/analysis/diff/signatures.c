@@ -200,21 +200,14 @@ static bool compare_graphs(struct comparison *comparison, const struct model *a,
            add_change(comparison, SPAN(""), CHANGE_VALUES);
 }
 
-/* No tensor is read for this, so nothing else would verify the checksum that an archive has of it.
- */
-static bool verify_graph(const struct model *model, struct error *error)
-{
-    const struct source *file = model_file_at(model, model->graphs.path);
-    return !file || model->options.verification == VERIFY_NEVER || source_verify(file, error);
-}
-
 static bool require_comparable(const struct model *model, struct signature_options options,
                                struct error *error)
 {
     const char *path = model->location.path;
     if ((options.compatible || options.graph) && model->graph_is_damaged)
         return fail(error, ERROR_DAMAGED, "the graph of %s is damaged; see smtool check", path);
-    if ((options.compatible || options.graph) && !verify_graph(model, error))
+    if ((options.compatible || options.graph) &&
+        !model_verify_file(model, model->graphs.path, error))
         return false;
     if (options.compatible && !could_have_signatures(model))
         return fail(error, ERROR_UNSUPPORTED,

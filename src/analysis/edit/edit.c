@@ -29,8 +29,7 @@ static bool include_inner(struct model_edit *edit, const struct tensor_paths *li
                           enum role role)
 {
     for (size_t i = 0; listed && i < listed->count; i++) {
-        const struct tensor *tensor = listed->sorted[i].tensor;
-        struct tensor_edit *entry = &edit->tensors[edit->set->count + tensor_number(tensor)];
+        struct tensor_edit *entry = edit_entry_of(edit, listed->sorted[i].tensor);
         entry->role = role;
         include(entry, listed->sorted[i]);
     }

@@ -6,6 +6,7 @@
 #include "formats/keras/numbered.h"
 #include "formats/keras/saved.h"
 #include "formats/keras/shards.h"
+#include "formats/state_dict/find_shards.h"
 #include "model/json.h"
 
 #define ROOT SPAN("")
@@ -61,8 +62,7 @@ static int64_t shard_number(const char *path)
 }
 
 /* Only the first shard has the model's own group. Nothing in that one tells whether more follow. */
-static void report_lone_shard(struct model *model, const struct hdf5_outline *outline,
-                              const char *path)
+static void note_if_shard(struct model *model, const struct hdf5_outline *outline, const char *path)
 {
     bool has_start =
         span_search(SPAN("vars"), outline->groups, outline->group_count, sizeof(struct span));
@@ -70,10 +70,7 @@ static void report_lone_shard(struct model *model, const struct hdf5_outline *ou
     if (number < 0 || (number > 0 && has_start) || !has_numbered_weights(outline))
         return;
     model->tensors.incomplete = true;
-    problems_report(&model->problems, SEVERITY_ERROR, "missing_index", path,
-                    "%s is named like one shard of several, but no index beside it lists it; copy "
-                    "the .weights.json file from where it came from, or rename it to take it alone",
-                    path);
+    report_lone_shard(&model->problems, SEVERITY_ERROR, path, ".weights.json");
 }
 
 static bool open_file(struct model *model, struct error *error)
@@ -86,7 +83,7 @@ static bool open_file(struct model *model, struct error *error)
     const struct hdf5_outline *outline = &saved->outline;
     if (has_legacy_weights(outline) || has_numbered_weights(outline))
         model->title = "Keras HDF5";
-    report_lone_shard(model, outline, source->path);
+    note_if_shard(model, outline, source->path);
     if (!model->tensors.incomplete)
         report_missing_variables(outline, &model->tensors, &model->problems);
     struct span config = hdf5_text(outline, ROOT, "model_config");

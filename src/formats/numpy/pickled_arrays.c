@@ -20,8 +20,7 @@ bool add_pickled_arrays(struct tensor_list *list, struct span scope, struct regi
                                .notes = &unused_notes,
                                .extras = &no_extras};
     size_t before = BUFFER_COUNT(&list->tensors, struct tensor);
-    bool is_walked = !saved.root || (scope.size ? walk_value_within(&sink, scope, &unused_roles)
-                                                : walk_value(&sink, &unused_roles));
+    bool is_walked = !saved.root || walk_value(&sink, scope, &unused_roles);
     *count = BUFFER_COUNT(&list->tensors, struct tensor) - before;
     return is_walked;
 }

@@ -122,7 +122,7 @@ static bool add_tensors(struct torch_file *file, struct tensor_list *list, struc
 {
     struct tensor_sink sink = {list,  &file->value, &file->pickles,
                                error, &own->notes,  &file->extras};
-    if (!walk_value(&sink, &own->roles))
+    if (!walk_value(&sink, SPAN(""), &own->roles))
         return false;
     sink.saved = &file->constants;
     if (!walk_constants(&sink, &own->roles))

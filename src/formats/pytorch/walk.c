@@ -260,15 +260,9 @@ static bool visit(struct walk *walk, struct py_value *value, char separator)
     return visited;
 }
 
-bool walk_value(const struct tensor_sink *sink, struct buffer *roles)
+bool walk_value(const struct tensor_sink *sink, struct span scope, struct buffer *roles)
 {
-    AUTO(walk_free) struct walk walk = {sink, roles};
-    return visit(&walk, sink->saved->root, '/');
-}
-
-bool walk_value_within(const struct tensor_sink *sink, struct span scope, struct buffer *roles)
-{
-    AUTO(walk_free) struct walk walk = {.sink = sink, .roles = roles, .has_key = true};
+    AUTO(walk_free) struct walk walk = {.sink = sink, .roles = roles, .has_key = scope.size > 0};
     buffer_add_span(&walk.key, scope);
     return visit(&walk, sink->saved->root, '/');
 }

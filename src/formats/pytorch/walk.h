@@ -11,11 +11,8 @@ struct keyed_role {
     uint64_t elements;
 };
 
-/* Each of these appends to `roles`. */
-bool walk_value(const struct tensor_sink *sink, struct buffer *roles);
-
-/* The same, with every key below a scope. */
-bool walk_value_within(const struct tensor_sink *sink, struct span scope, struct buffer *roles);
+/* Puts every key below the scope, unless that is empty. Each of these appends to `roles`. */
+bool walk_value(const struct tensor_sink *sink, struct span scope, struct buffer *roles);
 
 /* TorchScript's constants, under the names that its code has for them. */
 bool walk_constants(const struct tensor_sink *sink, struct buffer *roles);

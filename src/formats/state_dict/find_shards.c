@@ -104,6 +104,15 @@ enum shard_likelihood shard_likelihood(const char *path)
     return is_padded || is_usual ? SHARD_SURELY : SHARD_PERHAPS;
 }
 
+void report_lone_shard(struct problems *problems, enum severity severity, const char *path,
+                       const char *index_ending)
+{
+    problems_report(problems, severity, "missing_index", path,
+                    "%s is named like one shard of several, but no index beside it lists it; copy "
+                    "the %s file from where it came from, or rename it to take it alone",
+                    path, index_ending);
+}
+
 /* Only a shard's name earns a listing, or a folder of many files would be listed for each. */
 static bool find_index(const struct shard_format *format, const struct probe *probe,
                        struct bid *bid, struct error *error)

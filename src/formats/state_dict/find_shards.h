@@ -33,3 +33,6 @@ enum shard_likelihood {
 
 /* Whether a file is by its name one shard of several. */
 enum shard_likelihood shard_likelihood(const char *path);
+
+void report_lone_shard(struct problems *problems, enum severity severity, const char *path,
+                       const char *index_ending);

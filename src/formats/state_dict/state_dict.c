@@ -123,14 +123,6 @@ static bool reject_repeated_keys(struct tensor_list *list, struct tensor *tensor
     return true;
 }
 
-static void report_lone_shard(struct problems *problems, enum severity severity, const char *path)
-{
-    problems_report(problems, severity, "missing_index", path,
-                    "%s is named like one shard of several, but no index beside it lists it; copy "
-                    "the .index.json file from where it came from, or rename it to take it alone",
-                    path);
-}
-
 bool state_dict_open(const struct shard_format *format, struct model *model, struct error *error)
 {
     AUTO(tensor_list_free) struct tensor_list list = {&model->tensors, &model->arena};
@@ -151,7 +143,7 @@ bool state_dict_open(const struct shard_format *format, struct model *model, str
         return false;
     }
     if (!own->shard_count && shard_likelihood(source->path) == SHARD_SURELY) {
-        report_lone_shard(&model->problems, SEVERITY_ERROR, source->path);
+        report_lone_shard(&model->problems, SEVERITY_ERROR, source->path, ".index.json");
         model->tensors.incomplete = true;
     }
     struct tensor *tensors = tensor_list_finish(&list, error);
@@ -181,6 +173,6 @@ bool state_dict_check(const struct model *model, struct problems *problems, stru
     const char *path = model->location.path;
     bool has_index = ((const struct state_dict *)model->own)->shard_count;
     if (!has_index && shard_likelihood(path) == SHARD_PERHAPS)
-        report_lone_shard(problems, SEVERITY_WARNING, path);
+        report_lone_shard(problems, SEVERITY_WARNING, path, ".index.json");
     return true;
 }

@@ -1,6 +1,6 @@
 #include "formats/writing/writer.h"
 
-const struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor)
+struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor)
 {
     if (tensor->set->memo != edit->set->memo)
         return NULL;

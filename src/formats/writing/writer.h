@@ -35,7 +35,7 @@ struct model_edit {
 };
 
 /* The entry of a tensor of the model, or NULL for any other. */
-const struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor);
+struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor);
 
 void edit_note(struct model_edit *edit, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -19,7 +19,7 @@ static bool read_value(const struct source *source, struct error *error)
     for (size_t i = 0; i < saved.storage_count; i++)
         saved.storages[i].region = whole_of(source);
     struct tensor_sink sink = {&list, &saved, &pickles, error, &notes, &(struct buffer){0}};
-    return walk_value(&sink, &roles) && add_plain_values(metadata, saved.root, error);
+    return walk_value(&sink, SPAN(""), &roles) && add_plain_values(metadata, saved.root, error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
