@@ -1,8 +1,8 @@
 #include "catalog/identify.h"
 
+#include "archive/open_archive.h"
 #include "formats/foreign.h"
 #include "formats/registry.h"
-#include "io/open_archive.h"
 
 bool identify(struct store *store, const char *path, struct identity *identity, struct arena *arena,
               struct error *error)

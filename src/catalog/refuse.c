@@ -1,10 +1,10 @@
 #include "catalog/refuse.h"
 
+#include "archive/zip.h"
 #include "base/path.h"
 #include "catalog/discover.h"
 #include "formats/foreign.h"
 #include "formats/registry.h"
-#include "io/zip.h"
 
 #define NEIGHBOURS_WANTED 13
 

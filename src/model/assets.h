@@ -5,8 +5,8 @@
  * rights. */
 #pragma once
 
-#include "io/store.h"
 #include "model/problems.h"
+#include "store/store.h"
 
 #define ASSETS_FOLDER "assets"
 #define EXTRA_ASSETS_FOLDER "assets.extra"

@@ -1,6 +1,6 @@
 #include "model/format.h"
 
-#include "io/zip.h"
+#include "archive/zip.h"
 
 bool probe_start(struct probe *probe, struct arena *storage, struct error *error)
 {

@@ -1,7 +1,7 @@
 /* Where a model lies, before it is opened. */
 #pragma once
 
-#include "io/store.h"
+#include "store/store.h"
 
 struct location {
     struct store *store; /* borrowed: whoever keeps a location holds its store */

@@ -1,9 +1,9 @@
 #include "model/model.h"
 
+#include "archive/archive.h"
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/path.h"
-#include "io/archive.h"
 #include "io/file.h"
 #include "io/lfs.h"
 

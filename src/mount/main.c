@@ -5,8 +5,8 @@
 #include "mount/workers.h"
 
 #include "io/file.h"
-#include "io/own_mount.h"
 #include "model/nodes.h"
+#include "store/own_mount.h"
 
 #include <malloc.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
  * its row-major bytes, long enough that each read of the source brings many of their elements. */
 #include "tensor/strided.h"
 
-#include "io/inflated.h"
+#include "archive/inflated.h"
 #include "tensor/gather.h"
 #include "tensor/plain.h"
 #include "tensor/tile_cache.h"

@@ -2,7 +2,7 @@
 #include "base/interrupt.h"
 #include "base/path.h"
 #include "base/thread.h"
-#include "io/transfer.h"
+#include "output/transfer.h"
 #include "tool/progress.h"
 #include "tool/signals.h"
 #include "tool/source_guard.h"

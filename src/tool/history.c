@@ -2,7 +2,7 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/real.h"
-#include "io/output.h"
+#include "output/output.h"
 #include "tool/command.h"
 #include "tool/history_plot.h"
 #include "tool/history_report.h"

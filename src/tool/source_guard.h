@@ -1,7 +1,7 @@
 /* Keeps a copy from replacing any file of the source that it is made from. */
 #pragma once
 
-#include "io/output.h"
+#include "output/output.h"
 #include "tree/tree.h"
 
 struct source_guard {

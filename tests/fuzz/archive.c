@@ -1,6 +1,6 @@
 #include "archive.h"
 
-#include "io/archive_tree.h"
+#include "archive/archive_tree.h"
 
 #define MOST_VISITED 50
 

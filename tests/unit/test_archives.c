@@ -1,7 +1,7 @@
 /* Archives under damage, and their checksums under any order of reads. */
+#include "archive/gzip.h"
+#include "archive/zip.h"
 #include "io/crc32_check.h"
-#include "io/gzip.h"
-#include "io/zip.h"
 
 #include "support/check.h"
 #include "support/files.h"

@@ -1,8 +1,8 @@
 #include "formats/hdf5/chunk_cache.h"
 
+#include "archive/spool.h"
 #include "base/interrupt.h"
 #include "base/thread.h"
-#include "io/spool.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
+#include "archive/zip.h"
 #include "base/escape.h"
 #include "base/path.h"
 #include "formats/keras/formats.h"
 #include "formats/keras/objects.h"
 #include "formats/keras/saved.h"
 #include "formats/keras/shards.h"
-#include "io/zip.h"
 
 #define CONFIG "config.json"
 #define METADATA "metadata.json"

@@ -1,10 +1,10 @@
 #include "formats/numpy/numpy.h"
 
+#include "archive/zip.h"
 #include "base/escape.h"
 #include "formats/numpy/npy_header.h"
 #include "formats/numpy/pickled_arrays.h"
 #include "formats/state_dict/roles.h"
-#include "io/zip.h"
 #include "model/model.h"
 
 #include <dirent.h>

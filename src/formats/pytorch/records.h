@@ -1,7 +1,7 @@
 /* Finds the records in a PyTorch zip as torch.load does: without regard to case. */
 #pragma once
 
-#include "io/archive.h"
+#include "archive/archive.h"
 
 struct record_index {
     const struct archive *zip;

@@ -2,8 +2,8 @@
  * storages. Each of those then follows as a 64-bit count and its elements, always little-endian. */
 #include "formats/pytorch/layouts.h"
 
+#include "archive/tar_header.h"
 #include "base/escape.h"
-#include "io/tar_header.h"
 
 #define MAGIC_BYTES "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 #define MAGIC_TEXT "L119547037146038801333356" /* in protocol 1 */

@@ -10,8 +10,8 @@
  * Each reference is replaced by what a later PyTorch would have pickled in its place. */
 #include "formats/pytorch/layouts.h"
 
+#include "archive/tar.h"
 #include "base/limits.h"
-#include "io/tar.h"
 
 struct numbered {
     struct span number; /* in decimal */

@@ -2,11 +2,11 @@
  * byteorder. TorchScript adds code/, constants.pkl and constants/KEY. */
 #include "formats/pytorch/layouts.h"
 
+#include "archive/zip.h"
 #include "base/path.h"
 #include "formats/pytorch/records.h"
 #include "formats/pytorch/script_code.h"
 #include "formats/pytorch/walk.h"
-#include "io/zip.h"
 
 #include <dirent.h>
 #include <inttypes.h>

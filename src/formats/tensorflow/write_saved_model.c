@@ -8,7 +8,7 @@
 #include "formats/tensorflow/location.h"
 #include "formats/tensorflow/replace_saved_model.h"
 #include "formats/writing/contents.h"
-#include "io/transfer.h"
+#include "output/transfer.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "formats/tflite/tflite.h"
 
+#include "archive/zip.h"
 #include "formats/tflite/parser.h"
 #include "io/slice.h"
-#include "io/zip.h"
 #include "model/precision.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "formats/writing/export.h"
 
 #include "formats/writing/target.h"
-#include "io/transfer.h"
+#include "output/transfer.h"
 
 struct export_plan {
     const struct export_format *format;

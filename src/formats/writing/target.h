@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/writing/writer.h"
-#include "io/output.h"
+#include "output/output.h"
 
 struct target {
     struct destination folder; /* not open until target_open */

@@ -1,5 +1,5 @@
 /* A gzip file of one or more members, around a tar or anything else. */
-#include "io/gzip.h"
+#include "archive/gzip.h"
 #include "archive.h"
 
 #define MOST_INFLATED (16 * MIB)

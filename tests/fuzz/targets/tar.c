@@ -1,5 +1,5 @@
 /* A tar of any dialect. */
-#include "io/tar.h"
+#include "archive/tar.h"
 #include "archive.h"
 
 #define TAR_CHECKSUM_OFFSET 148

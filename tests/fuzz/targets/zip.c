@@ -1,5 +1,5 @@
 /* A zip, with its directory or without. */
-#include "io/zip.h"
+#include "archive/zip.h"
 #include "archive.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/path.h"
-#include "io/store.h"
+#include "store/store.h"
 
 struct checkpoint_files {
     const char *prefix; /* NULL if there is no checkpoint */

@@ -1,7 +1,7 @@
 /* Writes the two files of a tensor bundle: one shard of data, and the index. */
 #pragma once
 
-#include "io/output.h"
+#include "output/output.h"
 #include "tensor/tensor.h"
 
 struct bundle_entry {

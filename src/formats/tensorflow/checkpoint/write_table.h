@@ -1,7 +1,7 @@
 /* Writes the sorted table that table.h reads, without compression. */
 #pragma once
 
-#include "io/transfer.h"
+#include "output/transfer.h"
 
 /* Set the first and zero the rest. */
 struct table_writer {

@@ -1,0 +1,16 @@
+core_sources += files(
+  'archive.c',
+  'archive_tree.c',
+  'gzip.c',
+  'holes.c',
+  'inflate_cache.c',
+  'inflated.c',
+  'inflater.c',
+  'open_archive.c',
+  'spool.c',
+  'tar.c',
+  'tar_header.c',
+  'zip.c',
+  'zip_records.c',
+  'zip_salvage.c',
+)

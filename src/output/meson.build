@@ -1,0 +1,4 @@
+core_sources += files(
+  'output.c',
+  'transfer.c',
+)
