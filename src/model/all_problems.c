@@ -15,7 +15,7 @@ static bool add_tensor_faults(const struct model *model, struct problems *all, s
         const struct tensor_paths *paths = tensor_paths(set, error);
         if (!paths)
             return false;
-        problems_add(all, (struct problem){SEVERITY_ERROR, error_code_name(tensor->fault->code),
+        problems_add(all, (struct problem){SEVERITY_ERROR, problem_of_error(tensor->fault->code),
                                            set->path, path_of_tensor(paths, tensor).data,
                                            tensor->fault->message});
     }
@@ -30,7 +30,7 @@ static void release_problems(void *problems)
 static bool note_unreadable_graph(struct problems *all, const char *path, const struct error *error)
 {
     if (error_is_in_files(error))
-        problems_report(all, SEVERITY_ERROR, error_code_name(error->code), path, "%s",
+        problems_report(all, SEVERITY_ERROR, problem_of_error(error->code), path, "%s",
                         error->message);
     return error_is_in_files(error);
 }
@@ -39,7 +39,8 @@ static bool note_unreadable_graph(struct problems *all, const char *path, const 
 static bool add_naming_fault(const struct model *model, struct problems *all, struct error *error)
 {
     if (model_tensors(model, error) && !model_labels(model, error) && error_is_in_files(error))
-        problems_report(all, SEVERITY_ERROR, "names", model->location.path, "%s", error->message);
+        problems_report(all, SEVERITY_ERROR, PROBLEM_NAMES, model->location.path, "%s",
+                        error->message);
     return model_labels_for_display(model, error) || error_is_in_files(error);
 }
 

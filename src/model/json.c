@@ -90,11 +90,12 @@ json_t *json_problems(const struct problems *problems)
     json_t *array = json_array();
     for (size_t i = 0; i < problems_count(problems); i++) {
         const struct problem *problem = problem_at(problems, i);
-        array = json_with_item(
-            array, json_pack("{ss ss so so so}", "severity", severity_name(problem->severity),
-                             "code", problem->code, "file", json_name_or_null(problem->file),
-                             "tensor", json_name_or_null(problem->tensor), "message",
-                             json_name_or_null(problem->message)));
+        array = json_with_item(array, json_pack("{ss ss so so so}", "severity",
+                                                severity_name(problem->severity), "code",
+                                                problem_code_name(problem->code), "file",
+                                                json_name_or_null(problem->file), "tensor",
+                                                json_name_or_null(problem->tensor), "message",
+                                                json_name_or_null(problem->message)));
     }
     return array;
 }

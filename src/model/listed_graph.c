@@ -196,9 +196,9 @@ bool listed_graph_describe_ops(const struct listed_graph *graph, node_test *test
     return true;
 }
 
-bool listed_graph_report_ops(const struct listed_graph *graph, node_test *test, const char *code,
-                             const char *what, const char *advice, struct problems *problems,
-                             struct error *error)
+bool listed_graph_report_ops(const struct listed_graph *graph, node_test *test,
+                             enum problem_code code, const char *what, const char *advice,
+                             struct problems *problems, struct error *error)
 {
     AUTO(buffer_free) struct buffer ops = {0};
     const char *path = graph->source->path;

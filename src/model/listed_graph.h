@@ -75,6 +75,6 @@ bool listed_graph_describe_ops(const struct listed_graph *graph, node_test *test
                                fact_visitor *visit, void *context, struct error *error);
 
 /* A note, "PATH needs WHAT: OPS; ADVICE", unless no node passes. */
-bool listed_graph_report_ops(const struct listed_graph *graph, node_test *test, const char *code,
-                             const char *what, const char *advice, struct problems *problems,
-                             struct error *error);
+bool listed_graph_report_ops(const struct listed_graph *graph, node_test *test,
+                             enum problem_code code, const char *what, const char *advice,
+                             struct problems *problems, struct error *error);

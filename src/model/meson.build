@@ -16,6 +16,7 @@ core_sources += files(
   'nodes.c',
   'part_cache.c',
   'precision.c',
+  'problem_code.c',
   'problems.c',
   'tensor_paths.c',
   'weights.c',

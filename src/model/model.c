@@ -180,7 +180,7 @@ static bool check_nothing_private(const struct model *model, struct error *error
 {
     for (size_t i = 0; i < problems_count(&model->problems); i++) {
         const struct problem *problem = problem_at(&model->problems, i);
-        if (strcmp(problem->code, error_code_name(ERROR_PRIVATE)) == 0)
+        if (problem->code == problem_of_error(ERROR_PRIVATE))
             return fail(error, ERROR_PRIVATE, "%s", problem->message);
     }
     return true;
@@ -195,8 +195,8 @@ static bool report_archive_faults(struct model *model, struct error *error)
     if (faults.damage)
         problems_add_fault(&model->problems, location->path, faults.damage);
     if (faults.stray_name)
-        problems_report(&model->problems, SEVERITY_WARNING, "stray_name", location->path, "%s",
-                        faults.stray_name->message);
+        problems_report(&model->problems, SEVERITY_WARNING, PROBLEM_STRAY_NAME, location->path,
+                        "%s", faults.stray_name->message);
     return true;
 }
 

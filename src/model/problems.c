@@ -23,7 +23,7 @@ void problems_add(struct problems *problems, struct problem problem)
         BUFFER_PUSH(&problems->items, problem);
 }
 
-void problems_report(struct problems *problems, enum severity severity, const char *code,
+void problems_report(struct problems *problems, enum severity severity, enum problem_code code,
                      const char *file, const char *format, ...)
 {
     struct error text;
@@ -36,7 +36,7 @@ void problems_report(struct problems *problems, enum severity severity, const ch
 
 void problems_add_fault(struct problems *problems, const char *file, const struct fault *fault)
 {
-    problems_report(problems, SEVERITY_ERROR, error_code_name(fault->code), file, "%s",
+    problems_report(problems, SEVERITY_ERROR, problem_of_error(fault->code), file, "%s",
                     fault->message);
 }
 
@@ -44,7 +44,7 @@ bool problems_absorb(struct problems *problems, const char *file, const struct e
 {
     if (!error_is_permanent(error))
         return false;
-    problems_add(problems, (struct problem){SEVERITY_ERROR, error_code_name(error->code), file,
+    problems_add(problems, (struct problem){SEVERITY_ERROR, problem_of_error(error->code), file,
                                             NULL, error->message});
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "model/problem_code.h"
 
 enum severity {
     SEVERITY_NOTE,
@@ -11,7 +12,7 @@ enum severity {
 
 struct problem {
     enum severity severity;
-    const char *code;   /* stable, for programs */
+    enum problem_code code;
     const char *file;   /* or NULL */
     const char *tensor; /* its path, or NULL */
     const char *message;
@@ -41,7 +42,7 @@ static inline bool problems_ok(const struct problems *problems, struct error *er
 }
 
 void problems_add(struct problems *problems, struct problem problem);
-void problems_report(struct problems *problems, enum severity severity, const char *code,
+void problems_report(struct problems *problems, enum severity severity, enum problem_code code,
                      const char *file, const char *format, ...) PRINTF_LIKE(5, 6);
 
 void problems_add_fault(struct problems *problems, const char *file, const struct fault *fault);

@@ -24,10 +24,10 @@ bool model_require_listed(const struct model *model, struct error *error)
     return !(set->incomplete || model->is_unreadable) || fail_with_cause(model, error);
 }
 
-static bool means_lost_data(const char *code)
+static bool means_lost_data(enum problem_code code)
 {
-    return strcmp(code, error_code_name(ERROR_MISSING_SHARD)) == 0 ||
-           strcmp(code, error_code_name(ERROR_SHORT_SHARD)) == 0;
+    return code == problem_of_error(ERROR_MISSING_SHARD) ||
+           code == problem_of_error(ERROR_SHORT_SHARD);
 }
 
 bool model_require_whole(const struct model *model, struct error *error)
@@ -45,7 +45,7 @@ bool model_require_whole(const struct model *model, struct error *error)
     }
     for (size_t i = 0; i < set->count; i++) {
         const struct fault *fault = set->tensors[i].fault;
-        if (fault && means_lost_data(error_code_name(fault->code)))
+        if (fault && means_lost_data(problem_of_error(fault->code)))
             return fail(error, ERROR_DAMAGED, "%s", fault->message);
     }
     return true;

@@ -4,7 +4,6 @@
 #include "tool/command.h"
 #include "tool/progress.h"
 
-#include "analysis/check/codes.h"
 #include "base/escape.h"
 #include "model/json.h"
 
@@ -13,30 +12,34 @@
 
 #define MOST_LOST_TENSORS_SHOWN 10
 
-#define DENIED_SIZE 2048 /* enough for every code */
-
 struct settings {
     bool serving;
     bool json;
-    char denied[DENIED_SIZE]; /* codes, each followed by a comma */
+    bool is_denied[PROBLEM_CODE_END];
 };
 
 /* A misspelt code would let through what it was meant to stop. */
-static bool take_codes(const char *list, void *denied)
+static bool take_codes(const char *list, void *setting)
 {
-    struct span code;
-    for (size_t at = 0; span_next_part(span_of(list), ',', &at, &code);) {
-        if (!is_problem_code(code)) {
-            say("\"%s\" is no code of smtool check; smtool-check(1) lists them", show(code).text);
+    bool *is_denied = setting;
+    struct span name;
+    for (size_t at = 0; span_next_part(span_of(list), ',', &at, &name);) {
+        enum problem_code code;
+        if (!problem_code_find(name, &code)) {
+            say("\"%s\" is no code of smtool check; smtool-check(1) lists them", show(name).text);
             return false;
         }
+        is_denied[code] = true;
     }
-    size_t used = strlen(denied);
-    if ((size_t)snprintf((char *)denied + used, DENIED_SIZE - used, "%s,", list) <
-        DENIED_SIZE - used)
-        return true;
-    say("--deny has too many codes; give each once");
-    return false;
+    return true;
+}
+
+static void make_errors_of_denied(struct problems *problems, const bool *is_denied)
+{
+    struct problem *items = BUFFER_ITEMS(&problems->items, struct problem);
+    for (size_t i = 0; i < problems_count(problems); i++)
+        if (is_denied[items[i].code])
+            items[i].severity = SEVERITY_ERROR;
 }
 
 static size_t count_of(const struct problems *problems, enum severity severity)
@@ -50,9 +53,12 @@ static size_t count_of(const struct problems *problems, enum severity severity)
 /* One lost shard can take thousands of tensors with it, and they would bury the cause. */
 static bool follows_from_shard(const struct problem *problem)
 {
-    return problem->tensor &&
-           span_among(span_of(problem->code), (const char *[]){"missing_shard", "short_shard",
-                                                               "lfs_pointer", "denied", NULL});
+    static const enum error_code causes[] = {ERROR_MISSING_SHARD, ERROR_SHORT_SHARD,
+                                             ERROR_LFS_POINTER, ERROR_DENIED};
+    for (size_t i = 0; problem->tensor && i < COUNT_OF(causes); i++)
+        if (problem->code == problem_of_error(causes[i]))
+            return true;
+    return false;
 }
 
 /* So can one checksum that covers them all. */
@@ -85,7 +91,7 @@ static void print_findings(struct buffer *out, const struct findings *findings)
     for (size_t i = 0; i < problems_count(problems); i++) {
         const struct problem *problem = problem_at(problems, i);
         /* A pointer holds no tensor at all, and the advice is the same for each. */
-        bool is_pointer = strcmp(problem->code, "lfs_pointer") == 0;
+        bool is_pointer = problem->code == problem_of_error(ERROR_LFS_POINTER);
         if (follows_from_shard(problem) && (is_pointer || ++lost_tensors > MOST_LOST_TENSORS_SHOWN))
             hidden++;
         else if (i && repeats_cause(problem, problem_at(problems, i - 1)))
@@ -133,10 +139,10 @@ static enum outcome run(const struct invocation *invocation)
         say("%s", findings.notice);
     if (!ran) {
         give_up(&error);
-        problems_add(problems, (struct problem){SEVERITY_ERROR, error_code_name(error.code),
+        problems_add(problems, (struct problem){SEVERITY_ERROR, problem_of_error(error.code),
                                                 findings.subject, NULL, error.message});
     }
-    deny_codes(problems, span_of(settings->denied));
+    make_errors_of_denied(problems, settings->is_denied);
     bool ok = ran && !count_of(problems, SEVERITY_ERROR);
     if (settings->json)
         json_print(&out, json_pack("{sb so}", "ok", ok, "problems", json_problems(problems)),
@@ -151,7 +157,7 @@ static enum outcome run(const struct invocation *invocation)
 static const struct command_option options[] = {
     {"serving", false, take_flag, offsetof(struct settings, serving)},
     {"json", false, take_flag, offsetof(struct settings, json)},
-    {"deny", true, take_codes, offsetof(struct settings, denied)},
+    {"deny", true, take_codes, offsetof(struct settings, is_denied)},
     {0},
 };
 

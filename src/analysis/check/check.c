@@ -50,14 +50,14 @@ bool check_path(const char *path, const char *tags, struct findings *findings, s
         return false;
     const char *notice = model->location.notice;
     if (model->location.is_fallback)
-        problems_report(&findings->problems, SEVERITY_WARNING, "state_file", path,
+        problems_report(&findings->problems, SEVERITY_WARNING, PROBLEM_STATE_FILE, path,
                         "%s, where TensorFlow would find none; mend or delete the state file",
                         notice);
     else if (notice && !(findings->notice = keep(findings, notice, error)))
         return false;
     if (tags && !meta_graphs_find(&model->graphs, tags))
-        problems_report(&findings->problems, SEVERITY_ERROR, "missing_tags", model->graphs.path,
-                        "%s has no meta graph tagged %s; see smtool info", model->location.path,
-                        tags);
+        problems_report(&findings->problems, SEVERITY_ERROR, PROBLEM_MISSING_TAGS,
+                        model->graphs.path, "%s has no meta graph tagged %s; see smtool info",
+                        model->location.path, tags);
     return check_model(model, findings, error);
 }

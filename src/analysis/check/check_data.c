@@ -112,8 +112,8 @@ static bool warn_not_finite(const struct verifier *verifier, const struct tensor
     buffer_printf(&text,
                   " in %" PRIu64 " element%s; smtool history finds where a run first had any",
                   tensor->elements, tensor->elements == 1 ? "" : "s");
-    problems_add(problems, (struct problem){SEVERITY_WARNING, "not_finite", tensor_file(tensor),
-                                            path, buffer_text(&text)});
+    problems_add(problems, (struct problem){SEVERITY_WARNING, PROBLEM_NOT_FINITE,
+                                            tensor_file(tensor), path, buffer_text(&text)});
     return buffer_ok(&text, error);
 }
 
@@ -135,8 +135,9 @@ static bool note_outcome(const struct verifier *verifier, const struct tensor *t
     const char *path = path_of_tensor(paths, tensor).data;
     if (!fault)
         return warn_not_finite(verifier, tensor, path, &findings->problems, error);
-    problems_add(&findings->problems, (struct problem){SEVERITY_ERROR, error_code_name(fault->code),
-                                                       tensor_file(tensor), path, fault->message});
+    problems_add(&findings->problems,
+                 (struct problem){SEVERITY_ERROR, problem_of_error(fault->code),
+                                  tensor_file(tensor), path, fault->message});
     return true;
 }
 

@@ -33,7 +33,7 @@ static void check_placeholders(const struct tensor_set *set, const struct tensor
         has_empty_matrix |= is_named_as_matrix(labels[i].name);
     }
     if (first && (has_empty_matrix || empty == weights))
-        problems_report(problems, SEVERITY_WARNING, "empty_weights", set->path,
+        problems_report(problems, SEVERITY_WARNING, PROBLEM_EMPTY_WEIGHTS, set->path,
                         "%s: %zu of %zu weights have the shape [0], such as %s, as when ZeRO-3 or "
                         "FSDP saves without gathering them; gather them and save again",
                         set->path, empty, weights, show(first->key).text);
@@ -59,7 +59,7 @@ bool check_empty(const struct model *model, struct problems *problems, struct er
         check_placeholders(set, labels, problems);
     bool computes = model->graphs.count || layers->count;
     if (!computes && !set->incomplete && !holds_trained_state(set, labels))
-        problems_report(problems, SEVERITY_WARNING, "empty_weights", set->path,
+        problems_report(problems, SEVERITY_WARNING, PROBLEM_EMPTY_WEIGHTS, set->path,
                         "%s holds no %s; if it was meant to be a model, save it again",
                         model->location.path, set->count ? "weights" : "tensors");
     return true;

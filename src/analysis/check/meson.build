@@ -4,5 +4,4 @@ core_sources += files(
   'check_empty.c',
   'check_files.c',
   'check_serving.c',
-  'codes.c',
 )

@@ -109,12 +109,12 @@ static void check_keras2(const struct keras_saved *saved, const char *path,
     struct span layer = keras3_first_refused(saved->model_config);
     struct span loss = keras3_refused_loss(saved->training_config);
     if (layer.size)
-        problems_report(problems, SEVERITY_NOTE, "needs_tf_keras", path,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_NEEDS_TF_KERAS, path,
                         "%s was written by Keras %s, and Keras 3 refuses its %s layer; it needs "
                         "tf-keras (tf_keras.models.load_model)",
                         path, show(version).text, show(layer).text);
     else if (loss.size)
-        problems_report(problems, SEVERITY_NOTE, "needs_tf_keras", path,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_NEEDS_TF_KERAS, path,
                         "%s was written by Keras %s, and Keras 3 refuses its loss %s; load it with "
                         "compile=False, or with tf-keras",
                         path, show(version).text, show(loss).text);
@@ -126,7 +126,7 @@ static bool check(const struct model *model, struct problems *problems, struct e
     const struct keras_saved *saved = model->own;
     const char *path = model->location.path;
     if (span_ends_with(span_of(path), ".keras"))
-        problems_report(problems, SEVERITY_WARNING, "wrong_file_name", path,
+        problems_report(problems, SEVERITY_WARNING, PROBLEM_WRONG_FILE_NAME, path,
                         "%s is an HDF5 file and no zip, so Keras 3 will not load it under that "
                         "name; rename it to end in %s",
                         path, has_numbered_weights(&saved->outline) ? ".weights.h5" : ".h5");

@@ -200,13 +200,13 @@ static bool check(const struct model *model, struct problems *problems, struct e
     const struct keras_saved *saved = model->own;
     const char *path = model->location.path;
     if (span_ends_with(span_of(path), ".h5") || span_ends_with(span_of(path), ".hdf5"))
-        problems_report(problems, SEVERITY_WARNING, "wrong_file_name", path,
+        problems_report(problems, SEVERITY_WARNING, PROBLEM_WRONG_FILE_NAME, path,
                         "%s is a zip and no HDF5 file, so Keras will not load it under that name; "
                         "rename it to end in .keras",
                         path);
     struct span version = json_text(saved->metadata, "keras_version");
     if (keras_major(saved) == 2)
-        problems_report(problems, SEVERITY_NOTE, "needs_tf_keras", path,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_NEEDS_TF_KERAS, path,
                         "%s was written by Keras %s, whose archives Keras 3 often cannot load; it "
                         "needs %s",
                         path, show(version).text,

@@ -83,7 +83,7 @@ void report_missing_variables(const struct hdf5_outline *outline, const struct t
             continue;
         size_t held = count_below(set, list->group, &bound);
         if (held < list->elements && !bound.failed)
-            problems_report(problems, SEVERITY_ERROR, error_code_name(ERROR_DAMAGED), set->path,
+            problems_report(problems, SEVERITY_ERROR, problem_of_error(ERROR_DAMAGED), set->path,
                             "%s holds %zu of the %" PRIu64
                             " weights that /%s lists, so its saving failed part of the way; save "
                             "it again",

@@ -18,7 +18,7 @@ static void note(struct code_search *search, const char *what, struct span name,
     if (json_object_size(search->noted) == MOST_NOTES || json_object_get(search->noted, text))
         return;
     json_object_set_new_nocheck(search->noted, text, json_true());
-    problems_report(search->problems, SEVERITY_NOTE, "python_code", search->path,
+    problems_report(search->problems, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, search->path,
                     "%s has %s, so loading it in Keras %s; load it only if you trust its author",
                     search->path, text, effect);
 }

@@ -70,7 +70,7 @@ static bool probe_numpy(const struct probe *probe, struct bid *bid, struct error
 
 static void report_unread(struct problems *problems, const char *path, uint64_t size)
 {
-    problems_report(problems, SEVERITY_WARNING, "trailing_bytes", path,
+    problems_report(problems, SEVERITY_WARNING, PROBLEM_TRAILING_BYTES, path,
                     "%s has %" PRIu64 " bytes after its array, which smfs does not show; if "
                     "several arrays were saved to it, save them again with numpy.savez",
                     path, size);
@@ -201,7 +201,7 @@ static bool check(const struct model *model, struct problems *problems, struct e
     const struct numpy_file *file = model->own;
     const char *path = model->location.path;
     if (file->pickled_key.data)
-        problems_report(problems, SEVERITY_NOTE, "python_code", path,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, path,
                         "%s: %s is a pickle, which can run any code when NumPy loads it with "
                         "allow_pickle=True; load it only if you trust its author",
                         path, show(file->pickled_key).text);

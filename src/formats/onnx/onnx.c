@@ -110,7 +110,7 @@ static bool find_cut(struct onnx_parser *parser, struct wire model)
     }
     if (!reader->failed && !has_opset && version >= FIRST_IR_WITH_OPSETS)
         problems_report(
-            &parser->model->problems, SEVERITY_ERROR, error_code_name(ERROR_DAMAGED), source->path,
+            &parser->model->problems, SEVERITY_ERROR, problem_of_error(ERROR_DAMAGED), source->path,
             "%s names no opset, so no runtime will load it; it may be cut short, so " COPY_AGAIN,
             source->path);
     return onnx_recover(parser);

@@ -187,7 +187,7 @@ static bool check_references(const struct onnx_model *own, struct problems *prob
     for (size_t i = 0; i < BUFFER_COUNT(&graph->endpoints, struct endpoint) && !missing.size; i++)
         missing = first_undefined((struct names){&endpoints[i].name, 1}, &defined);
     if (missing.size)
-        problems_report(problems, SEVERITY_ERROR, "undefined_value", graph->source->path,
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_UNDEFINED_VALUE, graph->source->path,
                         "%s uses the value %s, which is no input, initializer or output of a node; "
                         "export the model again, or " COPY_AGAIN,
                         graph->source->path, show(missing).text);
@@ -198,6 +198,7 @@ bool onnx_check(const struct model *model, struct problems *problems, struct err
 {
     const struct onnx_model *own = model->own;
     return (model->graph_is_damaged || check_references(own, problems, error)) &&
-           listed_graph_report_ops(own->graph, is_extension, "unknown_op", "ops from outside ONNX",
-                                   "use a runtime that has them", problems, error);
+           listed_graph_report_ops(own->graph, is_extension, PROBLEM_UNKNOWN_OP,
+                                   "ops from outside ONNX", "use a runtime that has them", problems,
+                                   error);
 }

@@ -99,12 +99,12 @@ bool imports_report(struct pickles *pickles, bool is_script, const char *path,
         buffer_printf(&text, " and %zu more", unusual - MOST_NAMED);
     if (is_script)
         problems_report(
-            notes, SEVERITY_NOTE, "python_code", path,
+            notes, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, path,
             "%s holds TorchScript code, which torch.jit.load compiles and may run; load "
             "it only if you trust its author",
             path);
     if (unusual)
-        problems_report(notes, SEVERITY_NOTE, "python_code", path,
+        problems_report(notes, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, path,
                         "%s makes torch.load import %s; load it only if you trust its author, or "
                         "copy export/weights.safetensors instead",
                         path, buffer_text(&text));

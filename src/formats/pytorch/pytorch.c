@@ -150,8 +150,8 @@ static bool note_unread_bytes(const struct torch_file *file, struct problems *no
         return false;
     bool is_value = first == '\x80';
     file->model->tensors.incomplete |= is_value;
-    problems_report(is_value ? &file->model->problems : notes, SEVERITY_WARNING, "trailing_bytes",
-                    source->path,
+    problems_report(is_value ? &file->model->problems : notes, SEVERITY_WARNING,
+                    PROBLEM_TRAILING_BYTES, source->path,
                     "%s has %" PRIu64 " bytes after its last storage, which smfs does not show; "
                     "if several values were saved to it, save them again as one",
                     source->path, file->unread_bytes);
@@ -239,7 +239,7 @@ static bool note_agent_code(const struct model *model, struct problems *problems
     const char *marker =
         folder ? path_join(folder, "_stable_baselines3_version", &scratch, error) : NULL;
     if (marker && store_has(model->location.store, marker))
-        problems_report(problems, SEVERITY_NOTE, "python_code", folder,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, folder,
                         "%s is an agent of Stable-Baselines3, which unpickles the objects in its "
                         "file data; load it only if you trust its author",
                         folder);

@@ -243,7 +243,7 @@ static bool note_fractional_zero_points(const struct tensor_sink *sink, struct t
 {
     const char *path = sink->list->set->path;
     tensor->undecoded = UNDECODED_SCALES_UNREAD;
-    problems_report(sink->notes, SEVERITY_WARNING, "unknown_quantization", path,
+    problems_report(sink->notes, SEVERITY_WARNING, PROBLEM_UNKNOWN_QUANTIZATION, path,
                     "%s: tensor %s has zero points that are not integers, so only its integers can "
                     "be read; save it after dequantize()",
                     path, show(tensor->key).text);

@@ -123,7 +123,7 @@ static bool add_tensor(struct header *header, struct span key, const json_t *ent
 static void report_refusal(const struct header *header, const char *cause)
 {
     const char *path = header->source->path;
-    problems_report(header->problems, SEVERITY_ERROR, "unloadable", path,
+    problems_report(header->problems, SEVERITY_ERROR, PROBLEM_UNLOADABLE, path,
                     "%s has %s, so safetensors refuses it; smtool edit writes a copy that it loads",
                     path, cause);
 }

@@ -107,7 +107,7 @@ enum shard_likelihood shard_likelihood(const char *path)
 void report_lone_shard(struct problems *problems, enum severity severity, const char *path,
                        const char *index_ending)
 {
-    problems_report(problems, severity, "missing_index", path,
+    problems_report(problems, severity, PROBLEM_MISSING_INDEX, path,
                     "%s is named like one shard of several, but no index beside it lists it; copy "
                     "the %s file from where it came from, or rename it to take it alone",
                     path, index_ending);

@@ -42,7 +42,7 @@ bool fingerprint_load(struct model *model, struct error *error)
     if (source && read_parts(model, source, error))
         return true;
     if (error_is_permanent(error) && error->code != ERROR_NOT_FOUND)
-        problems_report(&model->problems, SEVERITY_WARNING, "fingerprint", path,
+        problems_report(&model->problems, SEVERITY_WARNING, PROBLEM_FINGERPRINT, path,
                         "%s, or delete it: it is optional", error->message);
     return error_is_permanent(error);
 }

@@ -56,7 +56,7 @@ static void report_missing(struct model *model, const struct tf_location *locati
 {
     struct span prefix = span_of(location->directory ? location->directory : location->graph);
     span_strip_suffix(&prefix, location->directory ? "/" : META_SUFFIX);
-    problems_report(&model->problems, SEVERITY_ERROR, "missing_checkpoint", location->graph,
+    problems_report(&model->problems, SEVERITY_ERROR, PROBLEM_MISSING_CHECKPOINT, location->graph,
                     "%s has variables, but their checkpoint %.*s%s" INDEX_SUFFIX
                     " is missing; wait if it is being copied, or copy it from where the graph came "
                     "from",

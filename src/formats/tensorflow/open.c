@@ -37,7 +37,7 @@ static bool load_side_files(struct model *model, struct error *error)
         if (!path || !buffer_ok(&name, error))
             return false;
         if (!asset_exists(model, buffer_span(&name), path))
-            problems_report(&model->problems, SEVERITY_ERROR, "missing_asset", path,
+            problems_report(&model->problems, SEVERITY_ERROR, PROBLEM_MISSING_ASSET, path,
                             "%s is missing, and the graph needs that asset; copy it from where the "
                             "model came from",
                             path);
@@ -91,7 +91,7 @@ static bool load_graphs(struct model *model, struct tf_model *own, struct error 
     if (graph && promised_saved_model && own->content.kind != CONTENT_SAVED_MODEL) {
         own->kind = own->content.kind == CONTENT_GRAPH ? TF_GRAPH : TF_META_GRAPH;
         problems_report(
-            &model->problems, SEVERITY_ERROR, "not_a_saved_model", path,
+            &model->problems, SEVERITY_ERROR, PROBLEM_NOT_A_SAVED_MODEL, path,
             "%s is really %s, not a SavedModel, so TensorFlow finds no meta graph tagged "
             "serve in it; import it and export it with tf.compat.v1.saved_model.Builder",
             path, own->kind == TF_GRAPH ? "a frozen graph (GraphDef)" : "a lone MetaGraphDef");

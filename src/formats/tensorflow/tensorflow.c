@@ -98,11 +98,11 @@ static void note_different_saves(const struct tensor_set *set, struct problems *
     size_t not_empty = 0;
     for (size_t i = 0; i < problems_count(problems); i++)
         failed += problem_at(problems, i)->tensor &&
-                  strcmp(problem_at(problems, i)->code, error_code_name(ERROR_CHECKSUM)) == 0;
+                  problem_at(problems, i)->code == problem_of_error(ERROR_CHECKSUM);
     for (size_t i = 0; i < set->count; i++)
         not_empty += set->tensors[i].elements != 0;
     if (failed >= 2 && 3 * failed >= 2 * not_empty)
-        problems_report(problems, SEVERITY_NOTE, "different_saves", set->path,
+        problems_report(problems, SEVERITY_NOTE, PROBLEM_DIFFERENT_SAVES, set->path,
                         "%zu of %zu checksums fail, so %s and its shards probably come from "
                         "different saves; copy them all again from one",
                         failed, failed > not_empty ? set->count : not_empty, set->path);

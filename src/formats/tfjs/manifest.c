@@ -208,7 +208,7 @@ static bool check_surplus(const struct group *group, struct problems *problems, 
               "%" PRIu64 ", so its values may have shifted or be another model's; copy both again, "
               "and not as text" OR_NOVERIFY,
               path, needed, shards->items->source->path, shards_size(shards));
-    problems_report(problems, SEVERITY_ERROR, "surplus_bytes", path, "%s", error->message);
+    problems_report(problems, SEVERITY_ERROR, PROBLEM_SURPLUS_BYTES, path, "%s", error->message);
     return source_distrust(&shards->stream, group->list->arena, error);
 }
 

@@ -163,7 +163,7 @@ static bool check(const struct model *model, struct problems *problems, struct e
     const struct tfjs *own = model->own;
     const char *path = model->tensors.path;
     if (has_keras3_inputs(own->config))
-        problems_report(problems, SEVERITY_ERROR, "unloadable", path,
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_UNLOADABLE, path,
                         "%s has a config of Keras 3 (batch_shape), which TensorFlow.js cannot "
                         "load; convert a model of tf-keras, or an exported SavedModel as a graph "
                         "model",

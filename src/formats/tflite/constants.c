@@ -47,7 +47,7 @@ static bool store_numbers(struct tflite_parser *parser, struct tensor *tensor, s
     const char *path = parser->list.set->path;
     uint64_t needed = packed_size(tensor);
     if (data.size > needed)
-        problems_report(&parser->model->problems, SEVERITY_WARNING, "surplus_bytes", path,
+        problems_report(&parser->model->problems, SEVERITY_WARNING, PROBLEM_SURPLUS_BYTES, path,
                         "%s: tensor %s has %" PRIu64 " bytes, but its shape needs only %" PRIu64
                         "; unless they are padding its shape or type is wrong, so " COPY_AGAIN,
                         path, show(tensor->key).text, data.size, needed);

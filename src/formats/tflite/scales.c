@@ -122,7 +122,7 @@ void tflite_leave_undecoded(struct tflite_parser *parser, struct tensor *tensor)
     tensor->quantization = NULL;
     tensor->undecoded = UNDECODED_SCALES_UNREAD;
     problems_report(
-        &parser->model->problems, SEVERITY_WARNING, "unknown_quantization", path,
+        &parser->model->problems, SEVERITY_WARNING, PROBLEM_UNKNOWN_QUANTIZATION, path,
         "%s: tensor %s has scales that do not fit its shape, or of a kind that smfs does "
         "not know, so only its integers can be read; convert the model again",
         path, show(tensor->key).text);

@@ -107,7 +107,7 @@ static void check_files(const struct model *model, const json_t *owner, struct p
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *name = json_string_value(json_array_get(files, i));
         if (!is_packed(model, name))
-            problems_report(problems, SEVERITY_WARNING, "missing_asset", path,
+            problems_report(problems, SEVERITY_WARNING, PROBLEM_MISSING_ASSET, path,
                             "%s names %s in its metadata, but that is not packed at its end, so it "
                             "may be cut short; " COPY_AGAIN,
                             path, show(span_of(name)).text);
@@ -134,11 +134,11 @@ bool tflite_check(const struct model *model, struct problems *problems, struct e
 {
     const struct listed_graph *graph = model->own;
     return check_packed_files(model, problems, error) &&
-           listed_graph_report_ops(graph, is_flex, "flex_op", "TensorFlow's own kernels",
+           listed_graph_report_ops(graph, is_flex, PROBLEM_FLEX_OP, "TensorFlow's own kernels",
                                    "link the Flex delegate (select TF ops)", problems, error) &&
-           listed_graph_report_ops(graph, is_custom, "unknown_op", "custom ops",
+           listed_graph_report_ops(graph, is_custom, PROBLEM_UNKNOWN_OP, "custom ops",
                                    "register them with the interpreter", problems, error) &&
-           listed_graph_report_ops(graph, is_unknown, "unknown_op",
+           listed_graph_report_ops(graph, is_unknown, PROBLEM_UNKNOWN_OP,
                                    "built-in ops that are newer than smfs", "use a recent runtime",
                                    problems, error);
 }

@@ -15,5 +15,6 @@ void edit_note(struct model_edit *edit, const char *format, ...)
     va_start(values, format);
     error_set_list(&note, ERROR_NONE, format, values);
     va_end(values);
-    problems_report(&edit->notes, SEVERITY_NOTE, "edit", NULL, "%s", note.message);
+    problems_report(&edit->notes, SEVERITY_NOTE, problem_of_error(note.code), NULL, "%s",
+                    note.message);
 }

@@ -312,7 +312,7 @@ static bool report_short_shards(struct loader *loader, struct problems *problems
         const struct source *source = loader->shards[i].source;
         if (cut_off[i])
             problems_report(
-                problems, SEVERITY_ERROR, error_code_name(ERROR_SHORT_SHARD), source->path,
+                problems, SEVERITY_ERROR, problem_of_error(ERROR_SHORT_SHARD), source->path,
                 "%s is short: it holds %" PRIu64 " of %" PRIu64
                 " bytes, which cuts off %zu tensor%s; wait if it is being copied, or " COPY_AGAIN,
                 source->path, source->size, loader->shards[i].needed, cut_off[i],

@@ -30,7 +30,7 @@ static void check_version(struct graph_check *check)
     if (least > stock_graph_version)
         problems_report(
             check->problems, if_served(check, is_beyond_all ? SEVERITY_ERROR : SEVERITY_WARNING),
-            "graph_version", check->path,
+            PROBLEM_GRAPH_VERSION, check->path,
             "%s has min_consumer %" PRId32 ", and TensorFlow %s is at %d; %s", check->path, least,
             stock_release, stock_graph_version,
             is_beyond_all ? "no release loads it, so export it again" : "it needs a later release");
@@ -42,7 +42,7 @@ static bool absorb(struct graph_check *check, struct error *error)
     check->reader.failed = false;
     if (error->code != ERROR_LIMIT || check->is_served)
         return problems_absorb(check->problems, check->path, error);
-    problems_report(check->problems, SEVERITY_WARNING, error_code_name(error->code), check->path,
+    problems_report(check->problems, SEVERITY_WARNING, problem_of_error(error->code), check->path,
                     "its signatures were not checked: %s", error->message);
     return true;
 }
@@ -96,9 +96,10 @@ static void check_text(const struct model *model, const struct text_flaws *flaws
     const char *path = model->graphs.path;
     for (size_t i = 0; i < MIN(flaws->count, MOST_FLAWS_SHOWN); i++)
         problems_report(
-            problems, model->options.will_serve ? SEVERITY_ERROR : SEVERITY_NOTE, "graph_version",
-            path, "%s, line %" PRIu64 ": TensorFlow %s would not parse %s%s; mend that line%s",
-            path, flaws->items[i].line, stock_release, flaws->items[i].what, flaws->items[i].name,
+            problems, model->options.will_serve ? SEVERITY_ERROR : SEVERITY_NOTE,
+            PROBLEM_GRAPH_VERSION, path,
+            "%s, line %" PRIu64 ": TensorFlow %s would not parse %s%s; mend that line%s", path,
+            flaws->items[i].line, stock_release, flaws->items[i].what, flaws->items[i].name,
             i + 1 == MOST_FLAWS_SHOWN && i + 1 < flaws->count ? ", and others after it" : "");
 }
 

@@ -182,7 +182,7 @@ static void report_notable(const struct graph_check *check, const struct notable
                               : node->body ? SEVERITY_NOTE
                                            : SEVERITY_WARNING;
     if (op->concern == CONCERN_PYTHON)
-        problems_report(check->problems, if_served(check, of_python), "python_op", path,
+        problems_report(check->problems, if_served(check, of_python), PROBLEM_PYTHON_OP, path,
                         "%s: %s runs Python (%s); it works only in the process that built the "
                         "graph, %s",
                         path, name.text, place.message,
@@ -191,24 +191,27 @@ static void report_notable(const struct graph_check *check, const struct notable
                                      : "and although no signature needs it, a server that lacks "
                                        "the op may refuse the graph");
     else if (op->concern == CONCERN_GPU)
-        problems_report(check->problems, if_served(check, SEVERITY_WARNING), "pinned_device", path,
+        problems_report(check->problems, if_served(check, SEVERITY_WARNING), PROBLEM_PINNED_DEVICE,
+                        path,
                         "%s: %s runs only on a GPU (%s); to serve without one, export the model "
                         "where no GPU is visible",
                         path, name.text, place.message);
     else if (op->concern == CONCERN_UNKNOWN)
-        problems_report(check->problems, if_served(check, SEVERITY_WARNING), "unknown_op", path,
+        problems_report(check->problems, if_served(check, SEVERITY_WARNING), PROBLEM_UNKNOWN_OP,
+                        path,
                         "%s: %s is not an op of TensorFlow %s (%s); %s%s, which whatever loads "
                         "the model must have",
                         path, name.text, stock_release, place.message,
                         package ? "it comes from " : "it needs its own library or a later release",
                         package ? package : "");
     else
-        problems_report(
-            check->problems, SEVERITY_NOTE, op->concern == CONCERN_FILE ? "file_op" : "network_op",
-            path, "%s: %s %s%s%s (%s); see %s before you load a stranger's model", path, name.text,
-            op->concern == CONCERN_FILE ? "touches files" : "uses the network",
-            op->targets.count ? ": " : "", name_list_text(&op->targets).text, place.message,
-            op->targets.count ? "why" : "which");
+        problems_report(check->problems, SEVERITY_NOTE,
+                        op->concern == CONCERN_FILE ? PROBLEM_FILE_OP : PROBLEM_NETWORK_OP, path,
+                        "%s: %s %s%s%s (%s); see %s before you load a stranger's model", path,
+                        name.text,
+                        op->concern == CONCERN_FILE ? "touches files" : "uses the network",
+                        op->targets.count ? ": " : "", name_list_text(&op->targets).text,
+                        place.message, op->targets.count ? "why" : "which");
 }
 
 static bool is_pinned(struct span device)
@@ -238,7 +241,7 @@ static void check_devices(struct graph_check *check)
     }
     if (count)
         problems_report(
-            check->problems, if_served(check, SEVERITY_WARNING), "pinned_device", check->path,
+            check->problems, if_served(check, SEVERITY_WARNING), PROBLEM_PINNED_DEVICE, check->path,
             "%s: %zu node%s pinned to %s; where there is no such device it loads only "
             "with allow_soft_placement, so export it with its devices cleared",
             check->path, count, count == 1 ? " is" : "s are", name_list_text(&devices).text);

@@ -48,18 +48,19 @@ static void check_resources(const struct graph_check *check, const struct loadin
         KINDS
     };
     static const struct {
-        const char *code;
+        enum problem_code code;
         const char *fault;
         const char *advice;
     } kinds[KINDS] = {
-        [VARIABLES] = {"unrestored_variable", "reads variables that nothing restores",
+        [VARIABLES] = {PROBLEM_UNRESTORED_VARIABLE, "reads variables that nothing restores",
                        "with them tracked, which for Keras 3 means model.export()"},
         [TABLES] =
-            {"uninitialized_table", "uses tables that no init op fills",
+            {PROBLEM_UNINITIALIZED_TABLE, "uses tables that no init op fills",
              "with them tracked and adapted, or in TF1 with main_op=tf.tables_initializer()"},
-        [ANONYMOUS_TABLES] = {"uninitialized_table", "uses tables that start empty in each request",
+        [ANONYMOUS_TABLES] = {PROBLEM_UNINITIALIZED_TABLE,
+                              "uses tables that start empty in each request",
                               "without experimental_is_anonymous"},
-        [ITERATORS] = {"broken_signature", "uses iterators that nothing initializes",
+        [ITERATORS] = {PROBLEM_BROKEN_SIGNATURE, "uses iterators that nothing initializes",
                        "with a control dependency on their initializers"},
     };
     struct name_list names[KINDS] = {0};
@@ -96,7 +97,7 @@ static void check_links(const struct graph_check *check, const struct call *call
     if (trace->missing.size || trace->cycle.size)
         unfed = (struct name_list){{trace->missing.size ? trace->missing : trace->cycle}, 1};
     if (unfed.count)
-        problems_report(check->problems, if_served(check, SEVERITY_ERROR), "broken_signature",
+        problems_report(check->problems, if_served(check, SEVERITY_ERROR), PROBLEM_BROKEN_SIGNATURE,
                         check->path, "%s: %s%s %s: %s; export it again", check->path, call->kind,
                         call->key.text, flaw, name_list_text(&unfed).text);
 }
@@ -108,7 +109,7 @@ static void check_call(const struct graph_check *check, const struct loading *lo
     check_resources(check, loading, call);
     if (call->trace->xla_call)
         problems_report(
-            check->problems, SEVERITY_NOTE, "xla_call", check->path,
+            check->problems, SEVERITY_NOTE, PROBLEM_XLA_CALL, check->path,
             "%s: %s%s has a call that must be compiled by XLA (%s), which converters do "
             "not inline; to convert it, export it with jit_compile=False",
             check->path, call->kind, call->key.text, show(call->trace->xla_call->name).text);
@@ -118,7 +119,7 @@ static void check_rest(const struct graph_check *check, const struct signature *
 {
     AUTO(buffer_free) struct buffer reason = {0};
     if (explain_no_rest_request(&reason, signature))
-        problems_report(check->problems, SEVERITY_NOTE, "no_rest_request", check->path,
+        problems_report(check->problems, SEVERITY_NOTE, PROBLEM_NO_REST_REQUEST, check->path,
                         "%s: signature %s cannot be called through REST: %s", check->path,
                         show(signature->key).text, buffer_text(&reason));
 }

@@ -110,7 +110,8 @@ static void check_variable(const struct graph_check *check, const struct wanted_
     struct span path = wanted->key;
     span_strip_suffix(&path, VARIABLE_SUFFIX);
     problems_add(check->problems,
-                 (struct problem){SEVERITY_ERROR, tensor ? "wrong_dtype" : "missing_variable",
+                 (struct problem){SEVERITY_ERROR,
+                                  tensor ? PROBLEM_WRONG_DTYPE : PROBLEM_MISSING_VARIABLE,
                                   set->path, show(path).text, text.message});
 }
 

@@ -160,9 +160,9 @@ bool check_keras_notes(const struct model *model, struct problems *problems, str
         return false;
     const char *path = tf_model_of(model)->keras_path;
     path = path ? path : model->graphs.path;
-    problems_report(problems, SEVERITY_WARNING, error_code_name(error->code), path,
+    problems_report(problems, SEVERITY_WARNING, problem_of_error(error->code), path,
                     "%s; only Keras needs that part", error->message);
-    problems_report(problems, SEVERITY_NOTE, "python_code", path,
+    problems_report(problems, SEVERITY_NOTE, PROBLEM_PYTHON_CODE, path,
                     "the layers in %s cannot be read, so loading it in Keras may run Python code; "
                     "load it only if you trust its author",
                     path);

@@ -15,7 +15,7 @@ static void check_default_signature(const struct model *model, const struct meta
         if (!graph->signatures[i].is_internal)
             buffer_printf(&names, "%s%s", names.size ? ", " : "",
                           show(graph->signatures[i].key).text);
-    problems_report(problems, SEVERITY_WARNING, "no_serving_default", path,
+    problems_report(problems, SEVERITY_WARNING, PROBLEM_NO_SERVING_DEFAULT, path,
                     "%s has no serving_default signature; %s%s", path,
                     names.size ? "each request must set signature_name to one of: "
                                : "it has no other either, so export it again with signatures=",
@@ -36,7 +36,7 @@ static const struct meta_graph *check_tags(const struct model *model, struct pro
         return graph;
     }
     meta_graphs_print_names(&names, &model->graphs);
-    problems_report(problems, SEVERITY_ERROR, "missing_tags", path,
+    problems_report(problems, SEVERITY_ERROR, PROBLEM_MISSING_TAGS, path,
                     "%s has no meta graph tagged exactly %s, only: %s; export it with that tag, or "
                     "start Serving with --saved_model_tags",
                     path, tags, buffer_text(&names));
@@ -51,12 +51,12 @@ bool check_loading(const struct model *model, struct problems *problems, struct 
     const char *name = saved_model_name_for(&own->content);
     if (own->content.kind == CONTENT_SAVED_MODEL && strcmp(path_name(path), name) != 0)
         problems_report(
-            problems, SEVERITY_ERROR, "wrong_file_name", path,
+            problems, SEVERITY_ERROR, PROBLEM_WRONG_FILE_NAME, path,
             "%s is in %s format, which TensorFlow does not expect under that name; rename it to %s",
             path, own->content.is_text ? "text" : "binary", name);
     const char *prefix = own->files->checkpoint.prefix;
     if (prefix && (own->files->checkpoint.is_v1 || strcmp(path_name(prefix), "variables") != 0))
-        problems_report(problems, SEVERITY_ERROR, "old_variables", prefix,
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_OLD_VARIABLES, prefix,
                         "%s is not " VARIABLES_PREFIX
                         ".index, so Serving would leave the variables "
                         "unset; load the model in TensorFlow 1 and export it again",

@@ -90,16 +90,16 @@ static void explain_missing_file(struct review *review, const struct listing *ve
     const char *graph = graph_file_in(version);
     const char *nested = graph ? NULL : folder_with_model(review, version);
     if (graph)
-        problems_report(review->problems, severity, "wrong_file_name", directory,
+        problems_report(review->problems, severity, PROBLEM_WRONG_FILE_NAME, directory,
                         "%s holds %s and no saved_model.pb, the only name that Serving loads; %s",
                         directory, graph, advise_on(review, directory, graph));
     else if (nested)
-        problems_report(review->problems, severity, "nested_model", directory,
+        problems_report(review->problems, severity, PROBLEM_NESTED_MODEL, directory,
                         "%s has no saved_model.pb: the model lies one level too deep; move the "
                         "content of %s up into it",
                         directory, nested);
     else
-        problems_report(review->problems, severity, "no_saved_model", directory,
+        problems_report(review->problems, severity, PROBLEM_NO_SAVED_MODEL, directory,
                         "%s has no saved_model.pb; export a SavedModel there, or if it is still "
                         "being copied, copy to "
                         "a name that is no number and rename that when it is whole",
@@ -145,22 +145,22 @@ static void explain_no_versions(struct review *review, const struct listing *bas
     const char *wrapped = wrapped_base(review, *base);
     int64_t number;
     if (graph && absolute && parse_serving_version(path_name(absolute), &number))
-        problems_report(review->problems, SEVERITY_ERROR, "no_versions", directory,
+        problems_report(review->problems, SEVERITY_ERROR, PROBLEM_NO_VERSIONS, directory,
                         "%s is itself a version, and has no numeric version folder; give Serving "
                         "the folder above it as "
                         "the base path",
                         directory);
     else if (graph)
-        problems_report(review->problems, SEVERITY_ERROR, "no_versions", directory,
+        problems_report(review->problems, SEVERITY_ERROR, PROBLEM_NO_VERSIONS, directory,
                         "%s lies directly in %s, which has no numeric version folder; make %s/1 "
                         "and move the model into it",
                         graph, directory, directory);
     else if (wrapped)
-        problems_report(review->problems, SEVERITY_ERROR, "no_versions", directory,
+        problems_report(review->problems, SEVERITY_ERROR, PROBLEM_NO_VERSIONS, directory,
                         "%s has no numeric version folder, but %s has; give that as the base path",
                         directory, wrapped);
     else
-        problems_report(review->problems, SEVERITY_ERROR, "no_versions", directory,
+        problems_report(review->problems, SEVERITY_ERROR, PROBLEM_NO_VERSIONS, directory,
                         "%s has no numeric version folder; export a SavedModel to %s/1", directory,
                         directory);
 }
@@ -181,7 +181,7 @@ static bool review_other(struct review *review, const struct listing *base,
     } else if (graph_file_in(&listing) &&
                !span_among(entry->name, (const char *[]){"debug", EXTRA_ASSETS_FOLDER, NULL})) {
         problems_report(
-            review->problems, SEVERITY_WARNING, "ignored_version", path,
+            review->problems, SEVERITY_WARNING, PROBLEM_IGNORED_VERSION, path,
             "Serving ignores %s, whose name is not a whole number; rename it to one, such as 1",
             path);
     }
@@ -195,7 +195,7 @@ static bool review_highest(struct review *review, const char *directory, const c
     if (!store_list(review->store, directory, &listing, review->arena, review->error))
         return problems_absorb(review->problems, directory, review->error);
     if (has(&listing, "export.meta"))
-        problems_report(review->problems, SEVERITY_ERROR, "session_bundle", directory,
+        problems_report(review->problems, SEVERITY_ERROR, PROBLEM_SESSION_BUNDLE, directory,
                         "%s holds export.meta, so Serving takes it for a session bundle, which it "
                         "no longer loads; export a SavedModel, without that file",
                         directory);
@@ -215,7 +215,7 @@ bool find_served_version(struct store *store, const char *base, const char **dir
         if (error->code != ERROR_WRONG_KIND)
             return false;
         problems_report(
-            problems, SEVERITY_ERROR, "no_versions", base,
+            problems, SEVERITY_ERROR, PROBLEM_NO_VERSIONS, base,
             "%s is a file; give the base directory, which holds numeric version folders", base);
         return true;
     }
@@ -229,7 +229,7 @@ bool find_served_version(struct store *store, const char *base, const char **dir
         if (!spells_highest && !review_other(&review, &listing, entry))
             return false;
         if (spells_highest && entry != highest)
-            problems_report(problems, SEVERITY_WARNING, "ignored_version", base,
+            problems_report(problems, SEVERITY_WARNING, PROBLEM_IGNORED_VERSION, base,
                             "Serving ignores %s in %s, since %s spells the same number; remove one",
                             entry->name.data, base, highest->name.data);
     }
@@ -240,7 +240,7 @@ bool find_served_version(struct store *store, const char *base, const char **dir
     const char *path = path_join(base, highest->name.data, arena, error);
     if (path && !listing_is_directory(&listing, highest)) {
         problems_report(
-            problems, SEVERITY_ERROR, "version_is_file", path,
+            problems, SEVERITY_ERROR, PROBLEM_VERSION_IS_FILE, path,
             "%s is a file, but Serving takes its name for the highest version; remove or rename it",
             path);
         return true;

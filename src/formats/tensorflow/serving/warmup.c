@@ -206,7 +206,7 @@ bool check_warmup(const struct model *model, const struct meta_graph *graph,
     if (source ? warmup_read(source, graph, error) : error->code == ERROR_NOT_FOUND)
         return true;
     if (error_is_permanent(error))
-        problems_report(problems, SEVERITY_ERROR, "warmup", path,
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_WARMUP, path,
                         "the warmup file stops the model from loading: %s, or delete it",
                         error->message);
     return error_is_permanent(error);
