@@ -1,7 +1,7 @@
 #include "analysis/match/index.h"
 
-#include "analysis/match/confirm.h"
-#include "analysis/match/sample.h"
+#include "analysis/match/compare/confirm.h"
+#include "analysis/match/compare/sample.h"
 
 #define MOST_SCANNED 8192 /* entries that are looked at for one part */
 #define MOST_PROPOSED 4   /* of those with its fingerprint, how many are probed */

@@ -2,7 +2,7 @@
  * element. Taking it costs two reads, whatever the size. */
 #pragma once
 
-#include "analysis/match/layout.h"
+#include "analysis/match/compare/layout.h"
 
 struct index_entry {
     struct part part;

@@ -1,6 +1,6 @@
 #include "analysis/match/settle.h"
 
-#include "analysis/match/sample.h"
+#include "analysis/match/compare/sample.h"
 #include "base/limits.h"
 
 static void note_types(struct finding *finding, const struct weight *a, const struct weight *b,

@@ -1,7 +1,7 @@
 /* Turns confirmed pairings into findings, and gives those to the weights. */
 #pragma once
 
-#include "analysis/match/layout.h"
+#include "analysis/match/compare/layout.h"
 
 /* For the pairings of all parts of one weight. If those are computed, `like` gives their type. */
 struct finding finding_of(const struct pairing *pairings, size_t count, const struct weight *like);

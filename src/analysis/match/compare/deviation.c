@@ -1,0 +1,102 @@
+#include "analysis/match/compare/deviation.h"
+
+#include "tensor/widen.h"
+
+#define BLOCK 512 /* the values and bounds of both sides fit in a core's first cache */
+
+struct block {
+    double values[BLOCK];
+    double bounds[BLOCK];
+};
+
+VECTORISED static void decode(const struct part *part, const char *elements, size_t count,
+                              struct block *restrict block)
+{
+    if (part_is_plain(part)) {
+        struct rounding rounding = weight_rounding(part->weight);
+        widen_to_doubles(tensor_dtype(part->weight->tensor), elements, count, block->values);
+        for (size_t i = 0; i < count; i++)
+            block->bounds[i] = rounding_at(rounding, block->values[i]);
+        return;
+    }
+    const struct real *reals = (const void *)elements;
+    for (size_t i = 0; i < count; i++) {
+        block->values[i] = reals[i].value;
+        block->bounds[i] = reals[i].bound;
+    }
+}
+
+/* The usual case, without branches: all are finite and within rounding. */
+VECTORISED static bool all_within(const struct block *a, const struct block *b, size_t count,
+                                  enum leeway leeway, double *largest)
+{
+    double most = 0;
+    int64_t beyond = 0;
+#pragma omp simd reduction(max : most) reduction(| : beyond)
+    for (size_t i = 0; i < count; i++) {
+        double distance = fabs(a->values[i] - b->values[i]);
+        beyond |= !(distance <= leeway_for(leeway, a->bounds[i], b->bounds[i]));
+        most = distance > most ? distance : most;
+    }
+    *largest = most;
+    return !beyond && most < INFINITY;
+}
+
+static struct deviation look_closely(const struct workspace *work, const struct block *a,
+                                     const struct block *b, size_t count, enum leeway leeway)
+{
+    struct deviation sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        double distance = distance_between(a->values[i], b->values[i]);
+        double rounding = leeway_for(leeway, a->bounds[i], b->bounds[i]);
+        bool agrees = distance_within(distance, rounding + tolerance_at(work, b->values[i]));
+        deviation_add(&sum, (struct deviation){1, !agrees, distance, i,
+                                               agrees && !distance_within(distance, rounding)});
+    }
+    return sum;
+}
+
+/* A double cannot tell large 64-bit integers apart, so it gets their exact difference. */
+static void subtract_integers(const struct dtype *dtype, const char *a_elements,
+                              const char *b_elements, size_t count, struct block *a,
+                              struct block *b)
+{
+    for (size_t i = 0; i < count; i++) {
+        __int128 difference = widen_integer(dtype, a_elements + i * dtype->size) -
+                              widen_integer(dtype, b_elements + i * dtype->size);
+        if (difference && a->values[i] == b->values[i]) {
+            a->values[i] = (double)difference;
+            b->values[i] = 0;
+        }
+    }
+}
+
+struct deviation deviation_between(const struct part *a, const char *a_elements,
+                                   const struct part *b, const char *b_elements, size_t count)
+{
+    enum leeway leeway = leeway_between(a, b);
+    size_t a_size = part_element_size(a);
+    size_t b_size = part_element_size(b);
+    if (leeway == LEEWAY_NONE && memcmp(a_elements, b_elements, count * a_size) == 0)
+        return (struct deviation){count};
+    const struct dtype *dtype = leeway == LEEWAY_NONE ? tensor_dtype(a->weight->tensor) : NULL;
+    bool are_integers = dtype && (dtype->kind == KIND_SIGNED || dtype->kind == KIND_UNSIGNED);
+
+    struct deviation sum = {0};
+    struct block a_block;
+    struct block b_block;
+    for (size_t done = 0; done < count; done += BLOCK) {
+        const char *a_next = a_elements + done * a_size;
+        const char *b_next = b_elements + done * b_size;
+        struct deviation part = {MIN(count - done, BLOCK)};
+        decode(a, a_next, part.compared, &a_block);
+        decode(b, b_next, part.compared, &b_block);
+        if (are_integers)
+            subtract_integers(dtype, a_next, b_next, part.compared, &a_block, &b_block);
+        if (!all_within(&a_block, &b_block, part.compared, leeway, &part.largest))
+            part = look_closely(a->weight->work, &a_block, &b_block, part.compared, leeway);
+        part.at += done;
+        deviation_add(&sum, part);
+    }
+    return sum;
+}

@@ -1,0 +1,277 @@
+#include "analysis/match/compare/layout.h"
+
+#include "analysis/match/compare/spatial.h"
+#include "analysis/match/sizes.h"
+#include "base/limits.h"
+
+struct walk {
+    struct pairing *pairing;
+    struct grid grids[2];
+    bool wants_doubtful;
+    layout_visitor *visit;
+    void *context;
+};
+
+static int by_stride_in_a(const void *a, const void *b)
+{
+    return ORDER(((const struct loop *)a)->strides[0], ((const struct loop *)b)->strides[0]);
+}
+
+static void merge_loops(struct layout *layout)
+{
+    struct loop *loops = layout->loops;
+    int depth = 0;
+    sort_items(loops, (size_t)layout->depth, sizeof *loops, by_stride_in_a);
+    for (int i = 0; i < layout->depth; i++) {
+        struct loop *inner = &loops[MAX(depth - 1, 0)];
+        if (depth && loops[i].strides[0] == inner->strides[0] * inner->length &&
+            loops[i].strides[1] == inner->strides[1] * inner->length)
+            inner->length *= loops[i].length;
+        else
+            loops[depth++] = loops[i];
+    }
+    if (!depth)
+        loops[depth++] = (struct loop){1, {1, 1}};
+    layout->depth = depth;
+}
+
+/* Takes off the innermost axis of a grid, and with it those that continue it in memory. */
+static void take_run(struct grid *grid, uint64_t *length, uint64_t *stride)
+{
+    *length = grid->dims[--grid->rank];
+    *stride = grid->strides[grid->rank];
+    while (grid->rank && grid->strides[grid->rank - 1] == *length * *stride)
+        *length *= grid->dims[--grid->rank];
+}
+
+/* Finds loops that go through both grids in row-major order, if there are any. */
+static bool zip(struct layout *layout, struct grid a, struct grid b)
+{
+    uint64_t left[2] = {1, 1};
+    uint64_t strides[2] = {0};
+    layout->depth = 0;
+    while (a.rank || left[0] > 1) {
+        if (left[0] == 1)
+            take_run(&a, &left[0], &strides[0]);
+        if (left[1] == 1)
+            take_run(&b, &left[1], &strides[1]);
+        uint64_t length = MIN(left[0], left[1]);
+        if (MAX(left[0], left[1]) % length)
+            return false;
+        layout->loops[layout->depth++] = (struct loop){length, {strides[0], strides[1]}};
+        for (int side = 0; side < 2; side++) {
+            left[side] /= length;
+            strides[side] *= length;
+        }
+    }
+    merge_loops(layout);
+    return true;
+}
+
+static bool same_dims(const struct grid *a, const struct grid *b)
+{
+    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
+}
+
+static bool same_dims_in_any_order(struct grid a, struct grid b)
+{
+    sort_items(a.dims, (size_t)a.rank, sizeof *a.dims, order_of_sizes);
+    sort_items(b.dims, (size_t)b.rank, sizeof *b.dims, order_of_sizes);
+    return same_dims(&a, &b);
+}
+
+/* Whether each axis of `coarse` is a run of axes of `fine`. */
+static bool merges_into(const struct grid *fine, const struct grid *coarse)
+{
+    int axis = 0;
+    for (int i = 0; i < coarse->rank; i++) {
+        uint64_t length = 1;
+        while (length < coarse->dims[i] && axis < fine->rank)
+            length *= fine->dims[axis++];
+        if (length != coarse->dims[i])
+            return false;
+    }
+    return true;
+}
+
+static const char *doubt_about(const struct pairing *pairing, const struct grid *a,
+                               const struct grid *b)
+{
+    const struct layout *layout = &pairing->layout;
+    if (layout->how & HOW_RESHAPED && same_dims_in_any_order(*a, *b))
+        return layout->how & HOW_TRANSPOSED ? "transposed one way and reshaped to another"
+                                            : "reshaped to the transposed shape, not transposed";
+    bool keeps_axes = merges_into(a, b) || merges_into(b, a);
+    int slices = (pairing->a.length != 0) + (pairing->b.length != 0);
+    /* Any run of elements is some slice of both, if that may be reshaped at will. */
+    if (layout->how == HOW_RESHAPED && slices >= (keeps_axes ? 2 : 1))
+        return "its parts are reshaped across their axes";
+    if (!(layout->how & HOW_TRANSPOSED))
+        return NULL;
+    if (!keeps_axes)
+        return "transposed, and then reshaped across its axes";
+    const struct tensor *from = pairing->a.weight->tensor;
+    const struct tensor *to = pairing->b.weight->tensor;
+    if (from && to && from->shape.rank == 5 && to->shape.rank == 5)
+        return volume_doubt(naming_of(pairing->a.weight->path).job, layout->order,
+                            layout->order_count);
+    if (!from || !to || from->shape.rank != 4 || to->shape.rank != 4)
+        return NULL;
+    if (layout->order_count < 0)
+        return "a convolution's axes are taken apart and mixed";
+    return convolution_doubt(from->shape.dims, layout->order, layout->order_count,
+                             layout->how & HOW_RESHAPED);
+}
+
+static bool offer(const struct walk *walk, const struct grid *a, const struct grid *b)
+{
+    struct layout *layout = &walk->pairing->layout;
+    return (layout->doubt != NULL) == walk->wants_doubtful && zip(layout, *a, *b) &&
+           walk->visit(walk->context, walk->pairing);
+}
+
+static void swap_sizes(uint64_t *sizes, int i, int j)
+{
+    uint64_t size = sizes[i];
+    sizes[i] = sizes[j];
+    sizes[j] = size;
+}
+
+static void swap_axes(struct grid *grid, int i, int j)
+{
+    int axis = grid->axes[i];
+    grid->axes[i] = grid->axes[j];
+    grid->axes[j] = axis;
+    swap_sizes(grid->dims, i, j);
+    swap_sizes(grid->strides, i, j);
+}
+
+/* Puts the axes in the next order of the dictionary, if there is one. */
+static bool next_order(struct grid *grid)
+{
+    int i = grid->rank - 2;
+    while (i >= 0 && grid->axes[i] > grid->axes[i + 1])
+        i--;
+    if (i < 0)
+        return false;
+    int j = grid->rank - 1;
+    while (grid->axes[j] < grid->axes[i])
+        j--;
+    swap_axes(grid, i, j);
+    for (i++, j = grid->rank - 1; i < j; i++, j--)
+        swap_axes(grid, i, j);
+    return true;
+}
+
+/* Each order of the axes of one side, against the other side as it is. */
+static bool walk_orders(const struct walk *walk, int side, bool reshaped)
+{
+    struct layout *layout = &walk->pairing->layout;
+    struct grid grids[2] = {walk->grids[0], walk->grids[1]};
+    for (bool moved = side; !moved || next_order(&grids[side]); moved = true) {
+        if (same_dims(&grids[0], &grids[1]) == reshaped)
+            continue;
+        *layout =
+            (struct layout){.how = (moved ? HOW_TRANSPOSED : 0) | (reshaped ? HOW_RESHAPED : 0),
+                            .order_count = side ? -1 : grids[0].rank};
+        memcpy(layout->order, grids[0].axes, sizeof layout->order);
+        layout->doubt = doubt_about(walk->pairing, &grids[0], &grids[1]);
+        if (offer(walk, &grids[0], &grids[1]))
+            return true;
+    }
+    return false;
+}
+
+/* Takes an axis of a matrix apart into `outer` runs, and interleaves those. */
+static bool offer_interleaved(const struct walk *walk, const struct grid *matrix, int axis,
+                              uint64_t outer)
+{
+    uint64_t inner = matrix->dims[axis] / outer;
+    int other = axis ? 0 : 2;
+    struct grid apart = {.rank = 3};
+    apart.dims[other] = matrix->dims[!axis];
+    apart.strides[other] = matrix->strides[!axis];
+    apart.dims[axis] = inner;
+    apart.strides[axis] = matrix->strides[axis];
+    apart.dims[axis + 1] = outer;
+    apart.strides[axis + 1] = matrix->strides[axis] * inner;
+    walk->pairing->layout = (struct layout){
+        .how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_flatten = true};
+    return offer(walk, &apart, &walk->grids[1]);
+}
+
+/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
+static bool walk_flattened(const struct walk *walk, struct channel_counts flattened)
+{
+    struct grid matrix = walk->grids[0];
+    if (matrix.rank != 2 || walk->pairing->a.length || walk->pairing->b.length)
+        return false;
+    for (int turn = 0; turn < 2; turn++, swap_axes(&matrix, 0, 1)) {
+        for (size_t i = 0; i < 2 * flattened.count && same_dims(&matrix, &walk->grids[1]); i++) {
+            int axis = (int)(i % 2);
+            uint64_t channels = flattened.counts[i / 2];
+            uint64_t rows = matrix.dims[axis];
+            if (rows > channels && rows % channels == 0 &&
+                (offer_interleaved(walk, &matrix, axis, channels) ||
+                 offer_interleaved(walk, &matrix, axis, rows / channels)))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool layouts_walk(struct pairing *pairing, struct channel_counts flattened, layout_visitor *visit,
+                  void *context)
+{
+    AUTO(brief_hold_end) struct brief_hold a_hold;
+    AUTO(brief_hold_end) struct brief_hold b_hold;
+    brief_hold_begin(&a_hold, pairing->a.weight);
+    brief_hold_begin(&b_hold, pairing->b.weight);
+    struct walk walk = {
+        pairing, {part_grid(&pairing->a), part_grid(&pairing->b)}, false, visit, context};
+    bool b_is_finer = walk.grids[1].rank > walk.grids[0].rank;
+    for (int round = 0; round < 2; round++, walk.wants_doubtful = true)
+        if (walk_orders(&walk, 0, false) || walk_orders(&walk, 0, true) ||
+            (b_is_finer && walk_orders(&walk, 1, true)) ||
+            (!walk.wants_doubtful && walk_flattened(&walk, flattened)))
+            return true;
+    return false;
+}
+
+void pairing_locate(const struct pairing *pairing, uint64_t n, uint64_t elements[2])
+{
+    const struct layout *layout = &pairing->layout;
+    elements[0] = pairing->a.offset;
+    elements[1] = pairing->b.offset;
+    for (const struct loop *loop = layout->loops; loop < layout->loops + layout->depth; loop++) {
+        elements[0] += n % loop->length * loop->strides[0];
+        elements[1] += n % loop->length * loop->strides[1];
+        n /= loop->length;
+    }
+}
+
+unsigned pairing_axes(const struct pairing *pairing, int *axes)
+{
+    const struct layout *layout = &pairing->layout;
+    struct shape from = pairing->a.weight->tensor->shape;
+    struct shape to = pairing->b.weight->tensor->shape;
+    bool is_ordered[LIMIT_RANK + 1] = {0};
+    for (int i = 0; i < layout->order_count; i++)
+        is_ordered[layout->order[i]] = true;
+
+    /* Axes of length 1 go where B has them, if that gives its shape; otherwise they stay. */
+    bool are_whole = !pairing->a.length && !pairing->b.length;
+    bool fits = are_whole && from.rank == to.rank && !(layout->how & HOW_RESHAPED);
+    unsigned how = layout->how | (are_whole && !fits ? HOW_RESHAPED : 0);
+    for (int axis = 0, ordered = 0, other = 0; axis < from.rank; axis++) {
+        if (fits ? to.dims[axis] > 1 : is_ordered[axis]) {
+            axes[axis] = layout->order[ordered++];
+        } else {
+            while (is_ordered[other])
+                other++;
+            axes[axis] = other++;
+        }
+        how |= axes[axis] != axis ? HOW_TRANSPOSED : 0;
+    }
+    return how;
+}

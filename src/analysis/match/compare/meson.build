@@ -1,0 +1,9 @@
+core_sources += files(
+  'box.c',
+  'confirm.c',
+  'deviation.c',
+  'layout.c',
+  'part.c',
+  'sample.c',
+  'spatial.c',
+)

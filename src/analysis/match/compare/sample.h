@@ -1,0 +1,14 @@
+/* Quick looks at a few elements of a pairing. They choose what to confirm, and never pass it. */
+#pragma once
+
+#include "analysis/match/compare/layout.h"
+
+/* The sum of the distances between some elements; infinite if one pair of them differs. */
+double pairing_probe(const struct pairing *pairing);
+
+/* 0 unless B's part is clearly A's with other values. It is up to 1 for how well they correlate,
+ * and up to 1 more for the share of elements that agree. */
+double pairing_likeness(const struct pairing *pairing);
+
+/* Gives the pairing the layout with the greatest likeness, and returns that. */
+double pairing_liken(struct pairing *pairing, struct channel_counts flattened);

@@ -1,8 +1,0 @@
-/* Compares every element of a pairing: in tiles, on all cores, and in bounded memory. */
-#pragma once
-
-#include "analysis/match/layout.h"
-
-/* Fills in the deviation, and returns whether nothing differs. If something cannot be read, the
- * deviation has compared nothing. Any thread may call it. */
-bool pairing_confirm(struct pairing *pairing);

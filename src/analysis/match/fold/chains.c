@@ -1,0 +1,200 @@
+#include "analysis/match/fold/chains.h"
+
+#include "analysis/match/fold/affines.h"
+#include "analysis/match/fold/bias.h"
+#include "analysis/match/fold/judge.h"
+#include "analysis/match/fold/shift.h"
+#include "analysis/match/settle.h"
+#include "base/limits.h"
+
+#define LINK_EFFORT 2000000
+#define CHAIN_EFFORT 8000000
+#define LONGEST_CHAIN 8
+
+/* A link is a fold whose kernel is confirmed. It may have no affine at all. */
+struct chain {
+    struct folding *folding;
+    struct buffer links;
+    struct fold *path[LONGEST_CHAIN];
+    size_t length;
+};
+
+static void chain_free(struct chain *chain)
+{
+    buffer_free(&chain->links);
+}
+
+static bool has_affine(const struct fold *fold)
+{
+    return fold->affines[BEFORE].is_present || fold->affines[AFTER].is_present;
+}
+
+static bool is_dense(const struct fold *fold)
+{
+    return fold->kernel->tensor->shape.rank == 2;
+}
+
+static void set_dense_channels(struct fold *fold)
+{
+    const int64_t *dims = fold->kernel->tensor->shape.dims;
+    struct channels rows = {(uint64_t)dims[1], (uint64_t)dims[0]};
+    struct channels columns = {1, (uint64_t)dims[1]};
+    bool has_outputs_first = naming_of(fold->kernel->path).job == JOB_WEIGHT;
+    fold->outputs = has_outputs_first ? rows : columns;
+    if (!fold->affines[BEFORE].is_present)
+        fold->affines[BEFORE].scaling.channels = has_outputs_first ? columns : rows;
+}
+
+static void add_link(struct chain *chain, struct fold link)
+{
+    struct channels choices[MOST_CHANNEL_CHOICES];
+    size_t count = 1;
+    if (is_dense(&link))
+        set_dense_channels(&link);
+    if (link.affines[AFTER].is_present)
+        choices[0] = link.affines[AFTER].scaling.channels;
+    else if (is_dense(&link))
+        choices[0] = link.outputs;
+    else
+        count = channel_choices(link.kernel, choices);
+    /* The outputs of a convolution are on the axis that is as long as its bias. */
+    for (bool has_choice = count > 1; count--;) {
+        link.outputs = choices[count];
+        fold_take_named(chain->folding, &link);
+        if ((link.bias || !has_choice) && link.outputs.count <= LIMIT_MATCH_CHANNELS) {
+            BUFFER_PUSH(&chain->links, link);
+            return;
+        }
+    }
+}
+
+static bool try_link(struct affine_walk *walk)
+{
+    struct fold *fold = walk->fold;
+    struct part part = folded_kernel(fold);
+    if (!index_find(&walk->folding->to->index, &part, &fold->kernel_found) ||
+        !fold_has_right_axes(fold))
+        return false;
+    add_link(walk->context, *fold);
+    return true;
+}
+
+static void find_link(struct chain *chain, struct weight *kernel)
+{
+    static const unsigned places[] = {AT(AFTER), AT(BEFORE), AT(BEFORE) | AT(AFTER)};
+    if (kernel->finding.verdict <= VERDICT_ROUNDED)
+        add_link(chain, (struct fold){kernel});
+    for (size_t i = 0; i < COUNT_OF(places) && weight_is_open(kernel); i++) {
+        struct fold fold = {kernel};
+        struct affine_walk walk = {chain->folding, &fold,    NORMS_OPEN,
+                                   places[i],      try_link, .context = chain};
+        if (affines_walk(&walk))
+            return;
+    }
+}
+
+static void settle_chain(const struct chain *chain, const struct pairing *bias_found)
+{
+    const struct weight *last = chain->path[chain->length - 1]->kernel;
+    struct weight *host = bias_found->b.weight;
+    struct finding carried = {
+        VERDICT_FOLDED,
+        .fold = workspace_printf(last->work, "into the bias after %s", last->path.data)};
+    for (size_t i = 0; i < chain->length; i++) {
+        struct fold *link = chain->path[i];
+        struct weight *bias = weight_of(link->bias);
+        if (has_affine(link) && weight_is_open(link->kernel)) {
+            link->kernel_found.pairing.a = folded_kernel(link);
+            link->bias_found.b = bias_found->b;
+            fold_settle(link, NULL);
+        } else if (bias && weight_is_open(bias)) {
+            settle(bias, carried, &host, 1);
+        }
+        claim(host, carried, &bias, 1);
+    }
+}
+
+static bool is_unexplained(const struct fold *link)
+{
+    return weight_is_open(link->kernel) || (link->bias && weight_is_open(link->bias->weight));
+}
+
+static bool may_follow(const struct chain *chain, const struct fold *link)
+{
+    for (size_t i = 0; i < chain->length; i++)
+        if (chain->path[i] == link)
+            return false;
+    const struct fold *last = chain->path[chain->length - 1];
+    return is_dense(link) && (is_unexplained(link) || !link->bias) &&
+           link->affines[BEFORE].scaling.channels.count == last->outputs.count &&
+           wiring_allows(&chain->folding->from->wiring, last->kernel->layer, link->kernel->layer);
+}
+
+static bool ends_chain(struct chain *chain, const struct real *reals, uint64_t count)
+{
+    struct weight bias = weight_computed(chain->folding->from->work, reals, count);
+    struct part part = whole_part(&bias);
+    struct counterpart found;
+    if (!index_find(&chain->folding->to->index, &part, &found) ||
+        !weight_is_open(found.pairing.b.weight))
+        return false;
+    index_take(&chain->folding->to->index, found.entry);
+    settle_chain(chain, &found.pairing);
+    return true;
+}
+
+/* Puts the link at the end of the chain, and tries every chain that begins so, up to a length. */
+static void extend(struct chain *chain, struct fold *link, const struct real *incoming, size_t most)
+{
+    struct workspace *work = chain->folding->from->work;
+    struct fold *links = BUFFER_ITEMS(&chain->links, struct fold);
+    size_t link_count = BUFFER_COUNT(&chain->links, struct fold);
+    uint64_t count = link->outputs.count;
+    AUTO(buffer_free) struct buffer room = {0};
+    struct real *bias = (void *)buffer_room(&room, count * sizeof *bias);
+    if (!workspace_buffer_ok(work, &room) || !fold_carry_shift(link, incoming, bias))
+        return;
+    bool is_zero = true;
+    for (uint64_t channel = 0; channel < count; channel++) {
+        bias[channel] = fold_bias_at(link, bias, channel);
+        is_zero &= bias[channel].value == 0;
+    }
+    chain->path[chain->length++] = link;
+    if (chain->length == most)
+        ends_chain(chain, bias, count);
+    /* The next layer is most likely the next by name. */
+    for (size_t i = 1; !is_zero && chain->length < most && i < link_count; i++) {
+        struct fold *next = &links[((size_t)(link - links) + i) % link_count];
+        if (!workspace_spend(work, i % 16 == 0))
+            break;
+        if (may_follow(chain, next))
+            extend(chain, next, bias, most);
+    }
+    chain->length--;
+}
+
+bool pair_fold_chains(struct folding *folding)
+{
+    struct model_side *from = folding->from;
+    AUTO(chain_free) struct chain chain = {folding};
+    step_begin(from, folding->to, LINK_EFFORT);
+    for (size_t i = 0; i < from->count && workspace_spend(from->work, 1); i++) {
+        enum job job = naming_of(from->weights[i].path).job;
+        if ((job == JOB_KERNEL || job == JOB_WEIGHT) &&
+            may_be_kernel(&from->weights[i], folding->to))
+            find_link(&chain, &from->weights[i]);
+    }
+    if (!workspace_buffer_ok(from->work, &chain.links))
+        return false;
+    struct fold *links = BUFFER_ITEMS(&chain.links, struct fold);
+    size_t count = BUFFER_COUNT(&chain.links, struct fold);
+    step_begin(from, folding->to, CHAIN_EFFORT);
+    for (size_t most = 2; most <= LONGEST_CHAIN; most++)
+        for (size_t i = 0; i < count && workspace_spend(from->work, 1); i++)
+            if (is_unexplained(&links[i]))
+                extend(&chain, &links[i], NULL, most);
+    /* A bias that also feeds a residual connection is both kept and moved on. */
+    for (size_t i = 0; i < count && side_has_open(from) && workspace_spend(from->work, 1); i++)
+        extend(&chain, &links[i], NULL, 2);
+    return from->work->effort;
+}

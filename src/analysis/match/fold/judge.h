@@ -1,0 +1,10 @@
+/* Judges a fold whose kernel and bias have been compared, and gives all its weights the verdict. */
+#pragma once
+
+#include "analysis/match/fold/fold.h"
+
+/* Whether the normalizations scale the axes that they should, where shapes alone leave a choice. */
+bool fold_has_right_axes(const struct fold *fold);
+
+/* `mistake` says what is wrong besides the kernel's elements; or is NULL. */
+void fold_settle(const struct fold *fold, const char *mistake);
