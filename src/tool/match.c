@@ -20,16 +20,13 @@ static const struct match *match_with_progress(const struct model *a, const stru
     return models_match(a, b, &options, arena, error);
 }
 
-/* Returns whether damage keeps the answer from being known. */
-static bool say_remarks(const struct invocation *invocation, const struct match *match)
+static void say_remarks(const struct invocation *invocation, const struct match *match)
 {
-    bool is_in_doubt = false;
     const char *plural = match->bookkeeping == 1 ? "" : "s";
     for (size_t i = 0; i < match->unreadable_count; i++) {
         const struct unreadable_weight *weight = &match->unreadable[i];
         say("cannot read %s of %s: %s", weight->path.data, invocation->operands[weight->is_in_b],
             weight->fault->message);
-        is_in_doubt |= !match->is_matched;
     }
     if (match->passed_over)
         say("%zu of the tensors of %s hold no numbers and were left out; smtool diff compares "
@@ -38,11 +35,15 @@ static bool say_remarks(const struct invocation *invocation, const struct match 
     if (match->bookkeeping)
         say("left out %zu counter%s or range%s of %s that only training uses", match->bookkeeping,
             plural, plural, invocation->operands[0]);
-    if (match->was_cut_short)
+    if (match->was_cut_short && match->is_matched)
+        say("too many equal weights share a counterpart to check them all, so a changed copy of "
+            "one "
+            "may be in %s after all",
+            invocation->operands[1]);
+    else if (match->was_cut_short)
         say("there are too many ways to fold or cut what is left to try them all, so some of it "
             "may be in %s after all",
             invocation->operands[1]);
-    return is_in_doubt;
 }
 
 static enum outcome run(const struct invocation *invocation)
@@ -50,23 +51,28 @@ static enum outcome run(const struct invocation *invocation)
     const struct match_settings *settings = invocation->settings;
     struct error error;
     AUTO(model_release) struct model *a = open_operand(invocation, 0, &error);
-    AUTO(model_release) struct model *b = a ? open_operand(invocation, 1, &error) : NULL;
+    if (!a)
+        return give_up(&error);
+    AUTO(model_release) struct model *b = open_operand(invocation, 1, &error);
+    if (!b)
+        return give_up(&error);
     AUTO(arena_free) struct arena arena = {0};
-    AUTO(buffer_free) struct buffer out = {0};
-    const struct match *match =
-        b ? match_with_progress(a, b, settings->options, &arena, &error) : NULL;
+    const struct match *match = match_with_progress(a, b, settings->options, &arena, &error);
     if (!match)
         return give_up(&error);
 
+    AUTO(buffer_free) struct buffer out = {0};
     if (settings->json)
         print_match_as_json(&out, match, &error);
     else
         print_match(&out, match);
-    bool is_in_doubt = say_remarks(invocation, match) || !match->lists_all_of_a ||
-                       (!match->is_matched && !match->lists_all_of_b);
+    say_remarks(invocation, match);
     if (!print_buffer(&out, &error))
         return give_up(&error);
-    return is_in_doubt ? OUTCOME_TROUBLE : match->is_matched ? OUTCOME_FINE : OUTCOME_PROBLEMS;
+    if (match->is_matched)
+        return OUTCOME_FINE;
+    bool is_damaged = match->unreadable_count || !match->lists_all_of_a || !match->lists_all_of_b;
+    return is_damaged ? OUTCOME_TROUBLE : OUTCOME_PROBLEMS;
 }
 
 static const struct command_option options[] = {

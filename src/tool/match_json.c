@@ -36,7 +36,7 @@ static json_t *json_place(const struct matched_weight *weight)
     if (!weight->finding.deviation.differing)
         return json_null();
     shape_unravel(weight->shape, weight->finding.deviation.at, index);
-    return json_shape((struct shape){index, weight->shape.rank});
+    return json_shape((struct shape){.dims = index, .rank = weight->shape.rank});
 }
 
 static json_t *json_reason(const struct finding *finding)
@@ -45,7 +45,9 @@ static json_t *json_reason(const struct finding *finding)
     if (finding->fold)
         buffer_printf(&text, "%s%s", finding->fold, finding->reason ? "; " : "");
     buffer_add_text(&text, finding->reason ? finding->reason : "");
-    return text.failed ? NULL : text.size ? json_name(buffer_span(&text)) : json_null();
+    if (text.failed)
+        return NULL;
+    return text.size ? json_name(buffer_span(&text)) : json_null();
 }
 
 static json_t *json_weight(const struct matched_weight *weight)

@@ -55,11 +55,12 @@ static void print_layout(struct buffer *text, const struct matched_weight *weigh
 {
     const struct finding *finding = &weight->finding;
     for (unsigned bit = 0; bit < HOW_COUNT; bit++) {
-        if (!(finding->how & 1U << bit & ~(HOW_CAST | HOW_QUANTIZED)))
+        unsigned how = finding->how & (1U << bit);
+        if (!how || how == HOW_CAST || how == HOW_QUANTIZED)
             continue;
         separate(text, ", ");
         buffer_add_text(text, how_name(bit));
-        if (1U << bit != HOW_TRANSPOSED || !finding->axes)
+        if (how != HOW_TRANSPOSED || !finding->axes)
             continue;
         for (int axis = 0; axis < weight->shape.rank; axis++)
             buffer_printf(text, axis ? ",%d" : " (%d", finding->axes[axis]);
@@ -102,7 +103,7 @@ static void print_difference(struct buffer *text, const struct matched_weight *w
     else
         buffer_add_text(text, "with NaN or Inf at ");
     shape_unravel(weight->shape, deviation->at, index);
-    shape_print(text, (struct shape){index, weight->shape.rank});
+    shape_print(text, (struct shape){.dims = index, .rank = weight->shape.rank});
 }
 
 static struct span remarks_text(struct buffer *text, const struct matched_weight *weight)
@@ -168,7 +169,6 @@ static void print_besides(struct buffer *out, const struct match *match)
 
 static void print_conclusion(struct buffer *out, const struct match *match)
 {
-    static const char *const plurals[VERDICT_COUNT] = {[VERDICT_DIFFERS] = "differ"};
     const size_t *tally = match->tally;
     size_t failed = tally[VERDICT_SUSPECT] + tally[VERDICT_DIFFERS] + tally[VERDICT_MISSING];
     if (failed)
@@ -184,9 +184,9 @@ static void print_conclusion(struct buffer *out, const struct match *match)
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
         if (!tally[verdict] || verdict_passes(verdict) != !failed)
             continue;
-        buffer_printf(out, "%s%zu %s", separator, tally[verdict],
-                      tally[verdict] > 1 && plurals[verdict] ? plurals[verdict]
-                                                             : verdict_name(verdict));
+        bool is_plural_verb = verdict == VERDICT_DIFFERS && tally[verdict] > 1;
+        const char *word = is_plural_verb ? "differ" : verdict_name(verdict);
+        buffer_printf(out, "%s%zu %s", separator, tally[verdict], word);
         separator = ", ";
     }
     buffer_add_text(out, ".\n");

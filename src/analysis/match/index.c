@@ -3,10 +3,10 @@
 #include "analysis/match/compare/confirm.h"
 #include "analysis/match/compare/sample.h"
 
-#define MOST_SCANNED 8192 /* entries that are looked at for one part */
-#define MOST_PROPOSED 4   /* of those with its fingerprint, how many are probed */
-#define MOST_TRIED 64
-#define MOST_LIKENED 16
+#define MOST_SCANNED 8192  /* entries that are looked at for one part */
+#define MOST_PROPOSED 4    /* entries with a part's fingerprint that index_propose probes */
+#define MOST_TRIED 64      /* entries with a part's fingerprint that index_find tries to confirm */
+#define MOST_LIKENED 16    /* entries that index_liken samples although both their corners differ */
 #define FEW_DIFFERING 8    /* one element in so many */
 #define MOST_NEAR_MISSES 8 /* layouts of one pairing that pass the probes and then fail */
 
@@ -32,7 +32,7 @@ void index_free(struct part_index *index)
 
 void index_add(struct part_index *index, struct part part)
 {
-    struct index_entry entry = {part, .next_free = count_of(index)};
+    struct index_entry entry = {.part = part, .next_free = count_of(index)};
     part_corners(&part, &entry.first, &entry.last);
     BUFFER_PUSH(&index->entries, entry);
 }
@@ -41,9 +41,11 @@ static int by_fingerprint(const void *first, const void *second)
 {
     const struct index_entry *a = first;
     const struct index_entry *b = second;
-    int order = ORDER(a->part.elements, b->part.elements);
-    order = order ? order : ORDER(key_of(a->first), key_of(b->first));
-    return order ? order : ORDER(a->next_free, b->next_free);
+    if (a->part.elements != b->part.elements)
+        return ORDER(a->part.elements, b->part.elements);
+    if (key_of(a->first) != key_of(b->first))
+        return ORDER(key_of(a->first), key_of(b->first));
+    return ORDER(a->next_free, b->next_free);
 }
 
 void index_finish(struct part_index *index, struct workspace *work)
@@ -71,8 +73,9 @@ void index_take(struct part_index *index, struct index_entry *entry)
 
 void index_refresh(struct part_index *index)
 {
+    struct index_entry *entries = entries_of(index);
     for (size_t i = 0; i < count_of(index); i++)
-        entries_of(index)[i].next_free = i + !weight_is_open(entries_of(index)[i].part.weight);
+        entries[i].next_free = weight_is_open(entries[i].part.weight) ? i : i + 1;
 }
 
 /* Shortens the way as it goes, so that many equal tensors cost linear time. */
@@ -94,8 +97,8 @@ static size_t lower_bound(const struct part_index *index, uint64_t elements, dou
     for (size_t high = count_of(index); low < high;) {
         size_t middle = low + (high - low) / 2;
         const struct index_entry *entry = &entries_of(index)[middle];
-        if (entry->part.elements != elements ? entry->part.elements < elements
-                                             : key_of(entry->first) < key)
+        if (entry->part.elements < elements ||
+            (entry->part.elements == elements && key_of(entry->first) < key))
             low = middle + 1;
         else
             high = middle;
@@ -116,10 +119,11 @@ bool index_has_size(const struct part_index *index, uint64_t elements)
 struct index_entry *index_find_spare(struct part_index *index, uint64_t elements)
 {
     size_t at = first_free(index, lower_bound(index, elements, -INFINITY));
-    for (size_t n = 0; n < MOST_SCANNED && is_of_size(index, at, elements);
-         n++, at = first_free(index, at + 1))
+    for (size_t n = 0; n < MOST_SCANNED && is_of_size(index, at, elements); n++) {
         if (entries_of(index)[at].part.weight->is_weight)
             return &entries_of(index)[at];
+        at = first_free(index, at + 1);
+    }
     return NULL;
 }
 
@@ -149,7 +153,8 @@ static void scan_start(struct scan *scan)
         reach = options->relative < 1 ? reach / (1 - options->relative) : INFINITY;
     }
     scan->highest = key + reach;
-    scan->at = scan->start = lower_bound(scan->index, scan->elements, key - reach);
+    scan->start = lower_bound(scan->index, scan->elements, key - reach);
+    scan->at = scan->start;
 }
 
 static void scan_taken(struct scan *scan)
@@ -163,12 +168,15 @@ static struct index_entry *scan_next(struct scan *scan)
 {
     for (;;) {
         size_t at = scan->wants_taken ? scan->at : first_free(scan->index, scan->at);
-        if (!is_of_size(scan->index, at, scan->elements) || scan->scanned++ == MOST_SCANNED ||
-            key_of(entries_of(scan->index)[at].first) > scan->highest)
+        if (!is_of_size(scan->index, at, scan->elements))
             return NULL;
         struct index_entry *entry = &entries_of(scan->index)[at];
+        scan->scanned++;
+        if (scan->scanned > MOST_SCANNED || key_of(entry->first) > scan->highest)
+            return NULL;
         scan->at = at + 1;
-        if ((entry->next_free != at) == scan->wants_taken && !entry->part.weight->fault &&
+        bool is_taken = entry->next_free != at;
+        if (is_taken == scan->wants_taken && !entry->part.weight->fault &&
             reals_agree(scan->work, LEEWAY_BOTH, scan->last, entry->last) &&
             reals_agree(scan->work, LEEWAY_BOTH, scan->first, entry->first))
             return entry;
@@ -177,7 +185,7 @@ static struct index_entry *scan_next(struct scan *scan)
 
 static struct scan scan_for(struct part_index *index, const struct part *part)
 {
-    struct scan scan = {index, part->weight->work, part->elements};
+    struct scan scan = {.index = index, .work = part->weight->work, .elements = part->elements};
     part_corners(part, &scan.first, &scan.last);
     scan_start(&scan);
     return scan;
@@ -186,7 +194,8 @@ static struct scan scan_for(struct part_index *index, const struct part *part)
 bool index_has_corners(struct part_index *index, struct workspace *work, uint64_t elements,
                        struct real first, struct real last)
 {
-    struct scan scan = {index, work, elements, first, last};
+    struct scan scan = {
+        .index = index, .work = work, .elements = elements, .first = first, .last = last};
     scan_start(&scan);
     if (scan_next(&scan))
         return true;
@@ -201,26 +210,34 @@ static bool probe_layout(void *context, struct pairing *pairing)
     return *distance < INFINITY;
 }
 
-bool index_propose(struct part_index *index, const struct part *part, struct counterpart *found)
+static bool propose_among(struct scan *scan, const struct part *part, struct counterpart *found)
 {
-    struct scan scan = scan_for(index, part);
-    struct index_entry *entry;
     double least = INFINITY;
-    found->had_candidates = false;
-    for (int round = 0; round < 2 && least == INFINITY; round++, scan_taken(&scan)) {
-        for (int tried = 0; tried < MOST_PROPOSED && least > 0 && (entry = scan_next(&scan));
-             tried++) {
-            struct pairing pairing = {*part, entry->part};
-            double distance;
-            found->had_candidates = true;
-            if (layouts_walk(&pairing, index->flattened, probe_layout, &distance) &&
-                distance < least) {
-                *found = (struct counterpart){pairing, entry, true};
-                least = distance;
-            }
+    for (int tried = 0; tried < MOST_PROPOSED && least > 0; tried++) {
+        struct index_entry *entry = scan_next(scan);
+        if (!entry)
+            break;
+        struct pairing pairing = {.a = *part, .b = entry->part};
+        double distance;
+        found->had_candidates = true;
+        if (layouts_walk(&pairing, scan->index->flattened, probe_layout, &distance) &&
+            distance < least) {
+            found->pairing = pairing;
+            found->entry = entry;
+            least = distance;
         }
     }
     return least < INFINITY;
+}
+
+bool index_propose(struct part_index *index, const struct part *part, struct counterpart *found)
+{
+    struct scan scan = scan_for(index, part);
+    found->had_candidates = false;
+    if (propose_among(&scan, part, found))
+        return true;
+    scan_taken(&scan);
+    return propose_among(&scan, part, found);
 }
 
 bool pairing_confirm_now(struct pairing *pairing)
@@ -238,7 +255,8 @@ static bool confirm_layout(void *context, struct pairing *pairing)
     if (pairing_confirm_now(pairing))
         return true;
     workspace_spend(pairing->a.weight->work, pairing->a.elements / 64);
-    return ++*near_misses == MOST_NEAR_MISSES;
+    *near_misses += 1;
+    return *near_misses == MOST_NEAR_MISSES;
 }
 
 bool pairing_find_layout(struct pairing *pairing, struct channel_counts flattened)
@@ -248,21 +266,30 @@ bool pairing_find_layout(struct pairing *pairing, struct channel_counts flattene
            near_misses < MOST_NEAR_MISSES;
 }
 
+static bool find_among(struct scan *scan, const struct part *part, struct counterpart *found)
+{
+    for (int tried = 0; tried < MOST_TRIED; tried++) {
+        struct index_entry *entry = scan_next(scan);
+        if (!entry)
+            break;
+        *found = (struct counterpart){
+            .pairing = {.a = *part, .b = entry->part}, .entry = entry, .had_candidates = true};
+        if (!workspace_spend(scan->work, 1))
+            return false;
+        if (pairing_find_layout(&found->pairing, scan->index->flattened))
+            return true;
+    }
+    workspace_spend(scan->work, scan->scanned / 8);
+    return false;
+}
+
 bool index_find(struct part_index *index, const struct part *part, struct counterpart *found)
 {
     struct scan scan = scan_for(index, part);
-    struct index_entry *entry;
-    for (int round = 0; round < 2; round++, scan_taken(&scan)) {
-        for (int tried = 0; tried < MOST_TRIED && (entry = scan_next(&scan)); tried++) {
-            *found = (struct counterpart){{*part, entry->part}, entry, true};
-            if (!workspace_spend(scan.work, 1))
-                return false;
-            if (pairing_find_layout(&found->pairing, index->flattened))
-                return true;
-        }
-        workspace_spend(scan.work, scan.scanned / 8);
-    }
-    return false;
+    if (find_among(&scan, part, found))
+        return true;
+    scan_taken(&scan);
+    return find_among(&scan, part, found);
 }
 
 double index_liken(struct part_index *index, const struct part *part, struct counterpart *found)
@@ -279,10 +306,11 @@ double index_liken(struct part_index *index, const struct part *part, struct cou
             continue;
         if (!workspace_spend(scan.work, 1 + n / 8))
             break;
-        struct pairing pairing = {*part, entry->part};
+        struct pairing pairing = {.a = *part, .b = entry->part};
         double likeness = pairing_liken(&pairing, index->flattened);
         if (likeness > greatest) {
-            *found = (struct counterpart){pairing, entry, true};
+            *found =
+                (struct counterpart){.pairing = pairing, .entry = entry, .had_candidates = true};
             greatest = likeness;
         }
     }
@@ -292,8 +320,9 @@ double index_liken(struct part_index *index, const struct part *part, struct cou
 bool index_find_near_copy(struct part_index *index, const struct part *part,
                           struct counterpart *found)
 {
-    const struct deviation *deviation = &found->pairing.deviation;
-    return index_liken(index, part, found) > 0 && found->pairing.b.weight->is_weight &&
-           !pairing_confirm_now(&found->pairing) && deviation->differing &&
-           deviation->differing <= MAX(part->elements / FEW_DIFFERING, 1) && part->elements > 1;
+    if (index_liken(index, part, found) == 0 || !found->pairing.b.weight->is_weight)
+        return false;
+    pairing_confirm_now(&found->pairing);
+    uint64_t differing = found->pairing.deviation.differing;
+    return part->elements > 1 && differing && differing <= MAX(part->elements / FEW_DIFFERING, 1);
 }

@@ -31,9 +31,10 @@ bool index_has_size(const struct part_index *index, uint64_t elements);
 bool index_has_corners(struct part_index *index, struct workspace *work, uint64_t elements,
                        struct real first, struct real last);
 
-/* Both of these take a free entry before one that is taken. The first gives the entry that agrees
- * best on some probes, and the second one that is confirmed. */
+/* Finds the entry that agrees best on some probes, unconfirmed. A free one goes before a taken. */
 bool index_propose(struct part_index *index, const struct part *part, struct counterpart *found);
+
+/* Finds an entry that is confirmed on every element. A free one goes before a taken. */
 bool index_find(struct part_index *index, const struct part *part, struct counterpart *found);
 
 /* The first free entry of that size that is a weight; or NULL. */
@@ -42,7 +43,7 @@ struct index_entry *index_find_spare(struct part_index *index, uint64_t elements
 /* The free entry that is most like the part, unconfirmed. Returns its likeness, or 0. */
 double index_liken(struct part_index *index, const struct part *part, struct counterpart *found);
 
-/* Whether a free entry has all but a few of the part's elements. That pairing is confirmed. */
+/* Whether a free entry has all but a few of the part's elements. The pairing has its deviation. */
 bool index_find_near_copy(struct part_index *index, const struct part *part,
                           struct counterpart *found);
 

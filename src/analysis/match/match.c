@@ -3,53 +3,22 @@
 #include "analysis/match/steps.h"
 #include "model/whole.h"
 
-/* Everything that can pass a weight. Returns false if some search ran out of effort. */
-static bool pair_all(struct model_side *a, struct model_side *b)
-{
-    bool is_complete = true;
-    pair_wholes(a, b);
-    pair_by_profile(a, b);
-    pair_weight_norms(a, b);
-    if (side_has_open(a))
-        is_complete &= pair_folds(a, b);
-    if (side_has_open(a))
-        is_complete &= pair_cuts(a, b);
-    pair_gate_biases(a, b);
-    /* A may be the converted model, and B its source. */
-    if (side_has_open(a) && side_has_open(b)) {
-        pair_weight_norms(b, a);
-        pair_folds(b, a);
-        pair_cuts(b, a);
-        pair_gate_biases(b, a);
-    }
-    pass_neutrals(a, b);
-    pass_untrained_norms(a);
-    return is_complete;
-}
-
-static void explain_rest(struct model_side *a, struct model_side *b)
-{
-    static void (*const steps[])(struct model_side *, struct model_side *) = {
-        explain_by_folds, explain_by_cuts, explain_by_profile};
-    for (size_t i = 0; i < COUNT_OF(steps) && side_has_open(a); i++)
-        steps[i](a, b);
-    doubt_borrowed(a, b);
-    doubt_squares(a, b);
-}
-
 static struct matched_weight result_for(const struct weight *weight)
 {
     struct span *counterparts = WORKSPACE_NEW(weight->work, struct span, weight->partner_count);
-    struct matched_weight result = {weight->path, weight->tensor->shape, counterparts, 0,
-                                    weight->finding};
+    struct matched_weight result = {.path = weight->path,
+                                    .shape = weight->tensor->shape,
+                                    .counterparts = counterparts,
+                                    .finding = weight->finding};
     /* A checksum fails at the last read of a tensor, which may come after a verdict on a part. */
     const char *damage = weight->fault ? "it cannot be read" : NULL;
     for (size_t i = 0; counterparts && i < weight->partner_count; i++) {
         counterparts[result.counterpart_count++] = weight->partners[i]->path;
-        damage = weight->partners[i]->fault ? "its counterpart cannot be read" : damage;
+        if (weight->partners[i]->fault)
+            damage = "its counterpart cannot be read";
     }
     if (damage)
-        result.finding = (struct finding){VERDICT_MISSING, .reason = damage};
+        result.finding = (struct finding){.verdict = VERDICT_MISSING, .reason = damage};
     result.finding.deviation.at /= dtype_parts(tensor_dtype(weight->tensor));
     return result;
 }
@@ -60,8 +29,8 @@ static void list_unreadable(struct match *match, struct unreadable_weight *list,
     for (const struct weight *weight = side->weights; weight < side->weights + side->count;
          weight++)
         if (weight->is_weight && weight->fault)
-            list[match->unreadable_count++] =
-                (struct unreadable_weight){weight->path, side->is_b, weight->fault};
+            list[match->unreadable_count++] = (struct unreadable_weight){
+                .path = weight->path, .is_in_b = side->is_b, .fault = weight->fault};
 }
 
 static void gather(struct match *match, const struct model_side *a, const struct model_side *b)
@@ -90,14 +59,17 @@ static void gather(struct match *match, const struct model_side *a, const struct
     match->unreadable = unreadable;
     match->passed_over = a->passed_over;
     match->bookkeeping = a->bookkeeping;
-    match->was_cut_short &= match->tally[VERDICT_MISSING] > 0;
 }
 
 const struct match *models_match(const struct model *a, const struct model *b,
                                  const struct match_options *options, struct arena *arena,
                                  struct error *error)
 {
-    struct workspace work = {arena, *options, PTHREAD_MUTEX_INITIALIZER, .error = error};
+    struct workspace work = {.arena = arena,
+                             .options = *options,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .error = error,
+                             .effort = UINT64_MAX};
     AUTO(side_free) struct model_side a_side = {0};
     AUTO(side_free) struct model_side b_side = {0};
     struct match *match = WORKSPACE_NEW(&work, struct match, 1);
@@ -113,8 +85,7 @@ const struct match *models_match(const struct model *a, const struct model *b,
     match->lists_all_of_a = model_require_whole(a, &unused);
     match->lists_all_of_b = model_require_whole(b, &unused);
     b_side.index.flattened = a_side.index.flattened;
-    match->was_cut_short = !pair_all(&a_side, &b_side);
-    explain_rest(&a_side, &b_side);
+    match->was_cut_short = !run_steps(&a_side, &b_side);
     gather(match, &a_side, &b_side);
     return work.failed ? NULL : match;
 }

@@ -20,10 +20,10 @@ struct unreadable_weight {
 };
 
 struct match {
-    const struct matched_weight *weights; /* those of A, by path */
+    const struct matched_weight *weights; /* of A, by path */
     size_t count;
     size_t tally[VERDICT_COUNT];
-    bool lists_all_of_a; /* no damage hides any of its tensors */
+    bool lists_all_of_a; /* no damage hides any of A's tensors */
     bool lists_all_of_b;
     bool is_matched; /* A has no other weights, and every verdict passes */
     const struct span *only_in_b;
@@ -31,8 +31,8 @@ struct match {
     const struct unreadable_weight *unreadable;
     size_t unreadable_count;
     size_t passed_over; /* weights of A that hold no numbers, such as strings */
-    size_t bookkeeping; /* those that only training uses, which are left out too */
-    bool was_cut_short; /* there were too many ways to fold or cut the rest to try them all */
+    size_t bookkeeping; /* weights of A that only training uses, which are left out */
+    bool was_cut_short; /* a search stopped early, and might have changed a verdict */
 };
 
 /* The result lives as long as the arena and both models. Fails if A has no weights. */

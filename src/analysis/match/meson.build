@@ -1,11 +1,11 @@
 core_sources += files(
+  'hints.c',
   'index.c',
   'match.c',
-  'naming.c',
   'settle.c',
   'side.c',
+  'steps.c',
   'weight.c',
-  'wiring.c',
   'workspace.c',
 )
 

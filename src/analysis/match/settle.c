@@ -11,11 +11,12 @@ static void note_types(struct finding *finding, const struct weight *a, const st
         if (same_type && is_equal)
             return;
         finding->how |= HOW_QUANTIZED;
-        finding->coarser_type = (weight_is_quantized(b) ? b : a)->tensor->dtype;
+        finding->coarser_type = weight_is_quantized(b) ? b->tensor->dtype : a->tensor->dtype;
     } else if (!same_type) {
         bool a_is_coarser = weight_rounding(a).relative > weight_rounding(b).relative;
         finding->how |= HOW_CAST;
-        finding->coarser_type = finding->coarser_type ?: (a_is_coarser ? a : b)->tensor->dtype;
+        if (!finding->coarser_type)
+            finding->coarser_type = a_is_coarser ? a->tensor->dtype : b->tensor->dtype;
     }
 }
 
@@ -33,7 +34,8 @@ static void note_layout(struct finding *finding, const struct pairing *pairing)
         return;
     }
     int *axes = WORKSPACE_NEW(weight->work, int, (size_t)tensor->shape.rank);
-    finding->how |= axes ? pairing_axes(pairing, axes) : 0;
+    if (axes)
+        finding->how |= pairing_axes(pairing, axes);
     finding->axes = axes;
 }
 
@@ -69,19 +71,24 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
     for (const struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
         deviation_add(&finding.deviation, pairing->deviation);
         note_types(&finding, like, pairing->b.weight, pairing->deviation.largest == 0);
-        finding.how |= pairing->b.length ? HOW_JOINED : 0;
-        doubt = doubt ?: pairing->layout.doubt;
+        if (pairing->b.length)
+            finding.how |= HOW_JOINED;
+        if (!doubt)
+            doubt = pairing->layout.doubt;
         if ((pairing->layout.how ^ typical->layout.how) & HOW_TRANSPOSED &&
             part_varies(&pairing->a) && pairing->a.elements == typical->a.elements)
             doubt = "some of its parts are transposed, and others are not";
     }
-    finding.verdict = finding.deviation.differing ? VERDICT_DIFFERS
-                      : doubt                     ? VERDICT_SUSPECT
-                      : finding.deviation.largest ? VERDICT_ROUNDED
-                                                  : VERDICT_EXACT;
+    if (finding.deviation.differing)
+        finding.verdict = VERDICT_DIFFERS;
+    else if (doubt)
+        finding.verdict = VERDICT_SUSPECT;
+    else
+        finding.verdict = finding.deviation.largest == 0 ? VERDICT_EXACT : VERDICT_ROUNDED;
     if (count == 1 && is_clipped(pairings))
         finding.reason = "that is beyond the range to which B was quantized";
-    finding.reason = doubt ?: finding.reason;
+    if (doubt)
+        finding.reason = doubt;
     return finding;
 }
 
@@ -105,8 +112,10 @@ void claim(struct weight *weight, struct finding finding, struct weight *const *
 {
     if (!weight || !weight_is_open(weight))
         return;
-    struct finding mirrored = {finding.verdict, finding.how & ~(HOW_SPLIT | HOW_JOINED),
-                               .coarser_type = finding.coarser_type, .deviation = finding.deviation,
+    struct finding mirrored = {.verdict = finding.verdict,
+                               .how = finding.how & ~(HOW_SPLIT | HOW_JOINED),
+                               .coarser_type = finding.coarser_type,
+                               .deviation = finding.deviation,
                                .reason = finding.reason};
     mirrored.how |= finding.how & HOW_SPLIT ? HOW_JOINED : 0;
     mirrored.how |= finding.how & HOW_JOINED ? HOW_SPLIT : 0;
@@ -118,9 +127,10 @@ static bool is_symmetric(struct pairing pairing)
 {
     struct grid grid = part_grid(&pairing.a);
     pairing.b = pairing.a;
-    pairing.layout = (struct layout){2,
-                                     {{grid.dims[1], {grid.strides[1], grid.strides[0]}},
-                                      {grid.dims[0], {grid.strides[0], grid.strides[1]}}}};
+    pairing.layout = (struct layout){
+        .depth = 2,
+        .loops = {{.length = grid.dims[1], .strides = {grid.strides[1], grid.strides[0]}},
+                  {.length = grid.dims[0], .strides = {grid.strides[0], grid.strides[1]}}}};
     return pairing_probe(&pairing) < INFINITY;
 }
 
@@ -146,7 +156,7 @@ static enum matrix_fate fate_of(const struct pairing *pairing)
 void settle_pairings(struct finding finding, const struct pairing *pairings, size_t count)
 {
     struct weight *weight = pairings->a.weight;
-    struct weight *partners[LIMIT_MATCH_PARTS];
+    struct weight *partners[LIMIT_MATCH_PARTS] = {0};
     for (size_t i = 0; i < count; i++) {
         partners[i] = pairings[i].b.weight;
         claim(partners[i], finding, &weight, 1);

@@ -3,10 +3,11 @@
 
 #include "analysis/match/compare/layout.h"
 
-/* For the pairings of all parts of one weight. If those are computed, `like` gives their type. */
+/* The finding for one weight, from the pairings of all its parts. `like` has the type in which it
+ * was stored, since the parts may be computed. */
 struct finding finding_of(const struct pairing *pairings, size_t count, const struct weight *like);
 
-/* The partners may include NULL and repeats. */
+/* Gives the weight its finding. The partners may include NULL and repeats. */
 void settle(struct weight *weight, struct finding finding, struct weight *const *partners,
             size_t count);
 
@@ -14,7 +15,7 @@ void settle(struct weight *weight, struct finding finding, struct weight *const 
 void claim(struct weight *weight, struct finding finding, struct weight *const *sources,
            size_t count);
 
-/* All of the above, for a weight whose parts are in the other model as they are. */
+/* Settles the weight whose parts these pairings are, and claims the weights in which they lie. */
 void settle_pairings(struct finding finding, const struct pairing *pairings, size_t count);
 
 static inline void settle_pairing(const struct pairing *pairing)

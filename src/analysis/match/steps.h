@@ -1,33 +1,32 @@
-/* The steps of the search. Each settles some of the weights that are still open. */
+/* The steps of a match. The table in steps.c has their order, their direction and their effort. */
 #pragma once
 
 #include "analysis/match/side.h"
 
-/* Each weight against a whole one, found by its corners. */
-void pair_wholes(struct model_side *a, struct model_side *b);
+/* Gives each weight of A its finding. Returns false if a search stopped early that could have
+ * changed whether some weight passes, or why it does not. */
+bool run_steps(struct model_side *a, struct model_side *b);
 
-/* The same where the corners told too little, by a fingerprint of all the elements. */
-void pair_by_profile(struct model_side *a, struct model_side *b);
+/* A step that searches in several rounds begins each with this. The round may spend the step's
+ * allowance over `divisor`. */
+void round_begin(const struct model_side *from, struct model_side *to, uint64_t divisor);
 
-/* These two return false if they ran out of effort. They work in either direction. */
-bool pair_folds(struct model_side *from, struct model_side *to);
-bool pair_cuts(struct model_side *from, struct model_side *to);
+/* A step looks for weights of `from` in `to`, and settles those that it can account for. */
+typedef void step_function(struct model_side *from, struct model_side *to);
 
-/* PyTorch's weight normalization, multiplied out. */
-void pair_weight_norms(struct model_side *from, struct model_side *to);
+/* In search/: the values are there as they were. */
+step_function pair_wholes;        /* finds a whole tensor by its corners */
+step_function pair_by_profile;    /* finds a whole tensor by a fingerprint of all its elements */
+step_function pair_cuts;          /* finds weights that were split, joined or added up */
+step_function explain_by_cuts;    /* finds cuts in which some parts differ or are lost */
+step_function explain_by_profile; /* finds whole tensors that were changed or shuffled */
+step_function doubt_borrowed;     /* fails a weight that passed only by sharing a counterpart */
+step_function doubt_squares;      /* fails a square kernel that lies unlike the other kernels */
 
-/* A hard sigmoid is relu6(x + 3) / 6, and converters add the 3 to the bias before it. */
-void pair_gate_biases(struct model_side *from, struct model_side *to);
-
-/* Zero biases and scales of one, which converters leave out. */
-void pass_neutrals(struct model_side *a, struct model_side *b);
-
-/* Normalizations that are still as they began are all alike, so a fold cannot say which it took. */
-void pass_untrained_norms(struct model_side *a);
-
-/* The rest pass nothing: they find what a weight has been turned into by mistake. */
-void explain_by_folds(struct model_side *a, struct model_side *b);
-void explain_by_cuts(struct model_side *a, struct model_side *b);
-void explain_by_profile(struct model_side *a, struct model_side *b);
-void doubt_borrowed(struct model_side *a, struct model_side *b);
-void doubt_squares(struct model_side *a, const struct model_side *b);
+/* In fold/: a converter has done arithmetic on the values. */
+step_function pair_weight_norms;    /* finds PyTorch's weight normalization, multiplied out */
+step_function pair_folds;           /* finds kernels with normalizations and constants in them */
+step_function pair_gate_biases;     /* finds biases with the 3 of a hard sigmoid added */
+step_function pass_neutrals;        /* passes biases of zero and scales of one that are left out */
+step_function pass_untrained_norms; /* passes a variance of ones if an equal one was folded */
+step_function explain_by_folds;     /* finds folds that were done wrongly */

@@ -28,8 +28,8 @@ enum how {
 struct deviation {
     uint64_t compared;
     uint64_t differing; /* by more than rounding and the tolerance allow */
-    double largest;     /* among those, or among all if there are none; infinite against NaN */
-    uint64_t at;        /* the first differing element of the weight with that difference */
+    double largest;     /* difference, of the differing if there are any; infinite against NaN */
+    uint64_t at;        /* the first differing element of the weight with the largest difference */
     bool needs_tolerance;
 };
 
@@ -62,14 +62,17 @@ static inline const char *how_name(unsigned bit)
     return names[bit];
 }
 
-/* Takes in that of another part of the same weight. */
+static inline bool deviation_is_worse(const struct deviation *a, const struct deviation *b)
+{
+    if ((a->differing > 0) != (b->differing > 0))
+        return a->differing > 0;
+    return a->largest > b->largest || (a->largest == b->largest && a->at < b->at);
+}
+
+/* Adds the deviation of another part of the same weight to the sum. */
 static inline void deviation_add(struct deviation *sum, struct deviation part)
 {
-    bool is_worse =
-        !part.differing == !sum->differing
-            ? part.largest > sum->largest || (part.largest == sum->largest && part.at < sum->at)
-            : part.differing != 0;
-    if (is_worse) {
+    if (deviation_is_worse(&part, sum)) {
         sum->largest = part.largest;
         sum->at = part.at;
     }

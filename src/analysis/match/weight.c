@@ -17,7 +17,9 @@ static bool fail_reading(struct weight *weight, struct error *error)
     if (!error_is_permanent(error))
         return workspace_fail(work, error);
     HOLD(&work->lock);
-    if (!weight->fault && !(weight->fault = arena_fault(work->arena, error)))
+    if (!weight->fault)
+        weight->fault = arena_fault(work->arena, error);
+    if (!weight->fault)
         workspace_fail(work, error);
     return false;
 }
@@ -34,24 +36,26 @@ struct rounding weight_rounding(const struct weight *weight)
         return (struct rounding){0};
     /* Many writers make a bfloat16 by cutting a float32 short, which loses almost a whole step. */
     if (weight->tensor->dtype == DTYPE_BFLOAT16)
-        return (struct rounding){0x1p-7 - 0x1p-23, FLT_MIN};
+        return (struct rounding){.relative = 0x1p-7 - 0x1p-23, .smallest = FLT_MIN};
     /* ONNX's converters raise what is too small for a float16 to 1e-7, which is two steps. */
     if (weight->tensor->dtype == DTYPE_FLOAT16)
-        return (struct rounding){0x1p-11, 0x1p-12};
+        return (struct rounding){.relative = 0x1p-11, .smallest = 0x1p-12};
     if (weight_element_size(weight) == sizeof(double))
-        return (struct rounding){DBL_EPSILON / 2, DBL_MIN};
+        return (struct rounding){.relative = DBL_EPSILON / 2, .smallest = DBL_MIN};
     if (weight_element_size(weight) == sizeof(float))
-        return (struct rounding){FLT_EPSILON / 2, FLT_MIN};
-    return (struct rounding){ldexp(0.5, -dtype->bits), ldexp(1, 1 - dtype->bias)};
+        return (struct rounding){.relative = FLT_EPSILON / 2, .smallest = FLT_MIN};
+    return (struct rounding){.relative = ldexp(0.5, -dtype->bits),
+                             .smallest = ldexp(1, 1 - dtype->bias)};
 }
 
 bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out)
 {
     struct error error;
     size_t size = weight_element_size(weight);
-    return (keep_going(&error) &&
-            tensor_read(weight->tensor, first * size, out, count * size, &error)) ||
-           fail_reading(weight, &error);
+    if (!keep_going(&error) ||
+        !tensor_read(weight->tensor, first * size, out, count * size, &error))
+        return fail_reading(weight, &error);
+    return true;
 }
 
 static bool read_quantized(struct weight *weight, uint64_t first, size_t count, struct real *out)
@@ -71,7 +75,8 @@ static bool read_quantized(struct weight *weight, uint64_t first, size_t count, 
         else if (step == 1 && values[i] == 0)
             step = FLT_EPSILON;
         /* Quantizers work in float32, which is coarser than the steps of a large int32. */
-        out[i] = (struct real){values[i], step + 2 * FLT_EPSILON * fabs(values[i])};
+        out[i] =
+            (struct real){.value = values[i], .bound = step + 2 * FLT_EPSILON * fabs(values[i])};
     }
     return true;
 }
@@ -83,7 +88,7 @@ static void widen_to_reals(const struct weight *weight, const void *stored, size
     struct rounding rounding = weight_rounding(weight);
     widen_to_doubles(tensor_dtype(weight->tensor), stored, count, values);
     for (size_t i = 0; i < count; i++)
-        out[i] = (struct real){values[i], rounding_at(rounding, values[i])};
+        out[i] = (struct real){.value = values[i], .bound = rounding_at(rounding, values[i])};
 }
 
 static bool read_plain(struct weight *weight, uint64_t first, size_t count, struct real *out)
@@ -101,22 +106,28 @@ bool weight_read(struct weight *weight, uint64_t first, size_t count, struct rea
         memcpy(out, weight->held + first, count * sizeof *out);
         return true;
     }
-    for (size_t done = 0; done < count; done += REALS_PER_READ)
-        if (!(weight_is_plain(weight) ? read_plain : read_quantized)(
-                weight, first + done, MIN(count - done, REALS_PER_READ), out + done))
+    for (size_t done = 0; done < count; done += REALS_PER_READ) {
+        size_t some = MIN(count - done, REALS_PER_READ);
+        bool is_read = weight_is_plain(weight)
+                           ? read_plain(weight, first + done, some, out + done)
+                           : read_quantized(weight, first + done, some, out + done);
+        if (!is_read)
             return false;
+    }
     return true;
 }
 
 struct real weight_at(struct weight *weight, uint64_t element)
 {
-    struct real real = {NAN};
+    struct real real = {.value = NAN};
     if (weight->held)
         return weight->held[element];
     if (weight->fault)
         return real;
-    if (weight_is_quantized(weight))
-        return read_quantized(weight, element, 1, &real) ? real : (struct real){NAN};
+    if (weight_is_quantized(weight)) {
+        read_quantized(weight, element, 1, &real);
+        return real;
+    }
 
     /* Scattered reads that count towards a checksum would cost a further pass over the tensor. */
     uint64_t stored[LARGEST_ELEMENT / sizeof(uint64_t)];
@@ -145,10 +156,13 @@ bool weight_hold(struct weight *weight)
 
 void brief_hold_begin(struct brief_hold *hold, struct weight *weight)
 {
-    bool fits = !weight->held && !weight->fault && weight->elements <= COUNT_OF(hold->reals);
-    hold->weight = fits && weight_read(weight, 0, weight->elements, hold->reals) ? weight : NULL;
-    if (hold->weight)
-        weight->held = hold->reals;
+    hold->weight = NULL;
+    if (weight->held || weight->fault || weight->elements > COUNT_OF(hold->reals))
+        return;
+    if (!weight_read(weight, 0, weight->elements, hold->reals))
+        return;
+    hold->weight = weight;
+    weight->held = hold->reals;
 }
 
 void brief_hold_end(struct brief_hold *hold)
@@ -167,6 +181,11 @@ bool weight_is_constant(struct weight *weight)
     return true;
 }
 
+bool weight_is_all(struct weight *weight, double value)
+{
+    return weight->first.value == value && weight_is_constant(weight);
+}
+
 static void add_axis(struct weight *weight, int axis, uint64_t length)
 {
     if (length < 2)
@@ -183,9 +202,9 @@ void weight_init(struct weight *weight, struct workspace *work, const struct ten
                  struct span path)
 {
     size_t parts = dtype_parts(tensor_dtype(tensor));
-    *weight = (struct weight){work,
-                              tensor,
-                              path,
+    *weight = (struct weight){.work = work,
+                              .tensor = tensor,
+                              .path = path,
                               .elements = tensor->elements * parts,
                               .fault = tensor->fault,
                               .finding.verdict = VERDICT_MISSING};
@@ -202,8 +221,9 @@ void weight_init(struct weight *weight, struct workspace *work, const struct ten
 
 struct weight weight_computed(struct workspace *work, const struct real *reals, uint64_t count)
 {
-    struct weight weight = {work,
+    struct weight weight = {.work = work,
                             .path = SPAN(""),
+                            .hints.scope = SPAN(""),
                             .elements = count,
                             .first = reals[0],
                             .last = reals[count - 1],

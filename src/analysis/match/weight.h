@@ -1,8 +1,7 @@
 /* A tensor as the search sees it: real numbers, each with how far rounding may have moved it. */
 #pragma once
 
-#include "analysis/match/workspace.h"
-#include "model/layers.h"
+#include "analysis/match/hints.h"
 
 #define MOST_AXES 6 /* that are longer than 1; any further ones are taken as one with the last */
 
@@ -30,8 +29,8 @@ struct weight {
     struct workspace *work;
     const struct tensor *tensor; /* NULL if it is computed from other weights */
     struct span path;
-    bool is_weight;            /* and not a mere constant, which nobody misses */
-    const struct layer *layer; /* or NULL */
+    bool is_weight; /* and not a mere constant, which nobody misses */
+    struct weight_hints hints;
 
     uint64_t elements; /* a complex number counts as two, on an axis of their own */
     int rank;          /* without the axes of length 1 */
@@ -52,23 +51,17 @@ struct weight {
     enum matrix_fate matrix;
 };
 
-/* Reads the corners. */
+/* Reads the tensor's corners, or all of a small one. */
 void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
                  struct span path);
 
 /* A vector that is computed. It borrows the reals. */
 struct weight weight_computed(struct workspace *work, const struct real *reals, uint64_t count);
 
-/* Whether nothing has been found for it yet. */
+/* Whether nothing has been found for the weight yet. */
 static inline bool weight_is_open(const struct weight *weight)
 {
     return weight->finding.verdict == VERDICT_MISSING && !weight->fault;
-}
-
-/* That of its layer; or 0 if the model records none. */
-static inline double weight_epsilon(const struct weight *weight)
-{
-    return weight->layer ? weight->layer->epsilon : 0;
 }
 
 static inline bool weight_is_quantized(const struct weight *weight)
@@ -82,7 +75,7 @@ static inline bool weight_is_plain(const struct weight *weight)
     return weight->tensor && !weight->tensor->quantization;
 }
 
-/* These are for a weight that has a tensor. */
+/* The weight must have a tensor. */
 size_t weight_element_size(const struct weight *weight);
 struct rounding weight_rounding(const struct weight *weight);
 
@@ -92,14 +85,14 @@ static inline uint64_t weight_bytes(const struct weight *weight, uint64_t elemen
     return weight->tensor ? elements * weight_element_size(weight) : 0;
 }
 
-/* Any thread may call these. Damage is left in the weight, other failures in the workspace. */
+/* Any thread may read. Damage is left in the weight, and other failures in the workspace. */
 bool weight_read(struct weight *weight, uint64_t first, size_t count, struct real *out);
 bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out);
 
 /* One element, unverified; NaN if it cannot be read. */
 struct real weight_at(struct weight *weight, uint64_t element);
 
-/* Reads all of it into memory, unless too much is held already. */
+/* Reads the weight into memory, unless too much is held already. Returns whether it is held. */
 bool weight_hold(struct weight *weight);
 
 /* Holds a small weight for a scope, in which many single elements are read. */
@@ -111,8 +104,11 @@ struct brief_hold {
 void brief_hold_begin(struct brief_hold *hold, struct weight *weight);
 void brief_hold_end(struct brief_hold *hold);
 
-/* Whether it can be held, and all its elements are equal. */
+/* Whether the weight can be held, and all its elements are equal. */
 bool weight_is_constant(struct weight *weight);
+
+/* Whether the weight is constant, with that value. */
+bool weight_is_all(struct weight *weight, double value);
 
 static inline double rounding_at(struct rounding rounding, double value)
 {

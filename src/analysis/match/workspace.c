@@ -16,7 +16,23 @@ bool workspace_spend(struct workspace *work, uint64_t effort)
 {
     struct error error;
     work->effort -= MIN(effort, work->effort);
-    return work->effort && !work->failed && (keep_going(&error) || workspace_fail(work, &error));
+    if (!work->effort)
+        work->stopped_early = true;
+    if (!work->effort || work->failed)
+        return false;
+    if (!keep_going(&error))
+        return workspace_fail(work, &error);
+    return true;
+}
+
+void *workspace_adopt(struct workspace *work, struct buffer *buffer)
+{
+    struct error error;
+    void *items = arena_adopt(work->arena, buffer, &error);
+    buffer_free(buffer);
+    if (!items)
+        workspace_fail(work, &error);
+    return items;
 }
 
 void *workspace_array(struct workspace *work, size_t count, size_t size)
@@ -45,7 +61,9 @@ const char *workspace_printf(struct workspace *work, const char *format, ...)
 bool workspace_buffer_ok(struct workspace *work, const struct buffer *buffer)
 {
     struct error error;
-    return buffer_ok(buffer, &error) || workspace_fail(work, &error);
+    if (!buffer_ok(buffer, &error))
+        return workspace_fail(work, &error);
+    return true;
 }
 
 struct jobs {
@@ -65,7 +83,7 @@ static bool run_job(void *context, size_t job, struct error *error)
 void workspace_run(struct workspace *work, size_t count, void (*run)(void *context, size_t job),
                    void *context)
 {
-    struct jobs jobs = {work, run, context};
+    struct jobs jobs = {.work = work, .run = run, .context = context};
     struct error error;
     if (!parallel_for(count, run_job, &jobs, &error))
         workspace_fail(work, &error);

@@ -17,18 +17,27 @@ struct workspace {
     pthread_mutex_t lock; /* for the arena and the error, while jobs run in parallel */
     atomic_bool failed;
     struct error *error;
-    uint64_t effort; /* left for this step, in lookups of an index */
+    uint64_t allowance; /* the effort that the table of steps gives the running step */
+    uint64_t effort;    /* left for the running round, in lookups of an index */
+    bool stopped_early; /* some search has run out of effort or of room */
     uint64_t held_bytes;
 };
 
 /* Remembers the error, and returns false. Any thread may call it. */
 bool workspace_fail(struct workspace *work, const struct error *error);
 
-/* Whether the search may go on. */
+/* Returns whether the search may go on, and notes in `stopped_early` if the effort is used up. */
 bool workspace_spend(struct workspace *work, uint64_t effort);
 
-/* These give NULL or false if memory has run out. */
+/* What the n-th turn of a loop spends if it may do no more than skip an item. */
+static inline uint64_t cost_of_skipping(size_t n)
+{
+    return n % 16 == 0;
+}
+
+/* Each of these gives NULL or false if memory has run out. */
 void *workspace_array(struct workspace *work, size_t count, size_t size);
+void *workspace_adopt(struct workspace *work, struct buffer *buffer);
 #define WORKSPACE_NEW(work, type, count) ((type *)workspace_array(work, count, sizeof(type)))
 const char *workspace_printf(struct workspace *work, const char *format, ...) PRINTF_LIKE(2, 3);
 bool workspace_buffer_ok(struct workspace *work, const struct buffer *buffer);

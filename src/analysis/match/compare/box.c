@@ -4,7 +4,7 @@
 
 struct loop_order loop_order_of(const struct layout *layout, int side)
 {
-    struct loop_order order = {layout->depth};
+    struct loop_order order = {.depth = layout->depth};
     for (int i = 0; i < layout->depth; i++) {
         int place = 0;
         for (int j = 0; j < layout->depth; j++)
@@ -145,17 +145,22 @@ void box_scatter(const struct box *inner, const char *packed, const struct loop_
 {
     struct per_loop in_strides = {0};
     struct per_loop out_strides = {0};
-    for (uint64_t i = 0, in = 1, to = 1; i < (uint64_t)order->depth; i++) {
-        in_strides.on[order->loops[i]] = in;
-        out_strides.on[i] = to;
-        in *= inner->size.on[order->loops[i]];
-        to *= outer->size.on[i];
+    uint64_t in_stride = 1;
+    uint64_t out_stride = 1;
+    for (int i = 0; i < order->depth; i++) {
+        in_strides.on[order->loops[i]] = in_stride;
+        out_strides.on[i] = out_stride;
+        in_stride *= inner->size.on[order->loops[i]];
+        out_stride *= outer->size.on[i];
     }
     int across = order->loops[0];
     struct per_loop size = unit_size();
     size.on[0] = inner->size.on[0];
     size.on[across] = inner->size.on[across];
-    struct plane plane = {size.on[0], size.on[across], in_strides.on[0], out_strides.on[across]};
+    struct plane plane = {.rows = size.on[0],
+                          .columns = size.on[across],
+                          .in_stride = in_strides.on[0],
+                          .out_stride = out_strides.on[across]};
 
     for (uint64_t n = 0, count = box_count_parts(inner, &size, order->depth); n < count; n++) {
         struct box part = box_part(inner, &size, order, n);

@@ -26,10 +26,11 @@ struct per_loop unit_size(void);
 
 uint64_t size_elements(const struct per_loop *size, int depth);
 
-/* These enlarge a size, within a limit: until that many elements follow each other in the order,
- * and until it has about that many in all. */
+/* Enlarges a size, within a limit, until `run` elements follow each other in the order. */
 void size_lengthen(struct per_loop *size, const struct per_loop *limit,
                    const struct loop_order *order, uint64_t run);
+
+/* Enlarges a size, within a limit, until it has about that many elements. */
 void size_fill(struct per_loop *size, const struct per_loop *limit, const struct loop_order *order,
                uint64_t elements);
 

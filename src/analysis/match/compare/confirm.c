@@ -31,7 +31,7 @@ static uint64_t first_element(const struct tiling *tiling, int side, const struc
     return element;
 }
 
-/* Packs it in that side's order. */
+/* Reads one side's elements of the box, packed in that side's order. */
 static bool read_box(const struct tiling *tiling, int side, const struct box *box, char *out)
 {
     const struct part *part = tiling->parts[side];
@@ -49,8 +49,9 @@ static bool read_box(const struct tiling *tiling, int side, const struct box *bo
         struct box row = box_part(box, &run, order, n);
         uint64_t first = first_element(tiling, side, &row);
         void *to = out + n * length * part_element_size(part);
-        if (!(part_is_plain(part) ? weight_read_stored(part->weight, first, length, to)
-                                  : part_read(part, first, length, to)))
+        bool is_read = part_is_plain(part) ? weight_read_stored(part->weight, first, length, to)
+                                           : part_read(part, first, length, to);
+        if (!is_read)
             return false;
     }
     return true;
@@ -130,7 +131,9 @@ static void choose_sizes(struct tiling *tiling)
     size_t b_size = part_element_size(tiling->parts[1]);
     uint64_t most = TILE_BYTES / b_size;
     uint64_t row = (uint64_t)sqrt((double)most);
-    tiling->tile = tiling->slabs[0] = tiling->slabs[1] = unit_size();
+    tiling->tile = unit_size();
+    tiling->slabs[0] = unit_size();
+    tiling->slabs[1] = unit_size();
     size_lengthen(&tiling->tile, whole, &orders[0], row);
     size_lengthen(&tiling->tile, whole, &orders[1], row);
     size_fill(&tiling->tile, whole, &orders[0], SMALLEST_TILE_BYTES / b_size);
@@ -142,9 +145,9 @@ static void choose_sizes(struct tiling *tiling)
 bool pairing_confirm(struct pairing *pairing)
 {
     const struct layout *layout = &pairing->layout;
-    struct tiling tiling = {pairing,
-                            {&pairing->a, &pairing->b},
-                            {loop_order_of(layout, 0), loop_order_of(layout, 1)},
+    struct tiling tiling = {.pairing = pairing,
+                            .parts = {&pairing->a, &pairing->b},
+                            .orders = {loop_order_of(layout, 0), loop_order_of(layout, 1)},
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     pairing->deviation = (struct deviation){0};
     if (!pairing->a.elements)

@@ -50,8 +50,13 @@ static struct deviation look_closely(const struct workspace *work, const struct 
         double distance = distance_between(a->values[i], b->values[i]);
         double rounding = leeway_for(leeway, a->bounds[i], b->bounds[i]);
         bool agrees = distance_within(distance, rounding + tolerance_at(work, b->values[i]));
-        deviation_add(&sum, (struct deviation){1, !agrees, distance, i,
-                                               agrees && !distance_within(distance, rounding)});
+        struct deviation element = {.compared = 1,
+                                    .differing = !agrees,
+                                    .largest = distance,
+                                    .at = i,
+                                    .needs_tolerance =
+                                        agrees && !distance_within(distance, rounding)};
+        deviation_add(&sum, element);
     }
     return sum;
 }
@@ -78,7 +83,7 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
     size_t a_size = part_element_size(a);
     size_t b_size = part_element_size(b);
     if (leeway == LEEWAY_NONE && memcmp(a_elements, b_elements, count * a_size) == 0)
-        return (struct deviation){count};
+        return (struct deviation){.compared = count};
     const struct dtype *dtype = leeway == LEEWAY_NONE ? tensor_dtype(a->weight->tensor) : NULL;
     bool are_integers = dtype && (dtype->kind == KIND_SIGNED || dtype->kind == KIND_UNSIGNED);
 
@@ -88,7 +93,7 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
     for (size_t done = 0; done < count; done += BLOCK) {
         const char *a_next = a_elements + done * a_size;
         const char *b_next = b_elements + done * b_size;
-        struct deviation part = {MIN(count - done, BLOCK)};
+        struct deviation part = {.compared = MIN(count - done, BLOCK)};
         decode(a, a_next, part.compared, &a_block);
         decode(b, b_next, part.compared, &b_block);
         if (are_integers)

@@ -4,7 +4,7 @@
 #include "analysis/match/sizes.h"
 #include "base/limits.h"
 
-struct walk {
+struct layout_walk {
     struct pairing *pairing;
     struct grid grids[2];
     bool wants_doubtful;
@@ -31,17 +31,19 @@ static void merge_loops(struct layout *layout)
             loops[depth++] = loops[i];
     }
     if (!depth)
-        loops[depth++] = (struct loop){1, {1, 1}};
+        loops[depth++] = (struct loop){.length = 1, .strides = {1, 1}};
     layout->depth = depth;
 }
 
 /* Takes off the innermost axis of a grid, and with it those that continue it in memory. */
 static void take_run(struct grid *grid, uint64_t *length, uint64_t *stride)
 {
-    *length = grid->dims[--grid->rank];
-    *stride = grid->strides[grid->rank];
-    while (grid->rank && grid->strides[grid->rank - 1] == *length * *stride)
-        *length *= grid->dims[--grid->rank];
+    *length = 1;
+    *stride = grid->strides[grid->rank - 1];
+    while (grid->rank && grid->strides[grid->rank - 1] == *length * *stride) {
+        grid->rank--;
+        *length *= grid->dims[grid->rank];
+    }
 }
 
 /* Finds loops that go through both grids in row-major order, if there are any. */
@@ -58,7 +60,8 @@ static bool zip(struct layout *layout, struct grid a, struct grid b)
         uint64_t length = MIN(left[0], left[1]);
         if (MAX(left[0], left[1]) % length)
             return false;
-        layout->loops[layout->depth++] = (struct loop){length, {strides[0], strides[1]}};
+        layout->loops[layout->depth++] =
+            (struct loop){.length = length, .strides = {strides[0], strides[1]}};
         for (int side = 0; side < 2; side++) {
             left[side] /= length;
             strides[side] *= length;
@@ -112,10 +115,11 @@ static const char *doubt_about(const struct pairing *pairing, const struct grid 
         return "transposed, and then reshaped across its axes";
     const struct tensor *from = pairing->a.weight->tensor;
     const struct tensor *to = pairing->b.weight->tensor;
-    if (from && to && from->shape.rank == 5 && to->shape.rank == 5)
-        return volume_doubt(naming_of(pairing->a.weight->path).job, layout->order,
-                            layout->order_count);
-    if (!from || !to || from->shape.rank != 4 || to->shape.rank != 4)
+    if (!from || !to || from->shape.rank != to->shape.rank)
+        return NULL;
+    if (from->shape.rank == 5)
+        return volume_doubt(&pairing->a.weight->hints, layout->order, layout->order_count);
+    if (from->shape.rank != 4)
         return NULL;
     if (layout->order_count < 0)
         return "a convolution's axes are taken apart and mixed";
@@ -123,11 +127,13 @@ static const char *doubt_about(const struct pairing *pairing, const struct grid 
                              layout->how & HOW_RESHAPED);
 }
 
-static bool offer(const struct walk *walk, const struct grid *a, const struct grid *b)
+static bool offer(const struct layout_walk *walk, const struct grid *a, const struct grid *b)
 {
     struct layout *layout = &walk->pairing->layout;
-    return (layout->doubt != NULL) == walk->wants_doubtful && zip(layout, *a, *b) &&
-           walk->visit(walk->context, walk->pairing);
+    bool is_doubtful = layout->doubt != NULL;
+    if (is_doubtful != walk->wants_doubtful || !zip(layout, *a, *b))
+        return false;
+    return walk->visit(walk->context, walk->pairing);
 }
 
 static void swap_sizes(uint64_t *sizes, int i, int j)
@@ -164,11 +170,12 @@ static bool next_order(struct grid *grid)
 }
 
 /* Each order of the axes of one side, against the other side as it is. */
-static bool walk_orders(const struct walk *walk, int side, bool reshaped)
+static bool walk_orders(const struct layout_walk *walk, int side, bool reshaped)
 {
     struct layout *layout = &walk->pairing->layout;
     struct grid grids[2] = {walk->grids[0], walk->grids[1]};
-    for (bool moved = side; !moved || next_order(&grids[side]); moved = true) {
+    /* The order in which neither side has moved is offered with A's orders, and not again. */
+    for (bool moved = side == 1; !moved || next_order(&grids[side]); moved = true) {
         if (same_dims(&grids[0], &grids[1]) == reshaped)
             continue;
         *layout =
@@ -183,7 +190,7 @@ static bool walk_orders(const struct walk *walk, int side, bool reshaped)
 }
 
 /* Takes an axis of a matrix apart into `outer` runs, and interleaves those. */
-static bool offer_interleaved(const struct walk *walk, const struct grid *matrix, int axis,
+static bool offer_interleaved(const struct layout_walk *walk, const struct grid *matrix, int axis,
                               uint64_t outer)
 {
     uint64_t inner = matrix->dims[axis] / outer;
@@ -200,24 +207,43 @@ static bool offer_interleaved(const struct walk *walk, const struct grid *matrix
     return offer(walk, &apart, &walk->grids[1]);
 }
 
-/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
-static bool walk_flattened(const struct walk *walk, struct channel_counts flattened)
+static bool walk_interleavings(const struct layout_walk *walk, const struct grid *matrix,
+                               struct channel_counts flattened)
 {
-    struct grid matrix = walk->grids[0];
-    if (matrix.rank != 2 || walk->pairing->a.length || walk->pairing->b.length)
+    if (!same_dims(matrix, &walk->grids[1]))
         return false;
-    for (int turn = 0; turn < 2; turn++, swap_axes(&matrix, 0, 1)) {
-        for (size_t i = 0; i < 2 * flattened.count && same_dims(&matrix, &walk->grids[1]); i++) {
-            int axis = (int)(i % 2);
-            uint64_t channels = flattened.counts[i / 2];
-            uint64_t rows = matrix.dims[axis];
-            if (rows > channels && rows % channels == 0 &&
-                (offer_interleaved(walk, &matrix, axis, channels) ||
-                 offer_interleaved(walk, &matrix, axis, rows / channels)))
+    for (size_t i = 0; i < flattened.count; i++) {
+        uint64_t channels = flattened.counts[i];
+        for (int axis = 0; axis < 2; axis++) {
+            uint64_t rows = matrix->dims[axis];
+            if (rows <= channels || rows % channels)
+                continue;
+            if (offer_interleaved(walk, matrix, axis, channels) ||
+                offer_interleaved(walk, matrix, axis, rows / channels))
                 return true;
         }
     }
     return false;
+}
+
+/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
+static bool walk_flattened(const struct layout_walk *walk, struct channel_counts flattened)
+{
+    struct grid matrix = walk->grids[0];
+    if (matrix.rank != 2 || walk->pairing->a.length || walk->pairing->b.length)
+        return false;
+    if (walk_interleavings(walk, &matrix, flattened))
+        return true;
+    swap_axes(&matrix, 0, 1);
+    return walk_interleavings(walk, &matrix, flattened);
+}
+
+static bool walk_all_orders(const struct layout_walk *walk)
+{
+    if (walk_orders(walk, 0, false) || walk_orders(walk, 0, true))
+        return true;
+    bool b_is_finer = walk->grids[1].rank > walk->grids[0].rank;
+    return b_is_finer && walk_orders(walk, 1, true);
 }
 
 bool layouts_walk(struct pairing *pairing, struct channel_counts flattened, layout_visitor *visit,
@@ -227,15 +253,14 @@ bool layouts_walk(struct pairing *pairing, struct channel_counts flattened, layo
     AUTO(brief_hold_end) struct brief_hold b_hold;
     brief_hold_begin(&a_hold, pairing->a.weight);
     brief_hold_begin(&b_hold, pairing->b.weight);
-    struct walk walk = {
-        pairing, {part_grid(&pairing->a), part_grid(&pairing->b)}, false, visit, context};
-    bool b_is_finer = walk.grids[1].rank > walk.grids[0].rank;
-    for (int round = 0; round < 2; round++, walk.wants_doubtful = true)
-        if (walk_orders(&walk, 0, false) || walk_orders(&walk, 0, true) ||
-            (b_is_finer && walk_orders(&walk, 1, true)) ||
-            (!walk.wants_doubtful && walk_flattened(&walk, flattened)))
-            return true;
-    return false;
+    struct layout_walk walk = {.pairing = pairing,
+                               .grids = {part_grid(&pairing->a), part_grid(&pairing->b)},
+                               .visit = visit,
+                               .context = context};
+    if (walk_all_orders(&walk) || walk_flattened(&walk, flattened))
+        return true;
+    walk.wants_doubtful = true;
+    return walk_all_orders(&walk);
 }
 
 void pairing_locate(const struct pairing *pairing, uint64_t n, uint64_t elements[2])
@@ -264,14 +289,16 @@ unsigned pairing_axes(const struct pairing *pairing, int *axes)
     bool fits = are_whole && from.rank == to.rank && !(layout->how & HOW_RESHAPED);
     unsigned how = layout->how | (are_whole && !fits ? HOW_RESHAPED : 0);
     for (int axis = 0, ordered = 0, other = 0; axis < from.rank; axis++) {
-        if (fits ? to.dims[axis] > 1 : is_ordered[axis]) {
+        bool takes_long_axis = fits ? to.dims[axis] > 1 : is_ordered[axis];
+        if (takes_long_axis) {
             axes[axis] = layout->order[ordered++];
         } else {
             while (is_ordered[other])
                 other++;
             axes[axis] = other++;
         }
-        how |= axes[axis] != axis ? HOW_TRANSPOSED : 0;
+        if (axes[axis] != axis)
+            how |= HOW_TRANSPOSED;
     }
     return how;
 }

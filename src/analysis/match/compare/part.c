@@ -48,19 +48,21 @@ struct grid part_grid(const struct part *part)
     return grid;
 }
 
-static void apply(const struct scaling *scaling, uint64_t first, size_t count, struct real *reals)
+static void apply_scaling(const struct scaling *scaling, uint64_t first, size_t count,
+                          struct real *reals)
 {
     struct channels channels = scaling->channels;
     uint64_t channel = channel_of(channels, first);
     uint64_t left = channels.stride - first % channels.stride;
     double error = scaling_error(scaling);
-    for (size_t i = 0; i < count; left = channels.stride) {
+    for (size_t i = 0; i < count;) {
         double factor = scaling_factor(scaling, channel);
         for (size_t end = i + MIN(left, count - i); i < end; i++) {
             reals[i].value *= factor;
             /* Converters flush what is too small for a normal float32 to zero. */
             reals[i].bound = reals[i].bound * fabs(factor) + fabs(reals[i].value) * error + FLT_MIN;
         }
+        left = channels.stride;
         channel = channel + 1 == channels.count ? 0 : channel + 1;
     }
 }
@@ -68,15 +70,19 @@ static void apply(const struct scaling *scaling, uint64_t first, size_t count, s
 static void scale(const struct part *part, uint64_t first, size_t count, struct real *reals)
 {
     for (size_t i = 0; i < COUNT_OF(part->scalings) && part->scalings[i]; i++)
-        apply(part->scalings[i], first, count, reals);
+        apply_scaling(part->scalings[i], first, count, reals);
 }
 
 struct real part_at(const struct part *part, uint64_t element)
 {
     struct weight *weight = part->weight;
-    struct real real = element == 0                      ? weight->first
-                       : element == weight->elements - 1 ? weight->last
-                                                         : weight_at(weight, element);
+    struct real real;
+    if (element == 0)
+        real = weight->first;
+    else if (element == weight->elements - 1)
+        real = weight->last;
+    else
+        real = weight_at(weight, element);
     scale(part, element, 1, &real);
     return real;
 }

@@ -9,7 +9,7 @@ struct channels {
     uint64_t count;
 };
 
-/* Multiplies each channel by constant * gamma / sqrt(variance + epsilon). Both are held. */
+/* Multiplies each channel by constant * gamma / sqrt(variance + epsilon). Its weights are held. */
 struct scaling {
     struct channels channels;
     struct weight *gamma;    /* or NULL */
@@ -25,7 +25,7 @@ struct part {
     uint64_t offset; /* of its first element in the weight */
     uint64_t length; /* on `axis`; 0 if it has all of the weight */
     int axis;
-    bool is_in_block;                  /* it also has only one index on the first axis */
+    bool is_in_block;                  /* it has only one index on the weight's first axis */
     const struct scaling *scalings[4]; /* NULL after the last */
 };
 
@@ -39,7 +39,7 @@ struct grid {
 
 static inline struct part whole_part(struct weight *weight)
 {
-    return (struct part){weight, weight->elements};
+    return (struct part){.weight = weight, .elements = weight->elements};
 }
 
 static inline uint64_t channel_of(struct channels channels, uint64_t element)

@@ -4,7 +4,7 @@
 #define PROBES_AMONG_ZEROS 256 /* a pruned weight has mostly zeros, which tell nothing */
 #define FIRST_SAMPLES 32
 #define SAMPLES 256
-#define READ_EFFORT 8
+#define COST_OF_A_READ 8 /* in lookups of an index */
 
 /* The square of Student's t. Chance gets there once in 200 tries with 5 elements, and in far fewer
  * with more. */
@@ -23,7 +23,7 @@ static void read_sample(const struct pairing *pairing, uint64_t i, uint64_t coun
     *a = part_at(&pairing->a, elements[0]);
     *b = part_at(&pairing->b, elements[1]);
     workspace_spend(pairing->a.weight->work,
-                    pairing->a.weight->held && pairing->b.weight->held ? 1 : READ_EFFORT);
+                    pairing->a.weight->held && pairing->b.weight->held ? 1 : COST_OF_A_READ);
 }
 
 double pairing_probe(const struct pairing *pairing)
@@ -49,7 +49,7 @@ struct sums {
     double count;
     double a, b, aa, bb, ab; /* over the pairs that are finite */
     double telling;          /* pairs in which not both are zero */
-    double agreeing;         /* of those */
+    double agreeing;         /* telling pairs that agree */
     double seen;
 };
 
@@ -84,7 +84,7 @@ static double share_agreeing(const struct sums *sums)
     return sums->aa == 0 || sums->bb == 0 ? of_all : sums->agreeing / MAX(sums->telling, 1);
 }
 
-double pairing_likeness(const struct pairing *pairing)
+static double pairing_likeness(const struct pairing *pairing)
 {
     enum leeway leeway = leeway_between(&pairing->a, &pairing->b);
     uint64_t count = MIN(pairing->a.elements, SAMPLES);
@@ -105,7 +105,9 @@ double pairing_likeness(const struct pairing *pairing)
     /* Too few to correlate, or nearly constant: within a tenth of each other is close. */
     bool is_close = sums.aa - 2 * sums.ab + sums.bb < sums.aa / 100 &&
                     (sums.count <= 3 || sums.count * sums.aa - sums.a * sums.a < 1e-9 * sums.aa);
-    return correlates || is_close || share >= 0.5 ? MAX(r + share, 0.01) : 0;
+    if (!correlates && !is_close && share < 0.5)
+        return 0;
+    return MAX(r + share, 0.01);
 }
 
 struct likest {
@@ -121,7 +123,7 @@ static bool weigh_layout(void *context, struct pairing *pairing)
         return true;
     double likeness = pairing_likeness(pairing);
     if (likeness > likest->likeness)
-        *likest = (struct likest){likeness, pairing->layout};
+        *likest = (struct likest){.likeness = likeness, .layout = pairing->layout};
     return likeness > 1.9;
 }
 

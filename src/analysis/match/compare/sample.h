@@ -6,9 +6,7 @@
 /* The sum of the distances between some elements; infinite if one pair of them differs. */
 double pairing_probe(const struct pairing *pairing);
 
-/* 0 unless B's part is clearly A's with other values. It is up to 1 for how well they correlate,
- * and up to 1 more for the share of elements that agree. */
-double pairing_likeness(const struct pairing *pairing);
-
-/* Gives the pairing the layout with the greatest likeness, and returns that. */
+/* Gives the pairing the layout with the greatest likeness, and returns that likeness. It is 0
+ * unless B's part is clearly A's with other values: up to 1 for how well they correlate, and up to
+ * 1 more for the share of elements that agree. */
 double pairing_liken(struct pairing *pairing, struct channel_counts flattened);

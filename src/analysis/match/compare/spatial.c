@@ -50,11 +50,13 @@ const char *convolution_doubt(const int64_t dims[4], const int *order, int count
     return NULL;
 }
 
-const char *volume_doubt(enum job job, const int *order, int count)
+const char *volume_doubt(const struct weight_hints *hints, const int *order, int count)
 {
-    int first = job == JOB_KERNEL ? 0 : 2;
+    if (hints->job != JOB_KERNEL)
+        return NULL;
+    int first = hints->has_outputs_first ? 2 : 0;
     int latest = first;
-    for (int i = 0; i < count && (job == JOB_KERNEL || job == JOB_WEIGHT); i++) {
+    for (int i = 0; i < count; i++) {
         if (order[i] < first || order[i] > first + 2)
             continue;
         if (order[i] < latest)

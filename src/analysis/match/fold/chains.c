@@ -5,11 +5,14 @@
 #include "analysis/match/fold/judge.h"
 #include "analysis/match/fold/shift.h"
 #include "analysis/match/settle.h"
+#include "analysis/match/steps.h"
 #include "base/limits.h"
 
-#define LINK_EFFORT 2000000
-#define CHAIN_EFFORT 8000000
 #define LONGEST_CHAIN 8
+
+/* Of the step's allowance. */
+#define LINKS_DIVISOR 8
+#define CHAINS_DIVISOR 2
 
 /* A link is a fold whose kernel is confirmed. It may have no affine at all. */
 struct chain {
@@ -37,9 +40,9 @@ static bool is_dense(const struct fold *fold)
 static void set_dense_channels(struct fold *fold)
 {
     const int64_t *dims = fold->kernel->tensor->shape.dims;
-    struct channels rows = {(uint64_t)dims[1], (uint64_t)dims[0]};
-    struct channels columns = {1, (uint64_t)dims[1]};
-    bool has_outputs_first = naming_of(fold->kernel->path).job == JOB_WEIGHT;
+    struct channels rows = {.stride = (uint64_t)dims[1], .count = (uint64_t)dims[0]};
+    struct channels columns = {.stride = 1, .count = (uint64_t)dims[1]};
+    bool has_outputs_first = fold->kernel->hints.has_outputs_first;
     fold->outputs = has_outputs_first ? rows : columns;
     if (!fold->affines[BEFORE].is_present)
         fold->affines[BEFORE].scaling.channels = has_outputs_first ? columns : rows;
@@ -58,10 +61,10 @@ static void add_link(struct chain *chain, struct fold link)
     else
         count = channel_choices(link.kernel, choices);
     /* The outputs of a convolution are on the axis that is as long as its bias. */
-    for (bool has_choice = count > 1; count--;) {
-        link.outputs = choices[count];
+    for (size_t i = count; i > 0; i--) {
+        link.outputs = choices[i - 1];
         fold_take_named(chain->folding, &link);
-        if ((link.bias || !has_choice) && link.outputs.count <= LIMIT_MATCH_CHANNELS) {
+        if ((link.bias || count == 1) && link.outputs.count <= LIMIT_MATCH_CHANNELS) {
             BUFFER_PUSH(&chain->links, link);
             return;
         }
@@ -70,24 +73,25 @@ static void add_link(struct chain *chain, struct fold link)
 
 static bool try_link(struct affine_walk *walk)
 {
-    struct fold *fold = walk->fold;
-    struct part part = folded_kernel(fold);
-    if (!index_find(&walk->folding->to->index, &part, &fold->kernel_found) ||
-        !fold_has_right_axes(fold))
+    if (!fold_find_kernel(walk->folding, walk->fold))
         return false;
-    add_link(walk->context, *fold);
+    add_link(walk->context, *walk->fold);
     return true;
 }
 
 static void find_link(struct chain *chain, struct weight *kernel)
 {
-    static const unsigned places[] = {AT(AFTER), AT(BEFORE), AT(BEFORE) | AT(AFTER)};
+    static const unsigned places[] = {AT(AFTER), AT(BEFORE), BOTH_SIDES};
     if (kernel->finding.verdict <= VERDICT_ROUNDED)
-        add_link(chain, (struct fold){kernel});
+        add_link(chain, (struct fold){.kernel = kernel});
     for (size_t i = 0; i < COUNT_OF(places) && weight_is_open(kernel); i++) {
-        struct fold fold = {kernel};
-        struct affine_walk walk = {chain->folding, &fold,    NORMS_OPEN,
-                                   places[i],      try_link, .context = chain};
+        struct fold fold = {.kernel = kernel};
+        struct affine_walk walk = {.folding = chain->folding,
+                                   .fold = &fold,
+                                   .supply = NORMS_OPEN,
+                                   .places = places[i],
+                                   .visit = try_link,
+                                   .context = chain};
         if (affines_walk(&walk))
             return;
     }
@@ -98,7 +102,7 @@ static void settle_chain(const struct chain *chain, const struct pairing *bias_f
     const struct weight *last = chain->path[chain->length - 1]->kernel;
     struct weight *host = bias_found->b.weight;
     struct finding carried = {
-        VERDICT_FOLDED,
+        .verdict = VERDICT_FOLDED,
         .fold = workspace_printf(last->work, "into the bias after %s", last->path.data)};
     for (size_t i = 0; i < chain->length; i++) {
         struct fold *link = chain->path[i];
@@ -127,26 +131,27 @@ static bool may_follow(const struct chain *chain, const struct fold *link)
     const struct fold *last = chain->path[chain->length - 1];
     return is_dense(link) && (is_unexplained(link) || !link->bias) &&
            link->affines[BEFORE].scaling.channels.count == last->outputs.count &&
-           wiring_allows(&chain->folding->from->wiring, last->kernel->layer, link->kernel->layer);
+           may_feed(&chain->folding->from->hints, last->kernel->hints.layer,
+                    link->kernel->hints.layer);
 }
 
-static bool ends_chain(struct chain *chain, const struct real *reals, uint64_t count)
+/* Settles the chain if the other model has the bias that comes out at its end. */
+static void try_chain(struct chain *chain, const struct real *reals, uint64_t count)
 {
-    struct weight bias = weight_computed(chain->folding->from->work, reals, count);
+    struct weight bias = weight_computed(chain->folding->work, reals, count);
     struct part part = whole_part(&bias);
     struct counterpart found;
     if (!index_find(&chain->folding->to->index, &part, &found) ||
         !weight_is_open(found.pairing.b.weight))
-        return false;
+        return;
     index_take(&chain->folding->to->index, found.entry);
     settle_chain(chain, &found.pairing);
-    return true;
 }
 
 /* Puts the link at the end of the chain, and tries every chain that begins so, up to a length. */
 static void extend(struct chain *chain, struct fold *link, const struct real *incoming, size_t most)
 {
-    struct workspace *work = chain->folding->from->work;
+    struct workspace *work = chain->folding->work;
     struct fold *links = BUFFER_ITEMS(&chain->links, struct fold);
     size_t link_count = BUFFER_COUNT(&chain->links, struct fold);
     uint64_t count = link->outputs.count;
@@ -161,11 +166,11 @@ static void extend(struct chain *chain, struct fold *link, const struct real *in
     }
     chain->path[chain->length++] = link;
     if (chain->length == most)
-        ends_chain(chain, bias, count);
+        try_chain(chain, bias, count);
     /* The next layer is most likely the next by name. */
     for (size_t i = 1; !is_zero && chain->length < most && i < link_count; i++) {
         struct fold *next = &links[((size_t)(link - links) + i) % link_count];
-        if (!workspace_spend(work, i % 16 == 0))
+        if (!workspace_spend(work, cost_of_skipping(i)))
             break;
         if (may_follow(chain, next))
             extend(chain, next, bias, most);
@@ -173,22 +178,21 @@ static void extend(struct chain *chain, struct fold *link, const struct real *in
     chain->length--;
 }
 
-bool pair_fold_chains(struct folding *folding)
+void pair_fold_chains(struct folding *folding)
 {
     struct model_side *from = folding->from;
-    AUTO(chain_free) struct chain chain = {folding};
-    step_begin(from, folding->to, LINK_EFFORT);
+    AUTO(chain_free) struct chain chain = {.folding = folding};
+    round_begin(from, folding->to, LINKS_DIVISOR);
     for (size_t i = 0; i < from->count && workspace_spend(from->work, 1); i++) {
-        enum job job = naming_of(from->weights[i].path).job;
-        if ((job == JOB_KERNEL || job == JOB_WEIGHT) &&
-            may_be_kernel(&from->weights[i], folding->to))
-            find_link(&chain, &from->weights[i]);
+        struct weight *kernel = &from->weights[i];
+        if (kernel->hints.job == JOB_KERNEL && may_be_kernel(kernel, folding->to))
+            find_link(&chain, kernel);
     }
     if (!workspace_buffer_ok(from->work, &chain.links))
-        return false;
+        return;
     struct fold *links = BUFFER_ITEMS(&chain.links, struct fold);
     size_t count = BUFFER_COUNT(&chain.links, struct fold);
-    step_begin(from, folding->to, CHAIN_EFFORT);
+    round_begin(from, folding->to, CHAINS_DIVISOR);
     for (size_t most = 2; most <= LONGEST_CHAIN; most++)
         for (size_t i = 0; i < count && workspace_spend(from->work, 1); i++)
             if (is_unexplained(&links[i]))
@@ -196,5 +200,4 @@ bool pair_fold_chains(struct folding *folding)
     /* A bias that also feeds a residual connection is both kept and moved on. */
     for (size_t i = 0; i < count && side_has_open(from) && workspace_spend(from->work, 1); i++)
         extend(&chain, &links[i], NULL, 2);
-    return from->work->effort;
 }

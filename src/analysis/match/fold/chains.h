@@ -4,5 +4,4 @@
 
 #include "analysis/match/fold/fold.h"
 
-/* Returns false if it ran out of effort. */
-bool pair_fold_chains(struct folding *folding);
+void pair_fold_chains(struct folding *folding);

@@ -1,76 +1,63 @@
 #include "analysis/match/fold/constants.h"
 
-#include "analysis/match/naming.h"
-
-#define LAYERS_AT_INPUT 16
-#define MOST_COLOURS 4
+#define MOST_INPUT_RESCALINGS (MOST_CONSTANTS - 2) /* leaves room for the two of pixels */
+#define MOST_HEAD_WIDTHS 5
 #define NARROWEST_HEAD 16
 
-static bool take_rescaling(const struct layer *layer, struct constant *constant)
+static void add_constant(struct constants *constants, double factor, double offset)
 {
-    json_t *scale = json_object_get(layer->settings, "scale");
-    *constant = (struct constant){json_number_value(scale),
-                                  json_number_value(json_object_get(layer->settings, "offset"))};
-    return span_is(layer->class_name, "Rescaling") && json_is_number(scale);
+    constants->items[constants->count++] = (struct rescaling){.factor = factor, .offset = offset};
 }
 
-size_t output_rescalings(const struct weight *kernel, const struct model_side *side,
-                         struct constant *constants)
+/* A factor that no config spells out is believed only in a converter's work, and only in B. */
+static bool believes_usual_factors(const struct folding *folding)
 {
-    const struct layers *layers = side->layers;
-    const struct layer *last = layers->count ? &layers->items[layers->count - 1] : NULL;
-    size_t count = last && take_rescaling(last, constants) &&
-                   wiring_allows(&side->wiring, kernel->layer, last);
-    const char *activation =
-        kernel->layer ? json_string_value(json_object_get(kernel->layer->settings, "activation"))
-                      : NULL;
+    return folding->to->is_b && folding->to->hints.may_merge_constants;
+}
+
+struct constants constants_before(const struct folding *folding, const struct weight *kernel)
+{
+    const struct model_hints *hints = &folding->from->hints;
+    struct constants constants = {0};
+    for (size_t i = 0; i < hints->input_rescaling_count; i++) {
+        const struct rescaling *rescaling = &hints->input_rescalings[i];
+        if (constants.count < MOST_INPUT_RESCALINGS &&
+            may_feed(hints, rescaling->layer, kernel->hints.layer))
+            add_constant(&constants, rescaling->factor, rescaling->offset);
+    }
+    if (kernel->hints.may_take_pixels && believes_usual_factors(folding)) {
+        add_constant(&constants, 1 / 255.0, 0);
+        add_constant(&constants, 1 / 127.5, -1);
+    }
+    return constants;
+}
+
+/* An attention divides its queries by the root of the width of a head. */
+static void add_query_scales(struct constants *constants, struct shape kernel, uint64_t outputs)
+{
+    if (kernel.rank == 3) {
+        add_constant(constants, 1 / sqrt((double)kernel.dims[2]), 0);
+        return;
+    }
+    uint64_t width = NARROWEST_HEAD;
+    for (int i = 0; i < MOST_HEAD_WIDTHS && outputs % width == 0; i++) {
+        add_constant(constants, 1 / sqrt((double)width), 0);
+        width *= 2;
+    }
+}
+
+struct constants constants_after(const struct folding *folding, const struct weight *kernel,
+                                 uint64_t outputs)
+{
+    const struct model_hints *hints = &folding->from->hints;
+    const struct rescaling *last = &hints->output_rescaling;
+    struct constants constants = {0};
+    if (kernel->hints.makes_queries && believes_usual_factors(folding))
+        add_query_scales(&constants, kernel->tensor->shape, outputs);
+    if (hints->rescales_output && may_feed(hints, kernel->hints.layer, last->layer))
+        add_constant(&constants, last->factor, last->offset);
     /* In Keras 2, a hard sigmoid begins with 0.2 * x + 0.5. */
-    if (activation && strcmp(activation, "hard_sigmoid") == 0)
-        constants[count++] = (struct constant){0.2, 0.5};
-    return count;
-}
-
-static bool takes_images(const struct weight *kernel)
-{
-    struct shape shape = kernel->tensor->shape;
-    return shape.rank == 4 && naming_of(kernel->path).job == JOB_KERNEL &&
-           shape.dims[2] <= MOST_COLOURS;
-}
-
-size_t input_rescalings(const struct weight *kernel, const struct model_side *side,
-                        const struct model_side *to, struct constant *constants)
-{
-    static const char *const arithmetic[] = {
-        "TFOpLambda", "TensorFlowOpLayer", "Lambda", "TrueDivide", "Divide", NULL};
-    static const struct constant of_pixels[] = {{1 / 255.0, 0}, {1 / 127.5, -1}};
-    bool has_config = side->layers->count && side->layers->items[0].settings;
-    bool is_hidden = !has_config && (side->has_graph || takes_images(kernel));
-    size_t count = 0;
-    for (size_t i = 0; i < MIN(side->layers->count, LAYERS_AT_INPUT); i++) {
-        const struct layer *layer = &side->layers->items[i];
-        is_hidden |= span_among(layer->class_name, arithmetic);
-        if (count < MOST_CONSTANTS - COUNT_OF(of_pixels))
-            count += take_rescaling(layer, &constants[count]) &&
-                     wiring_allows(&side->wiring, layer, kernel->layer);
-    }
-    /* Where no config spells out what the model computes, only those of pixels are believed. */
-    for (size_t i = 0; is_hidden && !side->is_b && to->has_graph && i < COUNT_OF(of_pixels); i++)
-        constants[count++] = of_pixels[i];
-    return count;
-}
-
-size_t query_scales(const struct weight *kernel, uint64_t outputs, const struct model_side *to,
-                    struct constant *constants)
-{
-    size_t count = 0;
-    if (!to->has_graph || !to->is_b ||
-        !name_mentions(kernel->path, WORDS("query", "q_proj", "q_lin")))
-        return 0;
-    if (kernel->tensor->shape.rank == 3) {
-        constants[0] = (struct constant){1 / sqrt((double)kernel->tensor->shape.dims[2])};
-        return 1;
-    }
-    for (uint64_t width = NARROWEST_HEAD; outputs % width == 0 && count < 5; width *= 2)
-        constants[count++] = (struct constant){1 / sqrt((double)width)};
-    return count;
+    if (kernel->hints.feeds_hard_sigmoid)
+        add_constant(&constants, 0.2, 0.5);
+    return constants;
 }

@@ -2,25 +2,18 @@
  * is merely scaled is a mistake, so each of these needs the model to vouch for it. */
 #pragma once
 
-#include "analysis/match/side.h"
+#include "analysis/match/fold/fold.h"
 
 #define MOST_CONSTANTS 8
 
-struct constant {
-    double factor;
-    double offset;
+struct constants {
+    struct rescaling items[MOST_CONSTANTS];
+    size_t count;
 };
 
-/* These fill in up to MOST_CONSTANTS, and return their number. */
+/* What the model may do to its input before the kernel gets it. */
+struct constants constants_before(const struct folding *folding, const struct weight *kernel);
 
-/* What the model may do to its input before the first layer. */
-size_t input_rescalings(const struct weight *kernel, const struct model_side *side,
-                        const struct model_side *to, struct constant *constants);
-
-/* What it does to the last layer's output, or the kernel's activation to its input. */
-size_t output_rescalings(const struct weight *kernel, const struct model_side *side,
-                         struct constant *constants);
-
-/* The 1 / sqrt(width of a head) of attention, if the kernel makes its queries. */
-size_t query_scales(const struct weight *kernel, uint64_t outputs, const struct model_side *to,
-                    struct constant *constants);
+/* What an attention, an activation or the model's last layer may do to the kernel's outputs. */
+struct constants constants_after(const struct folding *folding, const struct weight *kernel,
+                                 uint64_t outputs);

@@ -18,7 +18,9 @@ enum place {
 };
 
 #define AT(place) (1U << (place))
+#define BOTH_SIDES (AT(BEFORE) | AT(AFTER))
 
+/* A normalization or a constant rescaling, in one place of a fold. */
 struct affine {
     bool is_present;
     struct scaling scaling;
@@ -36,23 +38,28 @@ struct fold {
     struct affine affines[PLACES];
     struct channels outputs;
     struct counterpart kernel_found;
-    /* Its own bias is gone, but B's and the deviation remain. B's is NULL if there is none. */
+    /* Only `b` and the deviation are set. The weight of `b` is NULL if B has no such bias. */
     struct pairing bias_found;
 };
 
+/* A search for the folds of one model in the other. */
 struct folding {
+    struct workspace *work;
     struct model_side *from;
     struct model_side *to;
     struct vector_groups groups;
-    double rare_epsilon; /* one that some fold was confirmed with; or 0 */
+    double rare_epsilon; /* an unusual epsilon with which some fold was confirmed; or 0 */
 };
 
-/* Whether it has the shape of one, and `to` has something of its size. */
+struct folding folding_begin(struct model_side *from, struct model_side *to);
+
+/* Whether the weight has the shape of a kernel, and `to` has something of its size. */
 bool may_be_kernel(const struct weight *weight, const struct model_side *to);
 
 #define MOST_CHANNEL_CHOICES (MOST_AXES + 2)
 
-/* Each axis, then the last two as one, then all of it as one channel. Returns their number. */
+/* Fills in what may be the kernel's channels: each axis, then the last two as one, then the whole
+ * kernel as one channel. Returns their number. */
 size_t channel_choices(const struct weight *kernel, struct channels *choices);
 
 /* Whether the model's wiring lets that normalization be merged into the kernel from that side. */

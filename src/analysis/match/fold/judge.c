@@ -10,28 +10,36 @@ static bool is_transposed_convolution(const struct fold *fold, int axis)
     const struct layout *layout = &fold->kernel_found.pairing.layout;
     bool leads_in_b = layout->how & HOW_TRANSPOSED && layout->order_count > 0 &&
                       layout->order[0] == kernel->axes[axis];
-    return kernel->rank > 2 && !is_known_convolution(kernel) &&
-           (leads_in_b || name_mentions(kernel->path, WORDS("transp", "deconv")) ||
-            name_has_word_starting(kernel->path, "up"));
+    if (kernel->rank <= 2 || kernel->hints.is_ordinary_convolution)
+        return false;
+    return leads_in_b || kernel->hints.seems_transposed_convolution;
 }
 
 bool fold_has_right_axes(const struct fold *fold)
 {
     const struct weight *kernel = fold->kernel;
-    enum job job = naming_of(kernel->path).job;
-    if (kernel->rank < 2 || (job != JOB_KERNEL && job != JOB_WEIGHT))
+    if (kernel->rank < 2 || kernel->hints.job != JOB_KERNEL)
         return true;
-    int outputs = job == JOB_KERNEL ? kernel->rank - 1 : 0;
-    int inputs = job == JOB_KERNEL ? kernel->rank - 2 : 1;
+    bool has_outputs_first = kernel->hints.has_outputs_first;
+    int outputs = has_outputs_first ? 0 : kernel->rank - 1;
+    int inputs = has_outputs_first ? 1 : kernel->rank - 2;
     const struct affine *before = &fold->affines[BEFORE];
     const struct affine *after = &fold->affines[AFTER];
     bool is_crossed = (before->is_present && before->axis == outputs) ||
                       (after->is_present && after->axis == inputs);
     /* A Dense kernel always has its outputs last. A PyTorch weight may be either way round. */
-    if (job == JOB_KERNEL && kernel->tensor->shape.rank == 2)
+    if (!has_outputs_first && kernel->tensor->shape.rank == 2)
         return !is_crossed;
     return !is_crossed || kernel->dims[inputs] != kernel->dims[outputs] ||
            is_transposed_convolution(fold, inputs);
+}
+
+bool fold_find_kernel(const struct folding *folding, struct fold *fold)
+{
+    struct part part = folded_kernel(fold);
+    if (!index_find(&folding->to->index, &part, &fold->kernel_found))
+        return false;
+    return fold_has_right_axes(fold);
 }
 
 static void print_affine(struct buffer *out, const struct affine *affine)
@@ -42,8 +50,8 @@ static void print_affine(struct buffer *out, const struct affine *affine)
         buffer_printf(out, "a factor of 1/%.4g", 1 / affine->scaling.constant);
         return;
     }
-    buffer_add_span(out, anchor->naming.scope.size ? anchor->naming.scope : anchor->weight->path);
-    if (affine->norm.variance && !weight_epsilon(affine->norm.variance->weight))
+    buffer_add_span(out, anchor->scope.size ? anchor->scope : anchor->weight->path);
+    if (affine->norm.variance && recorded_epsilon(affine->norm) == 0)
         buffer_printf(out, " (epsilon %g)", affine->scaling.epsilon);
 }
 
@@ -90,42 +98,54 @@ static struct finding kernel_finding(const struct fold *fold, const char *mistak
     const struct weight *like =
         fold->kernel->tensor ? fold->kernel : norm_anchor(fold->affines[AFTER].norm)->weight;
     struct finding finding = finding_of(&fold->kernel_found.pairing, 1, like);
-    finding.verdict = mistake ? VERDICT_DIFFERS : MAX(finding.verdict, VERDICT_FOLDED);
-    finding.reason = mistake ?: finding.reason;
+    finding.verdict = MAX(finding.verdict, VERDICT_FOLDED);
     finding.fold = describe(fold);
-    if (verdict_passes(finding.verdict) && is_also_kept(fold)) {
+    if (mistake) {
+        finding.verdict = VERDICT_DIFFERS;
+        finding.reason = mistake;
+    } else if (verdict_passes(finding.verdict) && is_also_kept(fold)) {
         finding.verdict = VERDICT_SUSPECT;
         finding.reason = "B also has the normalization by itself, and may apply it twice";
     }
     return finding;
 }
 
+/* The finding for the vectors of a fold whose kernel has that verdict. */
+static struct finding vectors_finding(const struct weight *kernel, enum verdict verdict,
+                                      const char *mistake)
+{
+    struct finding finding = {.verdict = VERDICT_FOLDED, .fold = "into a factor and a shift"};
+    if (kernel->tensor)
+        finding.fold = workspace_printf(kernel->work, "into %s", kernel->path.data);
+    if (verdict != VERDICT_DIFFERS)
+        return finding;
+    finding.verdict = VERDICT_DIFFERS;
+    finding.reason = mistake;
+    if (!mistake)
+        finding.reason = kernel->tensor ? "the folded kernel differs" : "the factor differs";
+    return finding;
+}
+
 void fold_settle(const struct fold *fold, const char *mistake)
 {
-    struct weight *kernel = fold->kernel;
-    struct weight *hosts[] = {fold->kernel_found.pairing.b.weight, fold->bias_found.b.weight};
+    struct weight *kernel_host = fold->kernel_found.pairing.b.weight;
+    struct weight *bias_host = fold->bias_found.b.weight;
     struct weight *members[MOST_MEMBERS];
     size_t scaling_count;
     size_t count = list_members(fold, members, &scaling_count);
-    struct finding finding = kernel_finding(fold, mistake);
-    struct finding shared = {finding.verdict == VERDICT_DIFFERS ? VERDICT_DIFFERS : VERDICT_FOLDED};
-    shared.fold = kernel->tensor ? workspace_printf(kernel->work, "into %s", kernel->path.data)
-                                 : "into a factor and a shift";
-    if (shared.verdict == VERDICT_DIFFERS)
-        shared.reason = mistake
-                            ?: kernel->tensor ? "the folded kernel differs"
-                                              : "the factor differs";
-
+    struct finding of_kernel = kernel_finding(fold, mistake);
+    struct finding of_vectors = vectors_finding(fold->kernel, of_kernel.verdict, mistake);
     for (size_t i = 1; i < count; i++) {
-        /* What was found in B by itself, or in a sound fold, is not to blame for this one. */
-        if (!members[i] || (!weight_is_open(members[i]) && (!verdict_passes(shared.verdict) ||
-                                                            finding.verdict == VERDICT_SUSPECT)))
+        if (!members[i])
             continue;
-        bool scales = i < scaling_count;
-        settle(members[i], shared, scales ? hosts : hosts + 1, scales ? 2 : 1);
+        /* What was found in B by itself, or in a sound fold, is not to blame for this one. */
+        if (!weight_is_open(members[i]) && !verdict_passes(of_kernel.verdict))
+            continue;
+        struct weight *hosts[] = {i < scaling_count ? kernel_host : NULL, bias_host};
+        settle(members[i], of_vectors, hosts, COUNT_OF(hosts));
     }
-    claim(hosts[0], finding, members, scaling_count);
-    claim(hosts[1], shared, members, count);
-    if (kernel->tensor)
-        settle_pairings(finding, &fold->kernel_found.pairing, 1);
+    claim(kernel_host, of_kernel, members, scaling_count);
+    claim(bias_host, of_vectors, members, count);
+    if (fold->kernel->tensor)
+        settle_pairings(of_kernel, &fold->kernel_found.pairing, 1);
 }

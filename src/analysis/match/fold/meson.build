@@ -7,6 +7,7 @@ core_sources += files(
   'judge.c',
   'kernels.c',
   'leftovers.c',
+  'mistakes.c',
   'shift.c',
   'vectors.c',
   'weight_norms.c',

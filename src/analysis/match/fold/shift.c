@@ -4,7 +4,7 @@
 
 #define BLOCK 2048
 #define STEPS_IN_SHIFTING 4
-#define MOST_EFFORT 100000 /* so that one large kernel does not end the search */
+#define HIGHEST_COST 100000 /* of reading a kernel, so that a large one does not end the search */
 
 static struct real real_of(const struct vector *vector, uint64_t channel)
 {
@@ -22,9 +22,9 @@ static struct real shifted(const struct affine *affine, uint64_t channel, struct
     struct real beta = real_of(affine->beta, channel);
     beta.value += affine->offset;
     magnitude = (magnitude + fabs(mean.value)) * fabs(factor) + fabs(beta.value);
-    return (struct real){(input.value - mean.value) * factor + beta.value,
-                         (input.bound + mean.bound) * fabs(factor) + beta.bound +
-                             magnitude * error};
+    return (struct real){.value = (input.value - mean.value) * factor + beta.value,
+                         .bound = (input.bound + mean.bound) * fabs(factor) + beta.bound +
+                                  magnitude * error};
 }
 
 static struct real shifted_if_present(const struct affine *affine, uint64_t channel,
@@ -37,7 +37,7 @@ struct real fold_bias_at(const struct fold *fold, const struct real *carried, ui
 {
     struct real bias = real_of(fold->bias, channel);
     struct real shift = carried[channel];
-    struct real sum = {bias.value + shift.value, bias.bound + shift.bound};
+    struct real sum = {.value = bias.value + shift.value, .bound = bias.bound + shift.bound};
     sum = shifted(&fold->affines[AFTER], channel, sum, fabs(bias.value) + fabs(shift.value));
     return shifted_if_present(&fold->affines[LATER], channel, sum);
 }
@@ -83,6 +83,6 @@ bool fold_carry_shift(const struct fold *fold, const struct real *incoming, stru
                           reals[i].bound * fabs(shift.value);
         }
     }
-    workspace_spend(kernel->work, MIN(kernel->elements / 8, MOST_EFFORT));
+    workspace_spend(kernel->work, MIN(kernel->elements / 8, HIGHEST_COST));
     return true;
 }

@@ -10,4 +10,5 @@ bool fold_shifts_inputs(const struct fold *fold);
  * before has passed on, with one element for each channel of the affine BEFORE; or NULL. */
 bool fold_carry_shift(const struct fold *fold, const struct real *incoming, struct real *carried);
 
+/* One element of the folded bias. `carried` is from fold_carry_shift. */
 struct real fold_bias_at(const struct fold *fold, const struct real *carried, uint64_t channel);

@@ -7,73 +7,71 @@ static int by_length_and_scope(const void *first, const void *second)
 {
     const struct vector *a = first;
     const struct vector *b = second;
-    int order = ORDER(a->weight->elements, b->weight->elements);
-    order = order ? order : span_compare(a->naming.scope, b->naming.scope);
+    if (a->weight->elements != b->weight->elements)
+        return ORDER(a->weight->elements, b->weight->elements);
+    int order = span_compare(a->scope, b->scope);
     return order ? order : ORDER(a->weight, b->weight);
 }
 
-static bool take_vector(struct vector *vector, struct weight *weight)
+static struct vector vector_of(struct weight *weight)
 {
-    *vector = (struct vector){naming_of(weight->path), weight};
-    if (vector->naming.job == JOB_WEIGHT && weight->tensor->shape.rank == 1)
-        vector->naming.job = JOB_GAMMA;
-    /* The biases of attention have an axis for the heads. */
-    return weight->is_weight && !weight->fault && weight->elements &&
-           weight->elements <= LIMIT_MATCH_CHANNELS && vector->naming.job != JOB_KERNEL &&
-           vector->naming.job != JOB_WEIGHT &&
-           (weight->rank <= 1 || vector->naming.job == JOB_BIAS);
+    return (struct vector){
+        .scope = weight->hints.scope, .job = weight->hints.job, .weight = weight};
 }
 
-/* Numbers that a layer has in its config, where others have weights. */
-static const struct setting {
-    const char *class_name;
-    const char *key;
-    enum job job;
-} settings[] = {
-    {"Normalization", "mean", JOB_MEAN},
-    {"Normalization", "variance", JOB_VARIANCE},
-    {"Rescaling", "scale", JOB_UNKNOWN},
-};
-
-static bool take_setting(struct vector *vector, struct workspace *work, const struct layer *layer,
-                         const struct setting *setting)
+static bool is_vector(const struct model_side *side, const struct weight *weight)
 {
-    json_t *list = json_object_get(layer->settings, setting->key);
-    size_t count = json_array_size(list);
-    if (!span_is(layer->class_name, setting->class_name) || !count || count > LIMIT_MATCH_CHANNELS)
+    enum job job = weight->hints.job;
+    if (!weight->is_weight || weight->fault || !weight->elements ||
+        weight->elements > LIMIT_MATCH_CHANNELS)
         return false;
+    if (job == JOB_KERNEL || (job == JOB_UNKNOWN && side->is_b))
+        return false;
+    /* The biases of attention have an axis for the heads. */
+    return weight->rank <= 1 || job == JOB_BIAS;
+}
+
+/* NULL if memory has run out. */
+static struct weight *weight_from_config(struct workspace *work, const struct config_vector *vector)
+{
     struct weight *weight = WORKSPACE_NEW(work, struct weight, 1);
-    struct real *reals = WORKSPACE_NEW(work, struct real, count);
+    struct real *reals = WORKSPACE_NEW(work, struct real, vector->count);
     if (!weight || !reals)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        reals[i] = (struct real){(float)json_number_value(json_array_get(list, i))};
-    *weight = weight_computed(work, reals, count);
-    weight->path = layer->name;
-    weight->layer = layer;
-    *vector = (struct vector){{layer->name, setting->job}, weight};
-    return true;
+        return NULL;
+    for (size_t i = 0; i < vector->count; i++)
+        reals[i].value = vector->values[i];
+    *weight = weight_computed(work, reals, vector->count);
+    weight->path = vector->hints.scope;
+    weight->hints = vector->hints;
+    return weight;
 }
 
 void vector_groups_init(struct vector_groups *groups, const struct model_side *side)
 {
-    struct vector *vectors = WORKSPACE_NEW(side->work, struct vector,
-                                           side->count + side->layers->count * COUNT_OF(settings));
+    struct workspace *work = side->work;
+    const struct buffer *in_config = &side->hints.config_vectors;
+    size_t config_count = BUFFER_COUNT(in_config, struct config_vector);
+    struct vector *vectors = WORKSPACE_NEW(work, struct vector, side->count + config_count);
+    *groups = (struct vector_groups){.work = work};
+    if (!vectors)
+        return;
     size_t count = 0;
-    for (size_t i = 0; vectors && i < side->count; i++)
-        count += take_vector(&vectors[count], &side->weights[i]) &&
-                 !(side->is_b && vectors[count].naming.job == JOB_UNKNOWN);
-    for (size_t i = 0; vectors && i < side->layers->count; i++)
-        for (size_t j = 0; j < COUNT_OF(settings); j++)
-            count +=
-                take_setting(&vectors[count], side->work, &side->layers->items[i], &settings[j]);
+    for (size_t i = 0; i < side->count; i++)
+        if (is_vector(side, &side->weights[i]))
+            vectors[count++] = vector_of(&side->weights[i]);
+    for (size_t i = 0; i < config_count; i++) {
+        struct weight *weight =
+            weight_from_config(work, &BUFFER_ITEMS(in_config, struct config_vector)[i]);
+        if (weight)
+            vectors[count++] = vector_of(weight);
+    }
     sort_items(vectors, count, sizeof *vectors, by_length_and_scope);
-    *groups =
-        (struct vector_groups){side->work, WORKSPACE_NEW(side->work, struct vector_group, count)};
+    groups->items = WORKSPACE_NEW(work, struct vector_group, count);
     for (size_t i = 0; groups->items && i < count; i++) {
         uint64_t length = vectors[i].weight->elements;
         if (!i || length != vectors[i - 1].weight->elements)
-            groups->items[groups->count++] = (struct vector_group){length, &vectors[i]};
+            groups->items[groups->count++] =
+                (struct vector_group){.length = length, .vectors = &vectors[i]};
         groups->items[groups->count - 1].count++;
     }
 }
@@ -81,8 +79,8 @@ void vector_groups_init(struct vector_groups *groups, const struct model_side *s
 const struct vector *vector_named(const struct vector_group *group, struct span scope, enum job job)
 {
     size_t at = span_lower_bound(scope, group->vectors, group->count, sizeof *group->vectors);
-    for (; at < group->count && span_equal(group->vectors[at].naming.scope, scope); at++)
-        if (group->vectors[at].naming.job == job)
+    for (; at < group->count && span_equal(group->vectors[at].scope, scope); at++)
+        if (group->vectors[at].job == job)
             return &group->vectors[at];
     return NULL;
 }
@@ -95,7 +93,7 @@ static void hold_vectors(struct vector_group *group)
         if (!weight_hold(vector.weight))
             continue;
         vector.is_constant = weight_is_constant(vector.weight);
-        vector.may_be_variance = vector.naming.job == JOB_UNKNOWN && vector.weight->tensor;
+        vector.may_be_variance = vector.job == JOB_UNKNOWN && vector.weight->tensor;
         for (uint64_t j = 0; vector.may_be_variance && j < group->length; j++)
             vector.may_be_variance = vector.weight->held[j].value >= 0;
         group->vectors[kept++] = vector;
@@ -103,17 +101,24 @@ static void hold_vectors(struct vector_group *group)
     group->count = kept;
 }
 
+static void add_norm(struct buffer *norms, const struct vector *variance,
+                     const struct vector *gamma)
+{
+    struct norm norm = {.variance = variance, .gamma = gamma};
+    BUFFER_PUSH(norms, norm);
+}
+
 /* Where names do not say which gamma belongs to a variance, any nameless vector may. */
-static void list_with_any_gamma(struct buffer *norms, const struct vector_group *group,
-                                const struct vector *variance, size_t most)
+static void add_with_any_gamma(struct buffer *norms, const struct vector_group *group,
+                               const struct vector *variance, size_t most)
 {
     for (size_t i = 0; i < group->count && BUFFER_COUNT(norms, struct norm) < most; i++) {
         const struct vector *gamma = &group->vectors[i];
-        if (gamma->naming.job == JOB_UNKNOWN && gamma != variance)
-            BUFFER_PUSH(norms, ((struct norm){variance, gamma}));
+        if (gamma->job == JOB_UNKNOWN && gamma != variance)
+            add_norm(norms, variance, gamma);
     }
     if (variance)
-        BUFFER_PUSH(norms, ((struct norm){variance}));
+        add_norm(norms, variance, NULL);
 }
 
 static void list_norms(struct vector_groups *groups, struct vector_group *group)
@@ -122,34 +127,35 @@ static void list_norms(struct vector_groups *groups, struct vector_group *group)
     size_t most = LIMIT_MATCH_SLICES - MIN(groups->norm_count, LIMIT_MATCH_SLICES);
     const struct vector *end = group->vectors + group->count;
     for (const struct vector *vector = group->vectors; vector < end; vector++) {
-        struct span scope = vector->naming.scope;
+        struct span scope = vector->scope;
         const struct vector *gamma = vector_named(group, scope, JOB_GAMMA);
-        if (vector->naming.job == JOB_VARIANCE && gamma)
-            BUFFER_PUSH(&norms, ((struct norm){vector, gamma}));
-        else if (vector->naming.job == JOB_VARIANCE)
-            list_with_any_gamma(&norms, group, vector, most);
+        if (vector->job == JOB_VARIANCE && gamma)
+            add_norm(&norms, vector, gamma);
+        else if (vector->job == JOB_VARIANCE)
+            add_with_any_gamma(&norms, group, vector, most);
         else if (vector == gamma && !vector_named(group, scope, JOB_VARIANCE))
-            BUFFER_PUSH(&norms, ((struct norm){NULL, gamma}));
+            add_norm(&norms, NULL, gamma);
     }
     for (const struct vector *vector = group->vectors; vector < end; vector++)
         if (vector->may_be_variance)
-            list_with_any_gamma(&norms, group, vector, most);
-    list_with_any_gamma(&norms, group, NULL, most);
+            add_with_any_gamma(&norms, group, vector, most);
+    add_with_any_gamma(&norms, group, NULL, most);
 
-    struct error error;
     size_t count = BUFFER_COUNT(&norms, struct norm);
-    if ((group->norms = arena_adopt(groups->work->arena, &norms, &error)))
+    if (count >= most)
+        groups->work->stopped_early = true;
+    group->norms = workspace_adopt(groups->work, &norms);
+    if (group->norms)
         group->norm_count = count;
-    else
-        workspace_fail(groups->work, &error);
     groups->norm_count += count;
 }
 
 struct vector_group *vector_group_of(struct vector_groups *groups, uint64_t length)
 {
-    struct vector_group *group = groups->count ? bsearch(&length, groups->items, groups->count,
-                                                         sizeof *group, order_of_sizes)
-                                               : NULL;
+    if (!groups->count)
+        return NULL;
+    struct vector_group *group =
+        bsearch(&length, groups->items, groups->count, sizeof *group, order_of_sizes);
     if (group && !group->is_loaded) {
         group->is_loaded = true;
         hold_vectors(group);

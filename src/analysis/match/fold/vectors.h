@@ -1,11 +1,11 @@
 /* A model's vectors, grouped by length, as the makings of normalizations and biases. */
 #pragma once
 
-#include "analysis/match/naming.h"
 #include "analysis/match/side.h"
 
 struct vector {
-    struct naming naming; /* first, for span_lower_bound */
+    struct span scope; /* first, for span_lower_bound */
+    enum job job;
     struct weight *weight;
     bool is_constant;
     bool may_be_variance;
@@ -36,16 +36,34 @@ struct vector_groups {
 
 void vector_groups_init(struct vector_groups *groups, const struct model_side *side);
 
-/* With its vectors held and its norms listed; or NULL. */
+/* The group of that length, with its vectors held and its norms listed; or NULL. */
 struct vector_group *vector_group_of(struct vector_groups *groups, uint64_t length);
 
 /* The vector with that job in that scope, or NULL. */
 const struct vector *vector_named(const struct vector_group *group, struct span scope,
                                   enum job job);
 
+/* The vector that stands for the norm, or NULL if it has none. */
 static inline const struct vector *norm_anchor(struct norm norm)
 {
     return norm.variance ? norm.variance : norm.gamma;
+}
+
+/* Whether the hints say what the norm's vectors are for. */
+static inline bool norm_is_named(struct norm norm)
+{
+    return norm_anchor(norm)->job != JOB_UNKNOWN;
+}
+
+static inline bool has_named_variance(struct norm norm)
+{
+    return norm.variance && norm.variance->job == JOB_VARIANCE;
+}
+
+/* 0 if the norm has no variance, or its layer records no epsilon. */
+static inline double recorded_epsilon(struct norm norm)
+{
+    return norm.variance ? norm.variance->weight->hints.epsilon : 0;
 }
 
 static inline struct weight *weight_of(const struct vector *vector)

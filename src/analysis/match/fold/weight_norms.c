@@ -8,36 +8,13 @@
 #include <float.h>
 
 #define BLOCK 2048
-#define EFFORT 1000000
-
-static int by_path(const void *path, const void *weight)
-{
-    return span_compare(*(const struct span *)path, ((const struct weight *)weight)->path);
-}
-
-static struct weight *length_of(const struct model_side *side, const struct weight *direction)
-{
-    static const char *const endings[][2] = {{"_v", "_g"}, {".original1", ".original0"}};
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        struct span stem = direction->path;
-        if (!span_strip_suffix(&stem, endings[i][0]))
-            continue;
-        AUTO(buffer_free) struct buffer name = {0};
-        buffer_add_span(&name, stem);
-        buffer_add_text(&name, endings[i][1]);
-        struct span path = buffer_span(&name);
-        if (workspace_buffer_ok(side->work, &name))
-            return bsearch(&path, side->weights, side->count, sizeof *side->weights, by_path);
-    }
-    return NULL;
-}
 
 static bool find_channels(const struct weight *direction, const struct weight *length,
                           struct channels *channels)
 {
     struct channels choices[MOST_CHANNEL_CHOICES];
     channel_choices(direction, choices);
-    *channels = (struct channels){1, 1};
+    *channels = (struct channels){.stride = 1, .count = 1};
     for (int axis = 0; length->rank == 1 && axis < direction->rank; axis++)
         if (direction->axes[axis] == length->axes[0])
             *channels = choices[axis];
@@ -72,7 +49,8 @@ static void pair_one(struct weight *direction, struct weight *length, struct mod
     scaling.variance = &squares;
     scaling.variance_error =
         sqrt((double)direction->elements / (double)length->elements) * FLT_EPSILON / 2;
-    struct part part = {direction, direction->elements, .scalings = {&scaling}};
+    struct part part = {
+        .weight = direction, .elements = direction->elements, .scalings = {&scaling}};
     struct counterpart found;
     if (!index_find(&to->index, &part, &found))
         return;
@@ -81,17 +59,18 @@ static void pair_one(struct weight *direction, struct weight *length, struct mod
     finding.verdict = MAX(finding.verdict, VERDICT_FOLDED);
     finding.fold = workspace_printf(work, "with %s", length->path.data);
     settle_pairings(finding, &found.pairing, 1);
-    struct finding merged = {VERDICT_FOLDED,
+    struct finding merged = {.verdict = VERDICT_FOLDED,
                              .fold = workspace_printf(work, "into %s", direction->path.data)};
     settle(length, merged, &found.pairing.b.weight, 1);
 }
 
 void pair_weight_norms(struct model_side *from, struct model_side *to)
 {
-    step_begin(from, to, EFFORT);
     for (size_t i = 0; i < from->count && workspace_spend(from->work, 1); i++) {
         struct weight *direction = &from->weights[i];
-        struct weight *length = may_be_kernel(direction, to) ? length_of(from, direction) : NULL;
+        if (!direction->hints.length_path || !may_be_kernel(direction, to))
+            continue;
+        struct weight *length = side_find(from, span_of(direction->hints.length_path));
         if (length && length->elements && weight_is_open(length))
             pair_one(direction, length, to);
     }

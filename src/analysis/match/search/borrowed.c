@@ -3,8 +3,6 @@
 
 #include "analysis/match/settle.h"
 
-#define EFFORT 4000000
-
 static bool borrows(struct weight *weight)
 {
     if (weight->finding.verdict > VERDICT_ROUNDED || !weight->partner_count || !weight->elements)
@@ -15,6 +13,8 @@ static bool borrows(struct weight *weight)
     return host->partner_count && host->partners[0] != weight;
 }
 
+/* Unless a converter made it up, a spare tensor of the weight's size may be its true counterpart.
+ */
 static void doubt_for_spare(struct weight *weight, struct model_side *b)
 {
     struct index_entry *entry = index_find_spare(&b->index, weight->elements);
@@ -31,7 +31,6 @@ void doubt_borrowed(struct model_side *a, struct model_side *b)
 {
     if (!side_has_open(b))
         return;
-    step_begin(a, b, EFFORT);
     for (size_t i = 0; i < a->count && workspace_spend(a->work, 1); i++) {
         struct weight *weight = &a->weights[i];
         struct part part = whole_part(weight);
@@ -41,8 +40,7 @@ void doubt_borrowed(struct model_side *a, struct model_side *b)
         if (index_find_near_copy(&b->index, &part, &found)) {
             index_take(&b->index, found.entry);
             settle_pairing(&found.pairing);
-        } else if (!b->has_graph) {
-            /* Only a converter keeps one of equal tensors, and makes constants of its own. */
+        } else if (!b->hints.may_invent_constants) {
             doubt_for_spare(weight, b);
         }
     }

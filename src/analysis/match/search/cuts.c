@@ -1,12 +1,9 @@
 /* Weights that were split, joined or both: fused QKV, recurrent gates, and their summed biases. */
 #include "analysis/match/steps.h"
 
-#include "analysis/match/naming.h"
 #include "analysis/match/search/slices.h"
 #include "analysis/match/settle.h"
 #include "base/limits.h"
-
-#define CUT_EFFORT 4000000
 
 struct parts_found {
     struct pairing pairings[LIMIT_MATCH_PARTS];
@@ -18,9 +15,9 @@ struct parts_found {
 struct cutting {
     struct model_side *to;
     struct part_index slices;
-    struct buffer sizes; /* of the open weights of `to` */
-    bool is_lenient;     /* parts may differ, or be lost */
-    const struct weight *like;
+    struct buffer sizes;       /* of the open weights of `to` */
+    bool is_lenient;           /* parts may differ, or be lost */
+    const struct weight *like; /* has the type in which the weight that is cut was stored */
     struct parts_found trial;
     struct parts_found best;
 };
@@ -31,24 +28,33 @@ static void cutting_free(struct cutting *cutting)
     buffer_free(&cutting->sizes);
 }
 
-static bool find_in(struct cutting *cutting, struct part_index *index, struct part part, bool alike)
+static void trial_begin(struct cutting *cutting)
+{
+    cutting->trial.count = 0;
+    cutting->trial.lost = 0;
+}
+
+/* Adds the part to the trial if the index has its equal. */
+static bool find_equal(struct cutting *cutting, struct part_index *index, struct part part)
 {
     struct counterpart found;
-    if (cutting->trial.count == LIMIT_MATCH_PARTS ||
-        !(alike ? index_liken(index, &part, &found) > 0 : index_find(index, &part, &found)))
+    if (cutting->trial.count == LIMIT_MATCH_PARTS || !index_find(index, &part, &found))
         return false;
-    if (alike && !pairing_confirm_now(&found.pairing) && !found.pairing.deviation.compared)
-        return false;
-    if (!alike)
-        index_take(index, found.entry);
+    index_take(index, found.entry);
     cutting->trial.pairings[cutting->trial.count++] = found.pairing;
     return true;
 }
 
-static bool find_part(struct cutting *cutting, struct part part, bool alike)
+/* Adds the part to the trial if the index has something much like it. */
+static bool find_alike(struct cutting *cutting, struct part_index *index, struct part part)
 {
-    return find_in(cutting, &cutting->slices, part, alike) ||
-           find_in(cutting, &cutting->to->index, part, alike);
+    struct counterpart found;
+    if (cutting->trial.count == LIMIT_MATCH_PARTS || index_liken(index, &part, &found) == 0)
+        return false;
+    if (!pairing_confirm_now(&found.pairing) && !found.pairing.deviation.compared)
+        return false;
+    cutting->trial.pairings[cutting->trial.count++] = found.pairing;
+    return true;
 }
 
 /* Parts that stay together in one tensor are gates, or else a mistake. */
@@ -98,39 +104,47 @@ static bool weigh_trial(struct cutting *cutting)
     return verdict_passes(trial->finding.verdict);
 }
 
-/* Into whole weights of any sizes, the largest first. */
-static bool try_uneven_cut(struct cutting *cutting, const struct cut_axis *cut)
+/* The length of the largest whole weight that is a slice from `start` on; or 0. */
+static uint64_t find_largest_slice(struct cutting *cutting, const struct cut_axis *cut,
+                                   uint64_t start)
 {
     const uint64_t *sizes = BUFFER_ITEMS(&cutting->sizes, uint64_t);
-    cutting->trial.count = cutting->trial.lost = 0;
-    for (uint64_t start = 0, length = 0; start < cut->length; start += length) {
-        bool is_found = false;
-        for (size_t i = BUFFER_COUNT(&cutting->sizes, uint64_t); i-- && !is_found;) {
-            length = sizes[i] / cut->across;
-            is_found =
-                sizes[i] % cut->across == 0 && length < cut->length &&
-                length <= cut->length - start &&
-                find_in(cutting, &cutting->to->index, slice_of(cut, 0, start, length), false);
-        }
-        if (!is_found)
+    for (size_t i = BUFFER_COUNT(&cutting->sizes, uint64_t); i > 0; i--) {
+        uint64_t length = sizes[i - 1] / cut->across;
+        if (sizes[i - 1] % cut->across || length >= cut->length || length > cut->length - start)
+            continue;
+        if (find_equal(cutting, &cutting->to->index, slice_of(cut, 0, start, length)))
+            return length;
+    }
+    return 0;
+}
+
+/* Cuts into whole weights of any sizes. */
+static bool try_uneven_cut(struct cutting *cutting, const struct cut_axis *cut)
+{
+    trial_begin(cutting);
+    for (uint64_t start = 0; start < cut->length;) {
+        uint64_t length = find_largest_slice(cutting, cut, start);
+        if (!length)
             return false;
+        start += length;
     }
     return weigh_trial(cutting);
 }
 
 static bool try_equal_cut(struct cutting *cutting, const struct cut_axis *cut, uint64_t parts)
 {
-    struct parts_found *trial = &cutting->trial;
+    struct part_index *wholes = &cutting->to->index;
     struct part absent[LIMIT_MATCH_PARTS];
     size_t absent_count = 0;
     size_t telling = 0;
     uint64_t length = cut->length / parts;
-    trial->count = trial->lost = 0;
+    trial_begin(cutting);
     if (cut->length % parts || length * cut->across < 2)
         return false;
     for (uint64_t n = 0; n < cut->blocks * parts; n++) {
         struct part part = slice_of(cut, n / parts, n % parts * length, length);
-        if (find_part(cutting, part, false))
+        if (find_equal(cutting, &cutting->slices, part) || find_equal(cutting, wholes, part))
             telling += part_varies(&part);
         else if (cutting->is_lenient)
             absent[absent_count++] = part;
@@ -140,25 +154,37 @@ static bool try_equal_cut(struct cutting *cutting, const struct cut_axis *cut, u
     if (absent_count > telling)
         return false;
     for (size_t i = 0; i < absent_count; i++)
-        trial->lost += !find_part(cutting, absent[i], true);
+        if (!find_alike(cutting, &cutting->slices, absent[i]) &&
+            !find_alike(cutting, wholes, absent[i]))
+            cutting->trial.lost++;
     return weigh_trial(cutting);
 }
 
 /* Leaves the outcome in `best`. */
-static bool find_parts(struct cutting *cutting, struct weight *weight, const struct weight *like)
+static bool try_uncut(struct cutting *cutting, struct weight *weight)
 {
     struct part whole = whole_part(weight);
+    trial_begin(cutting);
+    bool is_found = cutting->is_lenient ? find_alike(cutting, &cutting->slices, whole)
+                                        : find_equal(cutting, &cutting->slices, whole);
+    /* No earlier step has looked for a computed weight among the whole ones. */
+    if (!is_found && !weight->tensor)
+        is_found = find_equal(cutting, &cutting->to->index, whole);
+    return is_found && weigh_trial(cutting);
+}
+
+/* Tries every cut of the weight, and leaves the outcome in `best`. */
+static bool find_parts(struct cutting *cutting, struct weight *weight, const struct weight *like)
+{
     cutting->like = like;
     cutting->best.finding.verdict = VERDICT_MISSING;
-    cutting->trial.count = cutting->trial.lost = cutting->best.lost = 0;
-    if ((find_in(cutting, &cutting->slices, whole, cutting->is_lenient) ||
-         (!weight->tensor && find_in(cutting, &cutting->to->index, whole, false))) &&
-        weigh_trial(cutting))
+    cutting->best.lost = 0;
+    if (try_uncut(cutting, weight))
         return true;
-    for (struct cut_axis cut = {weight}; next_cut_axis(&cut);)
+    for (struct cut_axis cut = {.weight = weight}; next_cut_axis(&cut);)
         if (cut.blocks == 1 && try_uneven_cut(cutting, &cut))
             return true;
-    for (struct cut_axis cut = {weight}; next_cut_axis(&cut);)
+    for (struct cut_axis cut = {.weight = weight}; next_cut_axis(&cut);)
         for (size_t i = 0; i < COUNT_OF(EQUAL_CUTS); i++)
             if (try_equal_cut(cutting, &cut, EQUAL_CUTS[i]))
                 return true;
@@ -168,16 +194,19 @@ static bool find_parts(struct cutting *cutting, struct weight *weight, const str
 /* A weight with a few wrong elements also has parts that agree, each in its old place. */
 static bool is_nearly_whole(struct cutting *cutting, struct weight *weight)
 {
+    const struct parts_found *best = &cutting->best;
     struct part whole = whole_part(weight);
     struct counterpart found;
-    bool stays = true;
-    for (size_t i = 0; i < cutting->best.count; i++)
-        stays &= cutting->best.pairings[i].b.weight->elements == weight->elements;
-    return stays && index_liken(&cutting->to->index, &whole, &found) > 0 &&
-           !pairing_confirm_now(&found.pairing) &&
-           found.pairing.deviation.differing <=
-               cutting->best.finding.deviation.differing +
-                   cutting->best.lost * cutting->best.pairings->a.elements;
+    for (size_t i = 0; i < best->count; i++)
+        if (best->pairings[i].b.weight->elements != weight->elements)
+            return false;
+    if (index_liken(&cutting->to->index, &whole, &found) == 0)
+        return false;
+    if (pairing_confirm_now(&found.pairing))
+        return false;
+    uint64_t wrong_if_cut =
+        best->finding.deviation.differing + best->lost * best->pairings->a.elements;
+    return found.pairing.deviation.differing <= wrong_if_cut;
 }
 
 /* A run of zeros is found wherever there is another, even if its own place has a wrong element. */
@@ -198,14 +227,16 @@ static void cut_each(struct cutting *cutting, struct model_side *from)
         if (!weight_is_open(weight) || weight->is_close || !find_parts(cutting, weight, weight))
             continue;
         bool differs = cutting->best.finding.verdict == VERDICT_DIFFERS;
-        if (!(differs ? is_nearly_whole : hides_a_change)(cutting, weight))
+        bool was_not_cut =
+            differs ? is_nearly_whole(cutting, weight) : hides_a_change(cutting, weight);
+        if (!was_not_cut)
             settle_pairings(cutting->best.finding, cutting->best.pairings, cutting->best.count);
     }
 }
 
 static bool may_be_summed(struct weight *weight)
 {
-    enum job job = naming_of(weight->path).job;
+    enum job job = weight->hints.job;
     return weight_is_open(weight) && weight->is_weight && weight->rank == 1 &&
            (job == JOB_UNKNOWN || job == JOB_BIAS) && weight_hold(weight);
 }
@@ -231,19 +262,19 @@ static bool fill_their_hosts(const struct parts_found *found)
 }
 
 /* PyTorch and ONNX give a recurrent layer two biases, and Keras keeps their sum. */
-static bool try_sum(struct cutting *cutting, struct weight *terms[2], struct real *reals)
+static void try_sum(struct cutting *cutting, struct weight *terms[2], struct real *reals)
 {
     for (uint64_t i = 0; i < terms[0]->elements; i++) {
         struct real a = terms[0]->held[i];
         struct real b = terms[1]->held[i];
-        reals[i] = (struct real){a.value + b.value, 2 * (a.bound + b.bound)};
+        reals[i] = (struct real){.value = a.value + b.value, .bound = 2 * (a.bound + b.bound)};
     }
     struct weight sum = weight_computed(terms[0]->work, reals, terms[0]->elements);
-    /* The weights of A get the verdict of what is found in them. */
-    bool judges_hosts = !cutting->to->is_b;
-    if (!find_parts(cutting, &sum, terms[0]) || !verdict_passes(cutting->best.finding.verdict) ||
-        (judges_hosts && !fill_their_hosts(&cutting->best)))
-        return false;
+    if (!find_parts(cutting, &sum, terms[0]) || !verdict_passes(cutting->best.finding.verdict))
+        return;
+    /* A weight of A passes when a sum is found in it, so the sum has to be all of it. */
+    if (!cutting->to->is_b && !fill_their_hosts(&cutting->best))
+        return;
     struct weight *hosts[LIMIT_MATCH_PARTS];
     struct finding finding = cutting->best.finding;
     finding.verdict = VERDICT_FOLDED;
@@ -256,7 +287,6 @@ static bool try_sum(struct cutting *cutting, struct weight *terms[2], struct rea
     }
     for (size_t i = 0; i < cutting->best.count; i++)
         claim(hosts[i], finding, terms, 2);
-    return true;
 }
 
 static void sum_pairs(struct cutting *cutting, struct model_side *from)
@@ -272,7 +302,8 @@ static void sum_pairs(struct cutting *cutting, struct model_side *from)
         struct real *reals = (void *)buffer_room(&sum, items[i]->elements * sizeof *reals);
         for (size_t j = i + 1; reals && j < count && weight_is_open(items[i]); j++) {
             bool fits = items[j]->elements == items[i]->elements && weight_is_open(items[j]);
-            if (!workspace_spend(from->work, fits ? 8 + items[i]->elements / 32 : j % 16 == 0))
+            uint64_t cost = fits ? 8 + items[i]->elements / 32 : cost_of_skipping(j);
+            if (!workspace_spend(from->work, cost))
                 return;
             if (fits)
                 try_sum(cutting, (struct weight *[]){items[i], items[j]}, reals);
@@ -282,22 +313,20 @@ static void sum_pairs(struct cutting *cutting, struct model_side *from)
     workspace_buffer_ok(from->work, &sum);
 }
 
-static bool cutting_start(struct cutting *cutting, struct model_side *from, struct model_side *to)
+static void cutting_start(struct cutting *cutting, struct model_side *from, struct model_side *to)
 {
     cutting->to = to;
-    step_begin(from, to, CUT_EFFORT);
     open_sizes(to, &cutting->sizes);
-    return index_slices(&cutting->slices, from, to);
+    index_slices(&cutting->slices, from, to);
 }
 
-bool pair_cuts(struct model_side *from, struct model_side *to)
+void pair_cuts(struct model_side *from, struct model_side *to)
 {
     AUTO(cutting_free) struct cutting cutting = {0};
-    bool is_complete = cutting_start(&cutting, from, to);
+    cutting_start(&cutting, from, to);
     if (!from->is_b)
         cut_each(&cutting, from);
     sum_pairs(&cutting, from);
-    return is_complete && from->work->effort;
 }
 
 void explain_by_cuts(struct model_side *a, struct model_side *b)

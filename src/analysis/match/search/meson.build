@@ -1,8 +1,7 @@
 core_sources += files(
   'borrowed.c',
   'cuts.c',
-  'nearest.c',
-  'profile.c',
+  'profiles.c',
   'slices.c',
   'squares.c',
   'wholes.c',

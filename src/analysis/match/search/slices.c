@@ -15,9 +15,12 @@ bool next_cut_axis(struct cut_axis *cut)
     const struct weight *weight = cut->weight;
     if (!cut->blocks) {
         cut->blocks = 1;
-    } else if (++cut->axis == weight->rank && cut->blocks == 1 && weight->dims[0] <= MOST_BLOCKS) {
+    } else if (cut->axis + 1 == weight->rank && cut->blocks == 1 &&
+               weight->dims[0] <= MOST_BLOCKS) {
         cut->blocks = weight->dims[0];
         cut->axis = 1;
+    } else {
+        cut->axis++;
     }
     if (cut->axis >= weight->rank)
         return false;
@@ -33,7 +36,12 @@ struct part slice_of(const struct cut_axis *cut, uint64_t block, uint64_t start,
     for (int axis = cut->axis + 1; axis < weight->rank; axis++)
         stride *= weight->dims[axis];
     uint64_t offset = block * (weight->elements / cut->blocks) + start * stride;
-    return (struct part){weight, length * cut->across, offset, length, cut->axis, cut->blocks > 1};
+    return (struct part){.weight = weight,
+                         .elements = length * cut->across,
+                         .offset = offset,
+                         .length = length,
+                         .axis = cut->axis,
+                         .is_in_block = cut->blocks > 1};
 }
 
 size_t open_sizes(const struct model_side *side, struct buffer *sizes)
@@ -46,7 +54,7 @@ size_t open_sizes(const struct model_side *side, struct buffer *sizes)
     return sort_distinct(sizes);
 }
 
-/* One after another from the start, and one that ends with the axis. */
+/* Adds slices one after another from the start of the axis, and one that ends with it. */
 static void add_slices(struct part_index *index, const struct cut_axis *cut, uint64_t length)
 {
     bool is_bytes = weight_element_size(cut->weight) == 1;
@@ -57,8 +65,8 @@ static void add_slices(struct part_index *index, const struct cut_axis *cut, uin
             index_add(index, slice_of(cut, block, MIN(start, cut->length - length), length));
 }
 
-static void add_axis(struct part_index *index, const struct cut_axis *cut,
-                     const struct buffer *sizes)
+static void add_wanted_slices(struct part_index *index, const struct cut_axis *cut,
+                              const struct buffer *sizes)
 {
     for (size_t i = 0; i < BUFFER_COUNT(sizes, uint64_t); i++) {
         uint64_t size = BUFFER_ITEMS(sizes, uint64_t)[i];
@@ -80,20 +88,22 @@ static void add_axis(struct part_index *index, const struct cut_axis *cut,
     }
 }
 
-bool index_slices(struct part_index *index, const struct model_side *from,
+void index_slices(struct part_index *index, const struct model_side *from,
                   const struct model_side *to)
 {
     AUTO(buffer_free) struct buffer sizes = {0};
     size_t size_count = open_sizes(from, &sizes);
-    bool has_room = true;
-    for (size_t i = 0; size_count && i < to->count && has_room; i++) {
+    for (size_t i = 0; size_count && i < to->count; i++) {
         struct weight *weight = &to->weights[i];
         bool may_have_more = weight_is_open(weight) || weight->finding.how & HOW_SPLIT;
-        for (struct cut_axis cut = {weight}; may_have_more && next_cut_axis(&cut);)
-            add_axis(index, &cut, &sizes);
-        has_room = BUFFER_COUNT(&index->entries, struct index_entry) < LIMIT_MATCH_SLICES &&
-                   workspace_spend(to->work, 1 + size_count / 8);
+        for (struct cut_axis cut = {.weight = weight}; may_have_more && next_cut_axis(&cut);)
+            add_wanted_slices(index, &cut, &sizes);
+        if (BUFFER_COUNT(&index->entries, struct index_entry) >= LIMIT_MATCH_SLICES) {
+            to->work->stopped_early = true;
+            break;
+        }
+        if (!workspace_spend(to->work, 1 + size_count / 8))
+            break;
     }
     index_finish(index, to->work);
-    return has_room;
 }

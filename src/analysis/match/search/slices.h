@@ -16,7 +16,7 @@ struct cut_axis {
     uint64_t across; /* the elements at one index, within a block */
 };
 
-/* Zero all but the weight to start. */
+/* Moves on to the weight's next axis, if there is one. Start with only `weight` set. */
 bool next_cut_axis(struct cut_axis *cut);
 
 struct part slice_of(const struct cut_axis *cut, uint64_t block, uint64_t start, uint64_t length);
@@ -25,6 +25,6 @@ struct part slice_of(const struct cut_axis *cut, uint64_t block, uint64_t start,
 size_t open_sizes(const struct model_side *side, struct buffer *sizes);
 
 /* Indexes those slices of the open or shared weights of `to` that an open weight of `from` could
- * fill, whole or cut equally. Returns false if there were too many. */
-bool index_slices(struct part_index *index, const struct model_side *from,
+ * fill, whole or cut equally. */
+void index_slices(struct part_index *index, const struct model_side *from,
                   const struct model_side *to);

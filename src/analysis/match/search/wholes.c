@@ -25,7 +25,7 @@ static bool may_share(const struct pairing *pairing)
     if (!pairing->deviation.needs_tolerance && !b->finding.deviation.needs_tolerance &&
         b->elements >= FEWEST_SHARED)
         return true;
-    struct pairing twins = {pairing->a, whole_part(b->partners[0])};
+    struct pairing twins = {.a = pairing->a, .b = whole_part(b->partners[0])};
     return pairing_find_layout(&twins, (struct channel_counts){0}) && twins.deviation.largest == 0;
 }
 
@@ -52,7 +52,6 @@ void pair_wholes(struct model_side *a, struct model_side *b)
 {
     struct workspace *work = a->work;
     AUTO(buffer_free) struct buffer batch = {0};
-    step_begin(a, b, UINT64_MAX / 2);
     for (size_t i = 0; i < a->count; i++)
         work->options.progress->total += weight_bytes(&a->weights[i], a->weights[i].elements);
     for (size_t i = 0; i < a->count && workspace_spend(work, 1); i++) {

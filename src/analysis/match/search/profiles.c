@@ -4,14 +4,126 @@
 
 #include "analysis/match/compare/confirm.h"
 #include "analysis/match/compare/sample.h"
-#include "analysis/match/search/profile.h"
 #include "analysis/match/settle.h"
 #include "analysis/match/sizes.h"
 
+#define BLOCK 4096
+#define MOST_SORTED ((uint64_t)1 << 20)
 #define WINDOW 1024 /* profiles on either side of a weight's sum */
 #define MOST_NEAREST 32
 #define FEWEST_NEAREST 3
-#define TRIES_IN_ALL 8192 /* shared out among the weights, within those two */
+#define TRIES_IN_ALL 8192 /* shared out, so each weight gets FEWEST_NEAREST to MOST_NEAREST */
+
+/* A fingerprint of all the elements of a weight, whatever their order. */
+struct profile {
+    struct weight *weight;
+    uint64_t hash; /* equal for equal values */
+    /* Of the finite elements. Noise moves each of these by about its own size, and so they can be
+     * added up into one distance. */
+    double sum; /* over the square root of their number */
+    double l2;
+    double min;
+    double max;
+};
+
+static uint64_t hash_of(double value)
+{
+    uint64_t bits;
+    value = isnan(value) ? NAN : value + 0.0; /* the sum turns -0 into 0 */
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits ^ bits >> 31) * 0x9E3779B97F4A7C15U;
+    return (bits ^ bits >> 29) * 0xD6E8FEB86659FD93U;
+}
+
+/* A job: reads the weight of the n-th profile, and fills in its other fields. */
+static void profile_take(void *profiles, size_t n)
+{
+    struct profile *profile = (struct profile *)profiles + n;
+    struct weight *weight = profile->weight;
+    struct profile sums = {.weight = weight, .min = INFINITY, .max = -INFINITY};
+    struct real reals[BLOCK];
+    for (uint64_t first = 0; first < weight->elements; first += BLOCK) {
+        size_t count = MIN(weight->elements - first, BLOCK);
+        if (!weight_read(weight, first, count, reals))
+            break;
+        for (size_t i = 0; i < count; i++) {
+            double value = isfinite(reals[i].value) ? reals[i].value : 0;
+            sums.hash += hash_of(reals[i].value);
+            sums.sum += value;
+            sums.l2 += value * value;
+            sums.min = MIN(sums.min, value);
+            sums.max = MAX(sums.max, value);
+        }
+        weight->work->options.progress->done += count * weight_element_size(weight);
+    }
+    sums.sum = isfinite(sums.sum) ? sums.sum / sqrt((double)weight->elements) : 0;
+    sums.l2 = sqrt(sums.l2);
+    *profile = sums;
+}
+
+static double squared_gap(double a, double b)
+{
+    return isfinite(a - b) ? (a - b) * (a - b) : 0;
+}
+
+static double profile_distance(const struct profile *a, const struct profile *b)
+{
+    double spread = squared_gap(a->sum, b->sum) + squared_gap(a->l2, b->l2) +
+                    squared_gap(a->min, b->min) + squared_gap(a->max, b->max);
+    double corners = squared_gap(a->weight->first.value, b->weight->first.value) +
+                     squared_gap(a->weight->last.value, b->weight->last.value);
+    /* One wrong element can spoil the spread, and another order the corners. */
+    return a->hash == b->hash ? 0 : 2 * MIN(spread, corners) + (spread + corners) / 64;
+}
+
+static int by_value(const void *first, const void *second)
+{
+    double a = ((const struct real *)first)->value;
+    double b = ((const struct real *)second)->value;
+    if (isnan(a) || isnan(b))
+        return ORDER(isnan(a) != 0, isnan(b) != 0);
+    return ORDER(a, b);
+}
+
+/* Sorting mixes the channels, so each element of a quantized weight gets the largest bound. */
+static struct real *read_sorted(struct weight *weight)
+{
+    struct real *reals = malloc(weight->elements * sizeof *reals);
+    if (!reals || !weight_read(weight, 0, weight->elements, reals)) {
+        free(reals);
+        return NULL;
+    }
+    double bound = 0;
+    for (size_t i = 0; weight_is_quantized(weight) && i < weight->elements; i++)
+        bound = MAX(bound, reals[i].bound);
+    for (size_t i = 0; i < weight->elements; i++)
+        reals[i].bound = MAX(bound, reals[i].bound);
+    qsort(reals, weight->elements, sizeof *reals, by_value);
+    return reals;
+}
+
+/* Whether both hold the same values, in any order, as far as rounding allows. */
+static bool profiles_hold_same_values(const struct profile *a, const struct profile *b)
+{
+    struct part parts[2] = {whole_part(a->weight), whole_part(b->weight)};
+    enum leeway leeway = leeway_between(&parts[0], &parts[1]);
+    uint64_t count = a->weight->elements;
+    double range = a->max - a->min;
+    if (a->hash == b->hash)
+        return true;
+    /* Large samples of one distribution are all alike once sorted, but their sums are not. */
+    if (leeway == LEEWAY_NONE || count > MOST_SORTED ||
+        fabs(a->sum - b->sum) + fabs(a->l2 - b->l2) > range / 100)
+        return false;
+    AUTO(free_pointer) struct real *a_sorted = read_sorted(a->weight);
+    AUTO(free_pointer) struct real *b_sorted = read_sorted(b->weight);
+    if (!a_sorted || !b_sorted)
+        return false;
+    for (uint64_t i = 0; i < count; i++)
+        if (!reals_agree(a->weight->work, leeway, a_sorted[i], b_sorted[i]))
+            return false;
+    return true;
+}
 
 struct profiles {
     struct buffer of_a;
@@ -29,14 +141,11 @@ static int by_size_and_sum(const void *first, const void *second)
 {
     const struct profile *a = first;
     const struct profile *b = second;
-    int order = ORDER(a->weight->elements, b->weight->elements);
-    order = order ? order : ORDER(a->sum, b->sum);
-    return order ? order : ORDER(a->weight, b->weight);
-}
-
-static void take_one(void *context, size_t n)
-{
-    profile_take(&((struct profile *)context)[n]);
+    if (a->weight->elements != b->weight->elements)
+        return ORDER(a->weight->elements, b->weight->elements);
+    if (a->sum != b->sum)
+        return ORDER(a->sum, b->sum);
+    return ORDER(a->weight, b->weight);
 }
 
 static void take_all(struct workspace *work, struct buffer *buffer)
@@ -47,7 +156,7 @@ static void take_all(struct workspace *work, struct buffer *buffer)
         work->options.progress->total +=
             weight_bytes(profiles[i].weight, profiles[i].weight->elements);
     if (workspace_buffer_ok(work, buffer))
-        workspace_run(work, count, take_one, profiles);
+        workspace_run(work, count, profile_take, profiles);
 }
 
 static void take_profiles(struct profiles *profiles, struct model_side *a, struct model_side *b,
@@ -57,14 +166,14 @@ static void take_profiles(struct profiles *profiles, struct model_side *a, struc
     for (struct weight *weight = a->weights; weight < a->weights + a->count; weight++) {
         /* Even without a candidate it is read, so that damage is not taken for a loss. */
         if (weight_is_open(weight) && weight->elements && (weight->was_near || !only_near)) {
-            BUFFER_PUSH(&profiles->of_a, ((struct profile){weight}));
+            BUFFER_PUSH(&profiles->of_a, ((struct profile){.weight = weight}));
             BUFFER_PUSH(&sizes, weight->elements);
         }
     }
     sort_distinct(&sizes);
     for (struct weight *weight = b->weights; weight < b->weights + b->count; weight++)
         if (weight_is_open(weight) && has_size(&sizes, weight->elements))
-            BUFFER_PUSH(&profiles->of_b, ((struct profile){weight}));
+            BUFFER_PUSH(&profiles->of_b, ((struct profile){.weight = weight}));
     workspace_buffer_ok(a->work, &sizes);
     take_all(a->work, &profiles->of_a);
     take_all(a->work, &profiles->of_b);
@@ -129,8 +238,8 @@ static void pair_with_equal(const struct profile *a, const struct neighbours *ne
                             struct channel_counts flattened)
 {
     for (size_t i = 0; i < neighbours->count; i++) {
-        struct pairing pairing = {whole_part(a->weight),
-                                  whole_part(neighbours->nearest[i]->weight)};
+        struct pairing pairing = {.a = whole_part(a->weight),
+                                  .b = whole_part(neighbours->nearest[i]->weight)};
         if (pairing_find_layout(&pairing, flattened)) {
             settle_pairing(&pairing);
             return;
@@ -141,15 +250,15 @@ static void pair_with_equal(const struct profile *a, const struct neighbours *ne
 void pair_by_profile(struct model_side *a, struct model_side *b)
 {
     AUTO(profiles_free) struct profiles profiles = {0};
-    step_begin(a, b, UINT64_MAX / 2);
     take_profiles(&profiles, a, b, true);
     visit_open(&profiles, b, pair_with_equal);
 }
 
 static void settle_as_shuffled(struct weight *a, struct weight *b)
 {
-    struct finding finding = {
-        VERDICT_SUSPECT, .reason = "the values are all there, in an order that nothing explains"};
+    struct finding finding = {.verdict = VERDICT_SUSPECT,
+                              .reason =
+                                  "the values are all there, in an order that nothing explains"};
     settle(a, finding, &b, 1);
     claim(b, finding, &a, 1);
 }
@@ -161,7 +270,7 @@ static void pair_with_like(const struct profile *a, const struct neighbours *nei
     double greatest = 0;
     for (size_t i = 0; i < neighbours->count && greatest < 0.9; i++) {
         const struct profile *b = neighbours->nearest[i];
-        struct pairing pairing = {whole_part(a->weight), whole_part(b->weight)};
+        struct pairing pairing = {.a = whole_part(a->weight), .b = whole_part(b->weight)};
         if (a->hash == b->hash) {
             settle_as_shuffled(a->weight, b->weight);
             return;
@@ -184,7 +293,6 @@ static void pair_with_like(const struct profile *a, const struct neighbours *nei
 void explain_by_profile(struct model_side *a, struct model_side *b)
 {
     AUTO(profiles_free) struct profiles profiles = {0};
-    step_begin(a, b, UINT64_MAX / 2);
     take_profiles(&profiles, a, b, false);
     visit_open(&profiles, b, pair_with_like);
 }
