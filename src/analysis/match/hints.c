@@ -118,8 +118,9 @@ static void add_kernel_hints(struct weight_hints *hints, const struct hint_sourc
 {
     hints->is_embedding = mentions(path, WORDS("embed"));
     hints->makes_queries = mentions(path, WORDS("query", "q_proj", "q_lin"));
-    hints->seems_transposed_convolution =
-        mentions(path, WORDS("transp", "deconv")) || has_word_starting(path, "up");
+    if (shape.rank > 2)
+        hints->seems_transposed_convolution =
+            mentions(path, WORDS("transp", "deconv")) || has_word_starting(path, "up");
     hints->length_path = length_path_for(sources->work, path);
     bool takes_images = shape.rank == 4 && hints->job == JOB_KERNEL && !hints->has_outputs_first &&
                         shape.dims[2] <= MOST_COLOURS;
