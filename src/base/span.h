@@ -120,6 +120,16 @@ static inline bool span_next_part(struct span span, char separator, size_t *posi
     return true;
 }
 
+/* Whether one of the parts between separators is that one. */
+static inline bool span_has_part(struct span span, char separator, struct span wanted)
+{
+    struct span part;
+    for (size_t at = 0; span_next_part(span, separator, &at, &part);)
+        if (span_equal(part, wanted))
+            return true;
+    return false;
+}
+
 /* Comparison for qsort and bsearch over spans, or over structs that begin with one. */
 int span_order(const void *a, const void *b);
 

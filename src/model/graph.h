@@ -7,6 +7,7 @@
 struct graph_op {
     struct span name;
     uint64_t count;
+    uint32_t number; /* in the order of their first nodes */
 };
 
 struct graph_node {
@@ -66,6 +67,7 @@ struct meta_graph {
     struct region meta_graph_bytes;
 };
 
+struct links;
 struct needs;
 struct node_list;
 
@@ -74,7 +76,7 @@ struct node_list;
 typedef bool input_visitor(void *context, struct span input);
 
 /* What a format can tell of its graphs. A file whose function is NULL is left out of the tree; the
- * first three are needed. A `struct reader` is on the nodes' source, and takes any failure. */
+ * first four are needed. A `struct reader` is on the nodes' source, and takes any failure. */
 struct graph_reader {
     /* Fills the list, and sets its source. Called once. */
     bool (*scan)(const struct meta_graph *graph, struct node_list *list, struct error *error);
@@ -83,6 +85,8 @@ struct graph_reader {
     /* Appends a struct endpoint for each. What those point to may lie in the arena. */
     bool (*endpoints)(const struct meta_graph *graph, struct buffer *endpoints, struct arena *arena,
                       struct error *error);
+    /* Resolves the graph on first use; see model/graph/linker.h. */
+    const struct links *(*links)(const struct meta_graph *graph, struct error *error);
 
     /* Valid until the reader moves. */
     struct span (*device)(const struct graph_node *node, struct reader *reader);
@@ -94,10 +98,7 @@ struct graph_reader {
                              struct error *error);
     const struct tensor_set *(*constants)(const struct meta_graph *graph, struct error *error);
 
-    /* These two live as long as the model. Without a signature, the computation is that from the
-     * graph's inputs to its likely outputs. */
-    const struct span *(*computation)(const struct meta_graph *graph,
-                                      const struct signature *signature, struct error *error);
+    /* The result lives as long as the model. */
     const struct needs *(*needs)(const struct meta_graph *graph, const struct signature *signature,
                                  struct error *error);
 };

@@ -1,6 +1,7 @@
 core_sources += files(
   'all_problems.c',
   'assets.c',
+  'conventions.c',
   'format.c',
   'graph.c',
   'inner_weights.c',
@@ -8,12 +9,10 @@ core_sources += files(
   'labels.c',
   'layers.c',
   'likeness.c',
-  'listed_graph.c',
   'location.c',
   'model.c',
   'name_index.c',
   'needs.c',
-  'nodes.c',
   'part_cache.c',
   'precision.c',
   'problem_code.c',
@@ -22,3 +21,5 @@ core_sources += files(
   'weights.c',
   'whole.c',
 )
+
+subdir('graph')

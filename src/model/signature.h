@@ -18,8 +18,14 @@ struct signature_tensor {
     const struct component_type *component_types; /* invalid and unknown for a sparse tensor's */
     size_t component_count;
     const struct quantization *quantization; /* or NULL */
-    bool has_default;                        /* a request may leave it out */
+    uint32_t number;  /* the format's own; by default, that of an argument or result of its body */
+    bool has_default; /* a request may leave it out */
 };
+
+static inline size_t component_count(const struct signature_tensor *tensor)
+{
+    return tensor->has_components ? tensor->component_count : 1;
+}
 
 enum side {
     SIDE_INPUTS,
@@ -38,5 +44,6 @@ struct signature {
         struct signature_tensor *tensors; /* by key */
         size_t count;
     } sides[2];
+    uint32_t body;    /* as in a graph_node: where its tensors lie */
     bool is_internal; /* it is listed with the signatures, but only names an op */
 };

@@ -5,7 +5,7 @@
 #include "mount/workers.h"
 
 #include "io/file.h"
-#include "model/nodes.h"
+#include "model/graph/nodes.h"
 #include "store/own_mount.h"
 
 #include <malloc.h>

@@ -51,7 +51,7 @@ static bool says_what_it_computes(const struct model *model)
 
 static bool has_computation(const struct model *model)
 {
-    return model->default_graph && model->default_graph->reader->computation;
+    return model->default_graph;
 }
 
 /* Equal weights say nothing of what is done with them. */

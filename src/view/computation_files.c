@@ -1,35 +1,29 @@
 /* The files under signatures/KEY/ that take a walk through the graph. */
+#include "model/graph/computation.h"
 #include "model/needs.h"
 #include "view/tsv.h"
 #include "view/views.h"
 
-static bool has_computation(const struct subject *subject)
-{
-    return subject->graph->reader->computation;
-}
-
 static bool computation_size(const struct subject *subject, uint64_t *size, struct error *error)
 {
-    const struct span *text =
-        subject->graph->reader->computation(subject->graph, subject->signature, error);
-    *size = text ? text->size : 0;
-    return text;
+    const struct computation *computation =
+        graph_computation(subject->graph, subject->signature, error);
+    *size = computation ? computation->text.size : 0;
+    return computation;
 }
 
 static bool computation_read(const struct subject *subject, struct window window,
                              struct error *error)
 {
-    const struct span *text =
-        subject->graph->reader->computation(subject->graph, subject->signature, error);
-    if (text)
-        window_put(&window, *text);
-    return text;
+    const struct computation *computation =
+        graph_computation(subject->graph, subject->signature, error);
+    if (computation)
+        window_put(&window, computation->text);
+    return computation;
 }
 
-const struct view computation_view = {.exists = has_computation,
-                                      .size = computation_size,
-                                      .read = computation_read,
-                                      .is_costly = true};
+const struct view computation_view = {
+    .size = computation_size, .read = computation_read, .is_costly = true};
 
 /* If this attempt fails, the file is listed, and reading it tries again. */
 static bool has_features(const struct subject *subject)

@@ -1,6 +1,6 @@
 /* ops.tsv, nodes.tsv, endpoints.tsv, each node's .pbtxt and each function's arguments.tsv. */
 #include "base/escape.h"
-#include "model/nodes.h"
+#include "model/graph/nodes.h"
 #include "view/tsv.h"
 #include "view/views.h"
 

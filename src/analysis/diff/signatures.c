@@ -4,6 +4,8 @@
 #include "analysis/diff/compatibility.h"
 #include "analysis/diff/computations.h"
 #include "base/escape.h"
+#include "model/graph/computation.h"
+#include "model/graph/nodes.h"
 
 static void describe_tensor(struct buffer *out, const struct signature_tensor *tensor)
 {
@@ -108,17 +110,32 @@ static bool add_change(struct comparison *comparison, struct span key, enum chan
     return true;
 }
 
+/* Equal texts show equal computations only if they leave nothing out. */
+static bool require_all_read(const struct computation *computation, const struct meta_graph *graph,
+                             struct error *error)
+{
+    const struct graph_nodes *nodes = computation->unread ? graph_nodes(graph, error) : NULL;
+    if (!nodes)
+        return !computation->unread;
+    return fail(error, ERROR_UNSUPPORTED,
+                "%s gives the op %s settings that smfs cannot read, so the graphs cannot be shown "
+                "to be equal; update smfs, or leave out --graph",
+                nodes->source->path, show(computation->unread->name).text);
+}
+
 /* NULL signatures stand for the whole graphs. */
 static bool add_computations(struct comparison *comparison, const struct signature *a,
                              const struct signature *b)
 {
     struct error *error = comparison->details.error;
-    const struct span *first = comparison->a->reader->computation(comparison->a, a, error);
-    const struct span *second =
-        first ? comparison->b->reader->computation(comparison->b, b, error) : NULL;
-    if (second)
-        compare_computations(&comparison->details, a ? a->key : SPAN(""), *first, *second);
-    return second;
+    const struct computation *first = graph_computation(comparison->a, a, error);
+    const struct computation *second = first ? graph_computation(comparison->b, b, error) : NULL;
+    if (!second)
+        return false;
+    if (span_equal(first->text, second->text))
+        return require_all_read(first, comparison->a, error);
+    compare_computations(&comparison->details, a ? a->key : SPAN(""), first->text, second->text);
+    return true;
 }
 
 /* Unlike signature_needs, it fails for a damaged graph, whose features may be any. */
@@ -213,7 +230,7 @@ static bool require_comparable(const struct model *model, struct signature_optio
         return fail(error, ERROR_UNSUPPORTED,
                     "%s has no signatures to compare; give a model that was exported for serving",
                     path);
-    if (options.graph && !(model->default_graph && model->default_graph->reader->computation))
+    if (options.graph && !model->default_graph)
         return fail(error, ERROR_UNSUPPORTED,
                     "%s has no TensorFlow graph to compare; leave out --graph", path);
     return true;

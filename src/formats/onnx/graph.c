@@ -4,15 +4,7 @@
 
 #define FLOAT_ONE 0x3F800000
 
-struct body {
-    struct span name; /* empty for the main graph */
-    struct region region;
-    bool is_function;
-    uint32_t parent; /* the number of the body that a subgraph lies in */
-    unsigned depth;
-};
-
-static struct tensor_list *list_of(struct onnx_parser *parser, const struct body *body)
+static struct tensor_list *list_of(struct onnx_parser *parser, const struct onnx_body *body)
 {
     return body->name.size ? &parser->nested : &parser->main;
 }
@@ -20,7 +12,7 @@ static struct tensor_list *list_of(struct onnx_parser *parser, const struct body
 /* A few bytes of a graph may take many of memory. */
 static bool has_room(struct onnx_parser *parser, size_t extra)
 {
-    return parser->model->arena.total + parser->bodies.size + parser->own->defined.size +
+    return parser->model->arena.total + parser->own->bodies.size + parser->own->defined.size +
                    parser->ports[SIDE_INPUTS].size + parser->ports[SIDE_OUTPUTS].size + extra <=
                LIMIT_INDEX_BYTES ||
            reader_over_limit(&parser->reader, LIMIT_INDEX_BYTES, "bytes of index");
@@ -61,7 +53,7 @@ static void add_floats(struct onnx_parser *parser, const struct listed_node *nod
         onnx_add_floats(parser, buffer_span(&key), attribute);
 }
 
-static void add_subgraph(struct onnx_parser *parser, const struct body *outer,
+static void add_subgraph(struct onnx_parser *parser, const struct onnx_body *outer,
                          const struct listed_node *node, struct wire attribute_name,
                          struct wire graph)
 {
@@ -73,14 +65,14 @@ static void add_subgraph(struct onnx_parser *parser, const struct body *outer,
         reader_over_limit(&parser->reader, LIMIT_NESTING, "subgraphs within one another");
         return;
     }
-    struct body body = {.name = buffer_span(&name),
-                        .region = wire_region(graph),
-                        .parent =
-                            (uint32_t)BUFFER_COUNT(&parser->own->graph->functions, struct span),
-                        .depth = outer->depth + 1};
+    struct onnx_body body = {
+        .name = buffer_span(&name),
+        .region = wire_region(graph),
+        .parent = (uint32_t)BUFFER_COUNT(&parser->own->graph->functions, struct span),
+        .depth = outer->depth + 1};
     if (has_room(parser, 0) &&
         reader_require(&parser->reader, arena_keep(&parser->model->arena, &body.name, error)))
-        BUFFER_PUSH(&parser->bodies, body);
+        BUFFER_PUSH(&parser->own->bodies, body);
 }
 
 static void note_integer(struct onnx_node *own, struct span name, uint64_t value)
@@ -95,7 +87,7 @@ static void note_integer(struct onnx_node *own, struct span name, uint64_t value
     }
 }
 
-static void read_attribute(struct onnx_parser *parser, const struct body *body,
+static void read_attribute(struct onnx_parser *parser, const struct onnx_body *body,
                            const struct listed_node *node, struct onnx_node *own,
                            struct wire attribute)
 {
@@ -124,7 +116,12 @@ static void read_attribute(struct onnx_parser *parser, const struct body *body,
     }
 }
 
-static void read_node(struct onnx_parser *parser, const struct body *body, struct wire message)
+static uint32_t next_body(const struct onnx_parser *parser)
+{
+    return (uint32_t)BUFFER_COUNT(&parser->own->bodies, struct onnx_body) + 1;
+}
+
+static void read_node(struct onnx_parser *parser, const struct onnx_body *body, struct wire message)
 {
     struct reader *reader = &parser->reader;
     struct arena *arena = &parser->model->arena;
@@ -142,8 +139,12 @@ static void read_node(struct onnx_parser *parser, const struct body *body, struc
     own->is_extension = domain.size && !span_is(domain, "ai.onnx") && !own->has_weights;
     if (!node.op.size)
         reader_damaged(reader, message.at, "a node has no op");
+    own->offset = message.at;
+    own->size = wire_size(message);
+    own->first_subgraph = next_body(parser);
     for (struct wire attribute; wire_next_body(&message, NODE_ATTRIBUTE, &attribute);)
         read_attribute(parser, body, &node, own, attribute);
+    own->subgraph_count = next_body(parser) - own->first_subgraph;
     if (!reader->failed)
         reader_require(reader, listed_graph_add(parser->own->graph, node, reader->error));
 }
@@ -154,7 +155,7 @@ static void define(struct onnx_parser *parser, struct wire name)
     BUFFER_PUSH(&parser->own->defined, kept);
 }
 
-static void read_graph_field(struct onnx_parser *parser, const struct body *body,
+static void read_graph_field(struct onnx_parser *parser, const struct onnx_body *body,
                              const struct field *field)
 {
     if (field->tag == BYTES_TAG(GRAPH_INITIALIZER))
@@ -174,7 +175,7 @@ static void read_graph_field(struct onnx_parser *parser, const struct body *body
 }
 
 /* Damage within one node or tensor spares those after it. */
-static bool read_body(struct onnx_parser *parser, struct body body)
+static bool read_body(struct onnx_parser *parser, struct onnx_body body)
 {
     struct wire message = wire_on(&parser->reader, body.region);
     for (struct field field; onnx_next(&message, &field);) {
@@ -210,23 +211,23 @@ static bool mark_calls(struct onnx_parser *parser, size_t function_count, struct
     return true;
 }
 
-const struct tensor *onnx_constant(const struct onnx_parser *parser, uint32_t body,
+const struct tensor *onnx_constant(const struct onnx_model *model, uint32_t number,
                                    struct span name)
 {
     AUTO(buffer_free) struct buffer key = {0};
-    const struct span *scopes = BUFFER_ITEMS(&parser->own->graph->functions, struct span);
-    const struct body *bodies = BUFFER_ITEMS(&parser->bodies, struct body);
-    for (; body; body = bodies[body - 1].parent) {
+    while (number) {
+        const struct onnx_body *body = onnx_body_at(model, number);
         key.size = 0;
-        buffer_add_span(&key, scopes[body - 1]);
+        buffer_add_span(&key, body->name);
         buffer_add_char(&key, '/');
         buffer_add_span(&key, name);
-        const struct tensor *tensor = tensor_find(parser->nested.set, buffer_span(&key));
+        const struct tensor *tensor = tensor_find(&model->nested, buffer_span(&key));
         /* The names in a function are its own. */
-        if (tensor || bodies[body - 1].is_function)
+        if (tensor || body->is_function)
             return tensor;
+        number = body->parent;
     }
-    return tensor_find(parser->main.set, name);
+    return tensor_find(&model->graph->model->tensors, name);
 }
 
 static bool queue_functions(struct onnx_parser *parser, struct wire model)
@@ -236,9 +237,9 @@ static bool queue_functions(struct onnx_parser *parser, struct wire model)
             continue;
         struct span name =
             wire_keep_name(wire_find(field.body, FUNCTION_NAME), &parser->model->arena);
-        struct body body = {name.size ? name : SPAN("function"), wire_region(field.body),
-                            .is_function = true};
-        BUFFER_PUSH(&parser->bodies, body);
+        struct onnx_body body = {name.size ? name : SPAN("function"), wire_region(field.body),
+                                 .is_function = true};
+        BUFFER_PUSH(&parser->own->bodies, body);
     }
     return onnx_recover(parser);
 }
@@ -248,20 +249,23 @@ bool onnx_read_bodies(struct onnx_parser *parser, struct wire model)
     struct error *error = parser->reader.error;
     if (!queue_functions(parser, model))
         return false;
-    size_t function_count = BUFFER_COUNT(&parser->bodies, struct body);
-    for (struct field field; onnx_next(&model, &field);)
-        if (field.tag == BYTES_TAG(MODEL_GRAPH) &&
-            !read_body(parser, (struct body){SPAN(""), wire_region(field.body)}))
+    size_t function_count = BUFFER_COUNT(&parser->own->bodies, struct onnx_body);
+    for (struct field field; onnx_next(&model, &field);) {
+        if (field.tag != BYTES_TAG(MODEL_GRAPH))
+            continue;
+        parser->own->main = (struct onnx_body){.name = SPAN(""), .region = wire_region(field.body)};
+        if (!read_body(parser, parser->own->main))
             return false;
+    }
     if (!onnx_recover(parser))
         return false;
     /* Subgraphs join the queue as they are met, so no depth costs any stack. */
-    for (size_t i = 0; i < BUFFER_COUNT(&parser->bodies, struct body); i++) {
-        struct body body = BUFFER_ITEMS(&parser->bodies, struct body)[i];
+    for (size_t i = 0; i < BUFFER_COUNT(&parser->own->bodies, struct onnx_body); i++) {
+        struct onnx_body body = BUFFER_ITEMS(&parser->own->bodies, struct onnx_body)[i];
         if (!listed_graph_start_function(parser->own->graph, body.name, error) ||
             !read_body(parser, body))
             return false;
     }
-    return buffer_ok(&parser->bodies, error) && mark_calls(parser, function_count, error) &&
+    return buffer_ok(&parser->own->bodies, error) && mark_calls(parser, function_count, error) &&
            buffer_ok(&parser->own->defined, error);
 }

@@ -1,6 +1,9 @@
 core_sources += files(
+  'attributes.c',
   'graph.c',
+  'link.c',
   'onnx.c',
+  'operations.c',
   'parser.c',
   'ports.c',
   'scales.c',

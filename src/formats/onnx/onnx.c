@@ -75,7 +75,6 @@ static void parser_free(struct onnx_parser *parser)
     tensor_list_free(&parser->main);
     tensor_list_free(&parser->nested);
     part_cache_free(&parser->parts);
-    buffer_free(&parser->bodies);
     buffer_free(&parser->ports[SIDE_INPUTS]);
     buffer_free(&parser->ports[SIDE_OUTPUTS]);
 }
@@ -83,6 +82,7 @@ static void parser_free(struct onnx_parser *parser)
 static void release_own(void *object)
 {
     struct onnx_model *own = object;
+    buffer_free(&own->bodies);
     buffer_free(&own->defined);
     buffer_free(&own->roles);
 }
@@ -151,6 +151,8 @@ static bool open_model(struct model *model, struct error *error)
     if (!own || !arena_defer(&model->arena, release_own, own, error) ||
         !(own->graph = listed_graph_new(model, source, error)))
         return false;
+    own->graph->own = own;
+    own->graph->link = onnx_link;
     own->nested = model->tensors;
     model->own = own;
     model->tensors_include_operands = true;

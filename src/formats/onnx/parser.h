@@ -3,12 +3,17 @@
 
 #include "formats/onnx/fields.h"
 #include "formats/protobuf/wire.h"
-#include "model/listed_graph.h"
+#include "model/graph/dialect.h"
+#include "model/graph/listed_graph.h"
 #include "model/part_cache.h"
 #include "tensor/tensor_list.h"
 
-/* A listed node's own: the attributes that bear on quantization. */
+/* A listed node's own: where it lies, and the attributes that bear on quantization. */
 struct onnx_node {
+    uint64_t offset;
+    uint64_t size;
+    uint32_t first_subgraph; /* the number of its body */
+    uint32_t subgraph_count;
     int64_t axis;
     uint64_t block_size;
     bool has_axis;
@@ -19,13 +24,39 @@ struct onnx_node {
     bool is_extension; /* of a domain that is not ONNX's, and no call */
 };
 
+static inline struct wire onnx_node_message(const struct onnx_node *node, struct reader *reader)
+{
+    return wire_on(reader, (struct region){.offset = node->offset, .size = node->size});
+}
+
+/* The main graph, a function or a subgraph. */
+struct onnx_body {
+    struct span name; /* empty for the main graph */
+    struct region region;
+    bool is_function;
+    uint32_t parent; /* the number of the body that a subgraph lies in */
+    unsigned depth;
+};
+
 /* The model's own. */
 struct onnx_model {
     struct listed_graph *graph;
+    struct onnx_body main;
+    struct buffer bodies;     /* the functions, then the subgraphs in the order that they are met */
     struct tensor_set nested; /* the constants of subgraphs, functions and attributes */
     struct buffer defined;    /* the names of values that no node computes */
     struct buffer roles;      /* a struct onnx_role for each tensor that its use tells of */
 };
+
+static inline const struct onnx_model *onnx_model_of(const struct meta_graph *graph)
+{
+    return ((const struct listed_graph *)graph->own)->own;
+}
+
+static inline const struct onnx_body *onnx_body_at(const struct onnx_model *model, uint32_t number)
+{
+    return number ? &BUFFER_ITEMS(&model->bodies, struct onnx_body)[number - 1] : &model->main;
+}
 
 struct onnx_role {
     size_t tensor;
@@ -40,7 +71,6 @@ struct onnx_parser {
     struct tensor_list main;
     struct tensor_list nested;
     struct part_cache parts;
-    struct buffer bodies;       /* graphs and functions, in the order that they are read */
     struct buffer ports[2];     /* the main graph's inputs and outputs */
     const struct fault *damage; /* the first that was passed over */
 };
@@ -79,8 +109,7 @@ const struct source *onnx_typed_source(struct tensor_list *list, struct span key
 bool onnx_read_bodies(struct onnx_parser *parser, struct wire model);
 
 /* The constant that a name means within a body, which sees those of the graphs around it. */
-const struct tensor *onnx_constant(const struct onnx_parser *parser, uint32_t body,
-                                   struct span name);
+const struct tensor *onnx_constant(const struct onnx_model *model, uint32_t body, struct span name);
 
 /* ports.c: notes an input or output of the main graph, and later makes them its signature. */
 void onnx_add_port(struct onnx_parser *parser, enum side side, struct wire value);
@@ -88,6 +117,17 @@ bool onnx_add_signature(struct onnx_parser *parser);
 
 /* scales.c: finds what the graph says of quantization. */
 bool onnx_find_scales(struct onnx_parser *parser);
+
+/* link.c: as a listed graph's `link`. */
+void *onnx_link(const void *graph, struct arena *arena, struct error *error);
+
+/* attributes.c: as a dialect's `print` and `print_heading`. */
+void onnx_print_node(struct node_reader *nodes, const struct vertex *vertex, struct buffer *out);
+void onnx_print_opsets(struct node_reader *nodes, struct buffer *out);
+
+/* operations.c */
+extern const struct op_rule onnx_op_rules[];
+extern const struct graph_dialect onnx_dialect;
 
 /* summary.c, for the format. */
 json_t *onnx_metadata(const struct model *model, struct error *error);

@@ -43,6 +43,7 @@ void onnx_add_port(struct onnx_parser *parser, enum side side, struct wire value
             port.shape = read_shape(parser, field.body);
         }
     }
+    port.number = (uint32_t)BUFFER_COUNT(&parser->ports[side], struct signature_tensor);
     if (!parser->reader.failed)
         BUFFER_PUSH(&parser->ports[side], port);
 }

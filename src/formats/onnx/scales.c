@@ -145,7 +145,7 @@ static const struct tensor *constant_named(const struct finder *finder,
     const struct listed_node *copy = linked(&finder->producers, near, name);
     if (copy && span_is(copy->op, "Identity"))
         name = names_at(copy->inputs, 0);
-    return name.size ? onnx_constant(finder->parser, near->body, name) : NULL;
+    return name.size ? onnx_constant(finder->parser->own, near->body, name) : NULL;
 }
 
 static const struct tensor *constant_at(const struct finder *finder, const struct listed_node *node,

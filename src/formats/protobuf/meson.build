@@ -1,4 +1,5 @@
 core_sources += files(
+  'from_json.c',
   'message.c',
   'text_lexer.c',
   'text_parser.c',

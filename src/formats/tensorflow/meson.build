@@ -17,7 +17,9 @@ core_sources += files(
   'write_saved_model.c',
 )
 
+subdir('check')
 subdir('checkpoint')
 subdir('graph')
 subdir('keras')
+subdir('meaning')
 subdir('serving')

@@ -1,8 +1,8 @@
 #include "formats/tensorflow/tensorflow.h"
 
+#include "formats/tensorflow/check/check_graph.h"
 #include "formats/tensorflow/checkpoint/object_names.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
-#include "formats/tensorflow/graph/check_graph.h"
 #include "formats/tensorflow/graph/constants.h"
 #include "formats/tensorflow/keras/layers.h"
 #include "formats/tensorflow/keras/metadata.h"

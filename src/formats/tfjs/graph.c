@@ -1,8 +1,9 @@
 #include "formats/tfjs/graph.h"
 
 #include "base/limits.h"
+#include "formats/tensorflow/graph/from_json.h"
+#include "model/graph/listed_graph.h"
 #include "model/json.h"
-#include "model/listed_graph.h"
 
 #include <ctype.h>
 
@@ -164,12 +165,27 @@ static bool add_signature(struct listed_graph *graph, const json_t *root, struct
     return true;
 }
 
+static void *link_graph(const void *subject, struct arena *arena, struct error *error)
+{
+    const struct meta_graph *meta = subject;
+    const struct listed_graph *graph = meta->own;
+    struct json_graph given = {.path = graph->source->path,
+                               .graph = json_object_get(graph->own, "modelTopology"),
+                               .initializer = json_object_get(graph->own, "modelInitializer"),
+                               .weights = &graph->model->tensors};
+    const struct meta_graph *translated = graph_from_json(given, meta->memo, arena, error);
+    return translated ? (void *)graph_links(translated, error) : NULL;
+}
+
 bool tfjs_read_graph(struct model *model, json_t *root, const struct source *source,
                      struct error *error)
 {
     struct listed_graph *graph = listed_graph_new(model, source, error);
-    return graph &&
-           add_nodes(graph, json_object_get(json_object_get(root, "modelTopology"), "node"),
+    if (!graph)
+        return false;
+    graph->own = root;
+    graph->link = link_graph;
+    return add_nodes(graph, json_object_get(json_object_get(root, "modelTopology"), "node"),
                      error) &&
            add_signature(graph, root, error) && add_functions(graph, root, error) &&
            listed_graph_finish(graph, error);

@@ -129,6 +129,11 @@ static uint64_t follow_field(struct flat_table table, unsigned field)
     return at ? follow(table.buffer, at) : 0;
 }
 
+bool flat_has(struct flat_table table, unsigned field)
+{
+    return field_at(table, field);
+}
+
 uint64_t flat_number(struct flat_table table, unsigned field, size_t size)
 {
     uint64_t at = field_at(table, field);

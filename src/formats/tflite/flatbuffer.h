@@ -55,6 +55,8 @@ struct flat_vector {
 
 struct flat_table flat_root(struct flatbuffer *buffer);
 
+bool flat_has(struct flat_table table, unsigned field);
+
 /* The bits of a number of that many bytes. */
 uint64_t flat_number(struct flat_table table, unsigned field, size_t size);
 

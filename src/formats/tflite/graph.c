@@ -147,6 +147,7 @@ static bool read_port(struct graph_parser *state, const struct tflite_subgraph *
         return false;
     struct flat_vector dims = flat_vector(tensor->table, TENSOR_SHAPE_SIGNATURE, 4);
     port->key = port->name = tensor->name.size ? tensor->name : name_of(state, subgraph, tensor);
+    port->number = (uint32_t)index;
     port->dtype = tensor->dtype;
     port->shape = tflite_shape(state->parser,
                                dims.count ? dims : flat_vector(tensor->table, TENSOR_SHAPE, 4));
@@ -207,7 +208,8 @@ static void add_signatures(struct graph_parser *state)
             continue;
         }
         struct signature signature = {
-            .key = flat_string(table, SIGNATURE_KEY, LIMIT_NAME_BYTES, state->arena)};
+            .key = flat_string(table, SIGNATURE_KEY, LIMIT_NAME_BYTES, state->arena),
+            .body = number};
         for (enum side side = SIDE_INPUTS; side <= SIDE_OUTPUTS; side++)
             read_side(state, &parser->subgraphs[number],
                       flat_tables(table, SIGNATURE_INPUTS + side), true, &signature, side);
@@ -218,6 +220,8 @@ static void add_signatures(struct graph_parser *state)
 bool tflite_read_graph(struct tflite_parser *parser, struct listed_graph *graph)
 {
     struct graph_parser state = {parser, graph, &parser->model->arena};
+    graph->own = parser->constants;
+    graph->link = tflite_link;
     read_op_codes(&state);
     for (size_t i = 0; i < parser->subgraph_count && !parser->buffer->failed; i++)
         add_nodes(&state, i);

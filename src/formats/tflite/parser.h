@@ -3,7 +3,8 @@
 
 #include "formats/tflite/flatbuffer.h"
 #include "formats/tflite/schema.h"
-#include "model/listed_graph.h"
+#include "model/graph/dialect.h"
+#include "model/graph/listed_graph.h"
 #include "model/part_cache.h"
 #include "tensor/tensor_list.h"
 
@@ -33,6 +34,29 @@ struct tflite_subgraph {
     size_t tensor_count;
 };
 
+struct tflite_constant {
+    struct span key;
+    uint32_t subgraph;
+    uint32_t index;
+};
+
+/* The listed graph's own: where each of the model's tensors lies among those of the subgraphs. */
+struct tflite_constants {
+    const struct tflite_constant *items;
+    size_t count;
+};
+
+/* The links' own, one for each subgraph. */
+struct tflite_edges {
+    struct edge *of_tensor;
+    size_t count;
+};
+
+static inline struct flat_table tflite_subgraph_at(struct flatbuffer *buffer, size_t number)
+{
+    return flat_table_at(flat_tables(flat_root(buffer), MODEL_SUBGRAPHS), number);
+}
+
 /* A buffer in another file. */
 struct external {
     int32_t id;
@@ -49,6 +73,7 @@ struct tflite_parser {
     size_t subgraph_count;
     struct external *externals; /* by id */
     size_t external_count;
+    struct tflite_constants *constants;
     struct tensor_list list;
     struct part_cache parts;
     struct arena scratch;
@@ -95,6 +120,15 @@ void tflite_leave_undecoded(struct tflite_parser *parser, struct tensor *tensor)
 
 /* graph.c: the ops, endpoints and signatures. */
 bool tflite_read_graph(struct tflite_parser *parser, struct listed_graph *graph);
+
+/* link.c: as a listed graph's `link`. */
+void *tflite_link(const void *subject, struct arena *arena, struct error *error);
+
+/* operations.c */
+extern const struct op_rule tflite_op_rules[];
+extern const struct graph_dialect tflite_dialect;
+extern const struct graph_op
+    tflite_state; /* stands for a tensor that no op or input gives a value */
 
 /* metadata.c and summary.c, for the format. Its `own` is its listed graph. */
 json_t *tflite_metadata(const struct model *model, struct error *error);

@@ -108,6 +108,22 @@ static bool choose_keys(struct tflite_parser *parser, struct constant *constants
     return true;
 }
 
+static bool keep_places(struct tflite_parser *parser, const struct constant *constants,
+                        size_t count)
+{
+    struct arena *arena = &parser->model->arena;
+    struct tflite_constant *items = parser_array(parser, arena, count, sizeof *items);
+    parser->constants = parser_array(parser, arena, 1, sizeof *parser->constants);
+    if (!parser->constants)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct tflite_constant){.key = constants[i].tensor->key,
+                                            .subgraph = constants[i].subgraph,
+                                            .index = constants[i].index};
+    *parser->constants = (struct tflite_constants){.items = items, .count = count};
+    return true;
+}
+
 static bool is_within_limit(struct tflite_parser *parser, size_t entries)
 {
     return entries <= LIMIT_ENTRIES || fail_over_limit(parser->error, parser->model->tensors.path,
@@ -131,7 +147,9 @@ bool tflite_read_subgraphs(struct tflite_parser *parser)
             return false;
         read_tensors(parser, i, &constants);
     }
-    return !buffer->failed && buffer_ok(&constants, parser->error) &&
-           choose_keys(parser, BUFFER_ITEMS(&constants, struct constant),
-                       BUFFER_COUNT(&constants, struct constant));
+    if (buffer->failed || !buffer_ok(&constants, parser->error))
+        return false;
+    struct constant *items = BUFFER_ITEMS(&constants, struct constant);
+    size_t count = BUFFER_COUNT(&constants, struct constant);
+    return choose_keys(parser, items, count) && keep_places(parser, items, count);
 }

@@ -3,9 +3,10 @@
 
 #include "catalog/locate.h"
 #include "folder.h"
-#include "formats/tensorflow/graph/check_graph.h"
-#include "formats/tensorflow/graph/traces.h"
+#include "formats/tensorflow/check/check_graph.h"
 #include "fuzz.h"
+#include "model/graph/computation.h"
+#include "model/graph/traces.h"
 #include "model/needs.h"
 
 /* Each step comes after those that it uses, and each block is closed. */
@@ -33,7 +34,8 @@ static bool follow(const struct meta_graph *graph, const struct signature *signa
     if (!trace)
         return false;
     require_ordered(trace);
-    const struct span *text = graph->reader->computation(graph, signature, error);
+    const struct computation *computation = graph_computation(graph, signature, error);
+    const struct span *text = computation ? &computation->text : NULL;
     for (size_t i = 0; text && i < text->size; i++)
         REQUIRE((uint8_t)text->data[i] >= ' ' || text->data[i] == '\n');
     return text && signature_needs(graph, signature, error);
@@ -65,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error = {0};
     AUTO(model_release) struct model *model = model_open_path(path, &options, &error);
     const struct meta_graph *graph = model ? model->default_graph : NULL;
-    if (!graph || !graph->reader->computation)
+    if (!graph)
         return 0;
     for (size_t i = 0; i < graph->signature_count; i++)
         if (!follow(graph, &graph->signatures[i], &error))

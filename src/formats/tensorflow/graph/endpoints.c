@@ -4,6 +4,7 @@
 #include "formats/tensorflow/graph/node_types.h"
 #include "formats/tensorflow/graph/predictions.h"
 #include "formats/tensorflow/graph/signature.h"
+#include "formats/tensorflow/meaning/link.h"
 
 static bool has_scope(const struct graph_node *node, const char *const *scopes, bool by_start)
 {
@@ -183,7 +184,7 @@ bool find_endpoints(const struct meta_graph *graph, struct buffer *endpoints, st
     return !finder.reader.failed;
 }
 
-bool signature_of_endpoints(struct signature *signature, const struct meta_graph *graph,
+bool signature_of_endpoints(const struct meta_graph *graph, struct signature *signature,
                             struct arena *arena, struct error *error)
 {
     AUTO(buffer_free) struct buffer endpoints = {0};

@@ -8,5 +8,5 @@ bool find_endpoints(const struct meta_graph *graph, struct buffer *endpoints, st
                     struct error *error);
 
 /* Those as a signature, keyed by the names of their nodes. */
-bool signature_of_endpoints(struct signature *signature, const struct meta_graph *graph,
+bool signature_of_endpoints(const struct meta_graph *graph, struct signature *signature,
                             struct arena *arena, struct error *error);

@@ -3,10 +3,10 @@
 #include "formats/protobuf/message.h"
 #include "formats/protobuf/text_printer.h"
 #include "formats/tensorflow/graph/collection.h"
-#include "formats/tensorflow/graph/computation.h"
 #include "formats/tensorflow/graph/constants.h"
 #include "formats/tensorflow/graph/dialect.h"
 #include "formats/tensorflow/graph/endpoints.h"
+#include "formats/tensorflow/meaning/link.h"
 #include "formats/tensorflow/serving/needs.h"
 #include "formats/tensorflow/types.h"
 #include "graph.pb-c.h"
@@ -46,11 +46,11 @@ const struct graph_reader tf_graph_reader = {
     .scan = scan_nodes,
     .inputs = visit_inputs,
     .endpoints = find_endpoints,
+    .links = tf_links,
     .device = node_device,
     .arguments = list_arguments,
     .print_node = print_node,
     .print_collection = print_collection,
     .constants = graph_constants,
-    .computation = graph_computation,
     .needs = graph_needs,
 };

@@ -25,6 +25,10 @@ struct tf_graph {
     const struct asset_feed *asset_feeds;
     size_t asset_feed_count;
     struct text_flaws flaws; /* of the whole file */
+
+    /* These two are for a graph that another format has been translated into. */
+    const struct tensor_set *weights; /* the values of its constants, by node; or NULL */
+    struct span prelude;              /* a node that always runs; or empty */
 };
 
 static inline const struct tf_graph *tf_graph_of(const struct meta_graph *graph)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/tensorflow/graph/meta_graph.h"
-#include "model/nodes.h"
+#include "model/graph/nodes.h"
 
 /* As a graph reader's `scan`, `inputs` and `device`. */
 bool scan_nodes(const struct meta_graph *graph, struct node_list *list, struct error *error);

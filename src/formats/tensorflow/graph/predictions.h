@@ -2,7 +2,7 @@
  * gives, which depends on variables, against labels, which do not. */
 #pragma once
 
-#include "formats/tensorflow/graph/links.h"
+#include "model/graph/links.h"
 
 struct training_nodes {
     bool *is_loss; /* by node: it is a part of one */

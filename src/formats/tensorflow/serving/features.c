@@ -3,7 +3,7 @@
 #include "base/limits.h"
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph/constants.h"
-#include "formats/tensorflow/graph/literal.h"
+#include "formats/tensorflow/meaning/literal.h"
 #include "formats/tensorflow/types.h"
 
 /* The lists of keys that an op may have, in the order in which its inputs hold them. */

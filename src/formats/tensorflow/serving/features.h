@@ -1,7 +1,7 @@
 /* The features that the ParseExample and ParseSequenceExample ops read. */
 #pragma once
 
-#include "formats/tensorflow/graph/walk.h"
+#include "model/graph/walk.h"
 #include "model/needs.h"
 
 bool parses_examples(struct span op);

@@ -3,10 +3,10 @@
 #include "base/limits.h"
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph/node_types.h"
-#include "formats/tensorflow/graph/traces.h"
 #include "formats/tensorflow/serving/example.h"
 #include "formats/tensorflow/serving/features.h"
 #include "formats/tensorflow/serving/samples.h"
+#include "model/graph/traces.h"
 
 /* Enough for the usual networks to shrink without running out of pixels. */
 #define IMAGE_SIDE 224

@@ -1,7 +1,7 @@
 /* The least that an op which decodes strings can work with. A failure is left in the reader. */
 #pragma once
 
-#include "formats/tensorflow/graph/walk.h"
+#include "model/graph/walk.h"
 #include "model/needs.h"
 
 /* For the step's first input. Empty if any string will do, or none is known that does. */

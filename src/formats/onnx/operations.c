@@ -1,0 +1,141 @@
+/* What the ops of ONNX, and of ONNX Runtime, do with weights. */
+#include "formats/onnx/parser.h"
+
+#define LAYER(op, ...) A_LAYER(op, FRAMEWORK_ONNX, __VA_ARGS__)
+#define RECURRENT [1] = USE_KERNEL, USE_RECURRENT_KERNEL, USE_BIAS
+
+/* clang-format off */
+const struct op_rule onnx_op_rules[] = {
+    {"Conv FusedConv", {LAYER(LAYER_CONV, [1] = USE_KERNEL, USE_BIAS)}},
+    {"ConvInteger", {LAYER(LAYER_CONV, [1] = USE_KERNEL)}},
+    {"QLinearConv", {LAYER(LAYER_CONV, [3] = USE_KERNEL, [8] = USE_BIAS)}},
+    {"ConvTranspose", {LAYER(LAYER_CONV_TRANSPOSE, [1] = USE_KERNEL, USE_BIAS)}},
+    {"BatchNormalization", {LAYER(LAYER_BATCH_NORM, [1] = USE_SCALE, USE_SHIFT, USE_MEAN, USE_VARIANCE)}},
+    {"GroupNorm GroupNormalization InstanceNormalization LayerNormalization RMSNormalization "
+     "SimplifiedLayerNormalization", {LAYER(LAYER_NORM, [1] = USE_SCALE, USE_SHIFT)}},
+    {"SkipLayerNormalization", {LAYER(LAYER_NORM, [2] = USE_SCALE, USE_SHIFT)}},
+    {"SkipSimplifiedLayerNormalization", {LAYER(LAYER_NORM, [2] = USE_SCALE)}},
+    {"EmbedLayerNormalization", {LAYER(LAYER_EMBEDDING, [2] = USE_TABLE, USE_TABLE, USE_TABLE, USE_SCALE, USE_SHIFT)}},
+    {"LSTM", {LAYER(LAYER_LSTM, RECURRENT)}},
+    {"DynamicQuantizeLSTM", {LAYER(LAYER_LSTM, RECURRENT), .kernel_axes = AXES(AXIS_DIRECTIONS, AXIS_IN, AXIS_GATES)}},
+    {"GRU", {LAYER(LAYER_GRU, RECURRENT)}},
+    {"RNN", {LAYER(LAYER_RNN, RECURRENT)}},
+    {"Attention QAttention", {LAYER(LAYER_ATTENTION, [1] = USE_KERNEL, USE_BIAS)}},
+    {"MatMulNBits", {A_LAYER(LAYER_DENSE, FRAMEWORK_UNKNOWN, [1] = USE_KERNEL, [5] = USE_BIAS)}},
+    {"Einsum FusedMatMul MatMul MatMulInteger", {A_PRODUCT(0, 1)}},
+    {"FusedGemm Gemm", {A_PRODUCT(0, 1), .kinds = {[2] = USE_BIAS}}},
+    {"DynamicQuantizeMatMul", {A_PRODUCT(0, 1), .kinds = {[4] = USE_BIAS}}},
+    {"MatMulIntegerToFloat", {A_PRODUCT(0, 1), .kinds = {[6] = USE_BIAS}}},
+    {"QGemm", {A_PRODUCT(0, 3), .kinds = {[6] = USE_BIAS}}},
+    {"QLinearMatMul", {A_PRODUCT(0, 3)}},
+    {"Gather GatherBlockQuantized", {ACTION_LOOKUP, .second = 1}},
+    {"Shape Size", {ACTION_MEASURE}},
+
+    {"Cast CastLike DequantizeLinear Dropout QuantizeLinear ReorderInput ReorderOutput", {ACTION_KEEP}},
+    {"DynamicQuantizeLinear", {ACTION_KEEP, .gives_scales = true}},
+    {"Flatten Reshape", {ACTION_RESHAPE}},
+    {"Unsqueeze", {ACTION_EXPAND}},
+    {"Squeeze", {ACTION_SQUEEZE}},
+    {"Transpose", {ACTION_TRANSPOSE}},
+    {"Slice Split", {ACTION_SLICE}},
+    {"Expand Pad ReverseSequence SequenceAt SplitToSequence Tile", {ACTION_MOVE}},
+
+    {"AveragePool GlobalAveragePool GlobalMaxPool MaxPool QLinearAveragePool QLinearGlobalAveragePool Resize "
+     "Upsample", {ACTION_POOL}},
+    {"ReduceMean", {ACTION_MEAN}},
+    {"Celu Clip Elu Gelu HardSigmoid HardSwish LeakyRelu LogSoftmax Mish QLinearLeakyRelu QuickGelu Relu Selu "
+     "Softplus Softsign", {ACTION_ACTIVATION}},
+    {"QLinearSigmoid Sigmoid", {ACTION_SIGMOID}},
+    {"Tanh", {ACTION_TANH}},
+    {"QLinearSoftmax Softmax", {ACTION_SOFTMAX}},
+    {"Erf", {ACTION_ERF}},
+    {"Sqrt", {ACTION_ROOT}},
+    {"Reciprocal", {ACTION_RECIPROCAL}},
+    {"Neg", {ACTION_NEGATE}},
+
+    {"Concat QLinearConcat", {ACTION_JOIN}},
+    {"Add Sum", {ACTION_ADD}},
+    {"QLinearAdd", {ACTION_ADD, .second = 3}},
+    {"BiasGelu FastGelu", {ACTION_ADD, .activation = "Gelu"}},
+    {"Sub", {ACTION_SUBTRACT}},
+    {"Mul", {ACTION_MULTIPLY}},
+    {"QLinearMul", {ACTION_MULTIPLY, .second = 3}},
+    {"Div", {ACTION_DIVIDE}},
+    {"Max", {ACTION_MAXIMUM}},
+    {"Abs And Equal Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual Log Min Not Or Pow ReduceL2 "
+     "ReduceMax ReduceSum Where", {ACTION_ARITHMETIC}},
+    {0},
+};
+/* clang-format on */
+
+/* Empty if the node has none of that name. */
+static struct wire attribute_named(struct wire node, const char *name)
+{
+    for (struct wire attribute; wire_next_body(&node, NODE_ATTRIBUTE, &attribute);)
+        if (span_is(wire_name(wire_find(attribute, ATTRIBUTE_NAME)), name))
+            return attribute;
+    return (struct wire){.reader = node.reader};
+}
+
+static int64_t integer_named(struct wire node, const char *name)
+{
+    return (int64_t)wire_find_varint(attribute_named(node, name), ATTRIBUTE_INT);
+}
+
+static void read_integers(struct wire attribute, struct integers *integers)
+{
+    for (struct field field; wire_next(&attribute, &field);) {
+        if (field.tag == VARINT_TAG(ATTRIBUTE_INTS))
+            integers_add(integers, (int64_t)field.value);
+        for (uint64_t value; field.tag == BYTES_TAG(ATTRIBUTE_INTS) && wire_size(field.body) &&
+                             wire_varint(&field.body, &value);)
+            integers_add(integers, (int64_t)value);
+    }
+}
+
+static void read_layer(struct wire node, struct operation *layer, struct arena *arena)
+{
+    struct span domain = wire_keep_name(wire_find(node, NODE_DOMAIN), arena);
+    layer->is_grouped = integer_named(node, "group") > 1;
+    /* ONNX Runtime has rearranged the kernels of these domains for one processor. */
+    if (span_starts_with_any(domain, WORDS("com.microsoft.nchwc", "com.ms.internal")))
+        layer->framework = FRAMEWORK_UNKNOWN;
+    /* ONNX's own Attention takes query, key and value, and no weights. */
+    if (layer->op == LAYER_ATTENTION && !span_is(domain, "com.microsoft"))
+        *layer = (struct operation){0};
+}
+
+static void translate(struct node_reader *nodes, const struct vertex *vertex,
+                      struct operation *operation)
+{
+    const struct listed_node *listed =
+        listed_node_of(onnx_model_of(nodes->links->graph)->graph, vertex);
+    struct wire node = onnx_node_message(listed->own, &nodes->reader);
+    if (span_starts_with(listed->op, "Fused") || operation->action == ACTION_LAYER) {
+        struct wire fused = wire_find(attribute_named(node, "activation"), ATTRIBUTE_STRING);
+        operation->activation = wire_size(fused) ? wire_keep_name(fused, &nodes->arena).data : NULL;
+    }
+    if (operation->action == ACTION_LAYER)
+        read_layer(node, operation, &nodes->scratch);
+    else if (span_is(listed->op, "Einsum"))
+        operation_set_equation(
+            operation, wire_name(wire_find(attribute_named(node, "equation"), ATTRIBUTE_STRING)));
+    else if (operation->action == ACTION_PRODUCT)
+        operation_transpose(operation, integer_named(node, "transA"),
+                            integer_named(node, "transB"));
+    else if (operation->action == ACTION_LOOKUP)
+        integers_add(&operation->numbers,
+                     integer_named(node, "axis") + integer_named(node, "gather_axis"));
+    else if (operation->action == ACTION_TRANSPOSE)
+        read_integers(attribute_named(node, "perm"), &operation->numbers);
+    else if (action_has_settings(operation->action))
+        read_integers(attribute_named(node, "axes"), &operation->numbers);
+    if (span_is(listed->op, "Split"))
+        operation->part_count = (int64_t)listed->outputs.count;
+}
+
+const struct graph_dialect onnx_dialect = {
+    .print = onnx_print_node,
+    .translate = translate,
+    .print_heading = onnx_print_opsets,
+};

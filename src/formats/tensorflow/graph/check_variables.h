@@ -1,6 +1,0 @@
-/* What a graph would restore, against what the checkpoint holds. */
-#pragma once
-
-#include "formats/tensorflow/graph/graph_check.h"
-
-bool check_variables(const struct graph_check *check, struct error *error);

@@ -1,0 +1,12 @@
+core_sources += files(
+  'computation.c',
+  'letters.c',
+  'linker.c',
+  'listed_graph.c',
+  'literal.c',
+  'nodes.c',
+  'operation.c',
+  'resources.c',
+  'traces.c',
+  'walk.c',
+)
