@@ -63,7 +63,7 @@ struct axes axes_fit(struct axes pattern, int rank)
         return pattern.count == rank ? pattern : none;
     int first = (int)(space - pattern.of);
     int spatial = rank - (pattern.count - 1);
-    if (spatial < 1 || spatial > 3 || rank > MOST_AXES)
+    if (spatial < 1 || spatial > 3 || rank > MOST_NAMED_AXES)
         return none;
     struct axes axes = {.count = (uint8_t)rank};
     for (int i = 0; i < rank; i++) {
@@ -82,7 +82,7 @@ struct axes axes_of_vector(enum layer_op op, struct shape shape)
     static const struct axes none;
     if (op == LAYER_GRU && shape.rank == 2 && shape.dims[0] == 2)
         return (struct axes)AXES(AXIS_PAIR, AXIS_GATES);
-    if (shape.rank < 1 || shape.rank > MOST_AXES)
+    if (shape.rank < 1 || shape.rank > MOST_NAMED_AXES)
         return none;
     struct axes axes = {.count = (uint8_t)shape.rank};
     int longest = shape.rank - 1;
@@ -119,7 +119,7 @@ struct axes axes_of_equation(struct span equation, size_t factor)
     struct span own = factor ? second : first;
     struct span other = factor ? first : second;
     struct span result = span_after_last(equation, '>');
-    if (result.size == equation.size || own.size > MOST_AXES || span_contains(second, ","))
+    if (result.size == equation.size || own.size > MOST_NAMED_AXES || span_contains(second, ","))
         return none;
     struct axes axes = {.count = (uint8_t)own.size};
     for (size_t i = 0; i < own.size; i++) {

@@ -53,12 +53,12 @@ enum axis {
     AXIS_SPACE,       /* in a pattern: as many of depth, height and width as the rank leaves */
 };
 
-#define MOST_AXES 7
+#define MOST_NAMED_AXES 7
 
 /* What each axis of a tensor means. None if that is not known. */
 struct axes {
     uint8_t count;
-    uint8_t of[MOST_AXES];
+    uint8_t of[MOST_NAMED_AXES];
 };
 
 /* An initializer. */

@@ -1,11 +1,15 @@
 /* A model's layers and how it was trained, if it records them. */
 #pragma once
 
+#include "model/conventions.h"
 #include "model/model.h"
 
 struct layer_weight {
     struct span name; /* within the layer: "gamma", "forward_lstm/lstm_cell/kernel" */
     const struct tensor *tensor;
+    enum layer_op op; /* these three are zero unless its layer's class tells them */
+    enum use_kind kind;
+    struct axes axes;
 };
 
 struct layer {
@@ -20,8 +24,25 @@ struct layer {
     bool has_all_weights; /* none can be missing from the list, so `parameters` is right */
     uint64_t parameters;
     bool is_trainable;
-    double epsilon; /* of a normalization; 0 if it records none */
+    bool is_input;
+    bool is_activation;     /* it does nothing else */
+    struct span activation; /* that it ends in; or empty */
+    double epsilon;         /* of a normalization; 0 if it records none */
     json_t *settings;
+};
+
+/* How the layers of two models are told to be the same. */
+enum layer_identity {
+    LAYERS_BY_NAME,
+    LAYERS_IN_ORDER,
+};
+
+/* One setting of a layer, or of a model that holds layers. Equal values are spelled alike. */
+struct layer_setting {
+    struct span identity; /* of the layer; a value that refers to other layers has theirs */
+    struct span layer;    /* its name; empty for the model itself */
+    struct span key;      /* empty for its class, which each has */
+    struct span value;
 };
 
 struct layers {
@@ -30,6 +51,11 @@ struct layers {
     const struct layer *items; /* in the model's own order */
     size_t count;
     json_t *training; /* the content of training.json; or NULL */
+
+    /* Appends a struct layer_setting for each. What those point to lies in the arena. */
+    bool (*list_settings)(const struct layers *layers, enum layer_identity identity,
+                          struct buffer *settings, struct arena *arena, struct error *error);
+    const void *own; /* the format's */
 };
 
 /* Empty for a model that records none. */

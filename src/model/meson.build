@@ -18,8 +18,12 @@ core_sources += files(
   'problem_code.c',
   'problems.c',
   'tensor_paths.c',
+  'use.c',
   'weights.c',
   'whole.c',
+  'words.c',
 )
 
+subdir('diagram')
 subdir('graph')
+subdir('uses')

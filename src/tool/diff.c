@@ -1,6 +1,6 @@
 /* smtool diff */
+#include "analysis/diff/aspects.h"
 #include "model/json.h"
-#include "model/layers.h"
 #include "tool/command.h"
 #include "tool/diff_report.h"
 #include "tool/diff_signatures.h"
@@ -40,18 +40,9 @@ static void say_remarks(const struct invocation *invocation, const struct diff *
     }
 }
 
-/* A Keras file's layers are its graph. */
 static bool says_what_it_computes(const struct model *model)
 {
-    if (model->default_graph)
-        return true;
-    const struct layers *layers = model_layers(model, &(struct error){0});
-    return layers && layers->count;
-}
-
-static bool has_computation(const struct model *model)
-{
-    return model->default_graph;
+    return has_aspect(model, ASPECT_GRAPH) || has_aspect(model, ASPECT_LAYERS);
 }
 
 /* Equal weights say nothing of what is done with them. */
@@ -59,7 +50,7 @@ static void print_graph_remark(struct buffer *out, const struct model *a, const 
 {
     if (says_what_it_computes(a) && says_what_it_computes(b))
         buffer_printf(out, "graphs were not compared%s\n",
-                      has_computation(a) && has_computation(b) ? "; --graph does that" : "");
+                      structure_in_common(a, b) != ASPECT_COUNT ? "; --graph does that" : "");
 }
 
 static enum outcome compare_callers(const struct invocation *invocation)
@@ -106,7 +97,8 @@ static enum outcome run(const struct invocation *invocation)
                                                                 : OUTCOME_FINE;
     say_remarks(invocation, &diff);
     if (settings->json)
-        print_diff_as_json(&out, &diff, &changes, outcome == OUTCOME_FINE, &error);
+        print_diff_as_json(&out, &diff, &changes, settings->signatures.graph,
+                           outcome == OUTCOME_FINE, &error);
     else
         print_diff(&out, &diff, &changes);
     if (!settings->json && !settings->signatures.graph)

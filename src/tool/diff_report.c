@@ -1,5 +1,6 @@
 #include "tool/diff_report.h"
 
+#include "analysis/diff/aspects.h"
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/real.h"
@@ -192,15 +193,26 @@ static json_t *json_pair(const struct diff *diff, const struct pair *pair)
     /* clang-format on */
 }
 
+static json_t *json_left_out(const struct diff *diff, bool with_graph)
+{
+    json_t *names = json_array();
+    for (enum aspect aspect = 0; aspect < ASPECT_COUNT; aspect++)
+        if (is_left_out(diff->a, diff->b, aspect, with_graph))
+            names = json_with_item(names, json_string(aspect_name(aspect)));
+    return names;
+}
+
 bool print_diff_as_json(struct buffer *out, const struct diff *diff,
-                        const struct signature_changes *signatures, bool equal, struct error *error)
+                        const struct signature_changes *signatures, bool with_graph, bool equal,
+                        struct error *error)
 {
     json_t *tensors = json_array();
     for (size_t i = 0; i < diff->pairing.count; i++)
         if (diff->pairing.pairs[i].change != CHANGE_NONE)
             tensors = json_with_item(tensors, json_pair(diff, &diff->pairing.pairs[i]));
     return json_print(out,
-                      json_pack("{sb so so}", "equal", equal, "tensors", tensors, "signatures",
-                                json_signature_changes(signatures)),
+                      json_pack("{sb so so so}", "equal", equal, "tensors", tensors, "signatures",
+                                json_signature_changes(signatures), "not_compared",
+                                json_left_out(diff, with_graph)),
                       error);
 }

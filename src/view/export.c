@@ -5,6 +5,7 @@
 #include "formats/numpy/write_npz.h"
 #include "formats/safetensors/write.h"
 #include "model/inner_weights.h"
+#include "model/labels.h"
 #include "model/weights.h"
 #include "model/whole.h"
 #include "tensor/cast.h"
@@ -62,6 +63,23 @@ static const struct tensor_path *list_variables(const struct model *model, size_
     return arena_adopt(arena, &all, error);
 }
 
+/* The candidates end in the inner weights, and then their scales. */
+static const uint8_t *list_roles(const struct export_layout *layout, size_t count,
+                                 struct arena *arena, struct error *error)
+{
+    const struct tensor_label *labels = model_labels_for_display(layout->model, error);
+    const struct tensor_paths *parameters = labels ? inner_parameters(layout->model, error) : NULL;
+    uint8_t *roles = parameters ? ARENA_NEW(arena, uint8_t, count, error) : NULL;
+    for (size_t i = 0; roles && i < count; i++) {
+        const struct tensor *tensor = layout->candidates[i].tensor;
+        if (!is_inner_weight(layout->model, tensor))
+            roles[i] = (uint8_t)labels[tensor_number(tensor)].role;
+        else
+            roles[i] = i < count - parameters->count ? ROLE_WEIGHT : ROLE_OTHER;
+    }
+    return roles;
+}
+
 /* As they are stored, less those of a type that the format lacks. */
 static bool choose_variables(struct export_layout *layout, const struct content_rules *rules,
                              struct arena *arena, struct error *error)
@@ -70,7 +88,8 @@ static bool choose_variables(struct export_layout *layout, const struct content_
     if (!model_require_listed(layout->model, error))
         return false;
     layout->candidates = list_variables(layout->model, &count, arena, error);
-    layout->members = layout->candidates ? ARENA_NEW(arena, uint32_t, count, error) : NULL;
+    layout->roles = layout->candidates ? list_roles(layout, count, arena, error) : NULL;
+    layout->members = layout->roles ? ARENA_NEW(arena, uint32_t, count, error) : NULL;
     if (!layout->members)
         return false;
     for (uint32_t i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 core_sources += files(
   'computation_files.c',
+  'dot.c',
   'export.c',
   'graph_files.c',
   'layer_files.c',
@@ -20,6 +21,7 @@ core_sources += files(
   'tensor_files.c',
   'text.c',
   'tsv.c',
+  'uses_table.c',
   'variables_table.c',
   'view.c',
 )

@@ -9,6 +9,9 @@ extern const struct view summary_text_view, problems_view, summary_json_view;
 /* variables_table.c, metadata.c */
 extern const struct view variables_table_view, shapes_table_view, metadata_view;
 
+/* uses_table.c, dot.c */
+extern const struct view uses_table_view, dot_view;
+
 /* tensor_files.c, npy.c, text.c, stats.c, plot.c */
 extern const struct view key_view, dtype_view, shape_view, raw_view;
 extern const struct view npy_view, text_view, stats_view, stats_table_view, plot_view;

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 
 struct detail {
-    const char *side; /* "signature", "input", "output", "feature", "computation" or "asset" */
+    const char *side; /* one stable word, such as "input", "computation" or "layer" */
     struct span name;
     const char *change; /* one stable word */
     bool is_breaking;

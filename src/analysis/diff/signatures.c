@@ -1,8 +1,10 @@
 #include "analysis/diff/signatures.h"
 
+#include "analysis/diff/aspects.h"
 #include "analysis/diff/assets.h"
 #include "analysis/diff/compatibility.h"
 #include "analysis/diff/computations.h"
+#include "analysis/diff/layers.h"
 #include "base/escape.h"
 #include "model/graph/computation.h"
 #include "model/graph/nodes.h"
@@ -210,10 +212,17 @@ static bool compare_each(struct comparison *comparison)
 static bool compare_graphs(struct comparison *comparison, const struct model *a,
                            const struct model *b)
 {
-    bool has_signatures =
-        meta_graph_is_callable(comparison->a) && meta_graph_is_callable(comparison->b);
-    return (has_signatures || add_computations(comparison, NULL, NULL)) &&
-           compare_assets(&comparison->details, a, b) &&
+    struct error *error = comparison->details.error;
+    if (structure_in_common(a, b) == ASPECT_LAYERS) {
+        const struct layers *old = model_layers(a, error);
+        const struct layers *new = old ? model_layers(b, error) : NULL;
+        if (!new || !compare_layers(&comparison->details, old, new))
+            return false;
+    } else if (!meta_graph_is_callable(comparison->a) || !meta_graph_is_callable(comparison->b)) {
+        if (!add_computations(comparison, NULL, NULL))
+            return false;
+    }
+    return compare_assets(&comparison->details, a, b) &&
            add_change(comparison, SPAN(""), CHANGE_VALUES);
 }
 
@@ -223,16 +232,16 @@ static bool require_comparable(const struct model *model, struct signature_optio
     const char *path = model->location.path;
     if ((options.compatible || options.graph) && model->graph_is_damaged)
         return fail(error, ERROR_DAMAGED, "the graph of %s is damaged; see smtool check", path);
-    if ((options.compatible || options.graph) &&
+    if ((options.compatible || options.graph) && model->graphs.path &&
         !model_verify_file(model, model->graphs.path, error))
         return false;
     if (options.compatible && !could_have_signatures(model))
         return fail(error, ERROR_UNSUPPORTED,
                     "%s has no signatures to compare; give a model that was exported for serving",
                     path);
-    if (options.graph && !model->default_graph)
+    if (options.graph && !has_aspect(model, ASPECT_GRAPH) && !has_aspect(model, ASPECT_LAYERS))
         return fail(error, ERROR_UNSUPPORTED,
-                    "%s has no TensorFlow graph to compare; leave out --graph", path);
+                    "%s has no graph or layers to compare; leave out --graph", path);
     return true;
 }
 
@@ -253,6 +262,12 @@ bool compare_signatures(const struct model *a_model, const struct model *b_model
     if (!require_comparable(a_model, options, error) ||
         !require_comparable(b_model, options, error))
         return false;
+    if (options.graph && structure_in_common(a_model, b_model) == ASPECT_COUNT)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "of %s and %s one has only a graph and the other only layers, so they cannot "
+                    "be compared; "
+                    "leave out --graph, or compare their weights with smtool match",
+                    a_model->location.path, b_model->location.path);
     AUTO(comparison_free)
     struct comparison comparison = {a_model->default_graph,
                                     options.compatible ? successor(a_model, b_model)
@@ -263,7 +278,8 @@ bool compare_signatures(const struct model *a_model, const struct model *b_model
     if (could_have_signatures(a_model) && could_have_signatures(b_model) &&
         !compare_each(&comparison))
         return false;
-    if (options.graph && comparison.b && !compare_graphs(&comparison, a_model, b_model))
+    if (options.graph && (comparison.b || !options.compatible) &&
+        !compare_graphs(&comparison, a_model, b_model))
         return false;
     sort_items(found->items.data, BUFFER_COUNT(&found->items, struct signature_change),
                sizeof(struct signature_change), span_order);

@@ -1,5 +1,7 @@
 #include "formats/keras/links.h"
+#include "formats/keras/settings.h"
 #include "formats/keras/training.h"
+#include "formats/keras/uses.h"
 
 struct named_row {
     struct span name;
@@ -75,7 +77,9 @@ static bool add_weights(const struct keras_config *config, const struct tensor_s
         rows[i].has_all_weights = all_are_owned && !set->incomplete;
     for (size_t i = 0; i < count && owned[i].row != NO_ROW; i++) {
         struct layer *row = &rows[owned[i].row];
-        const struct tensor *tensor = (weights[i] = owned[i].weight).tensor;
+        const struct tensor *tensor = owned[i].weight.tensor;
+        weights[i] = owned[i].weight;
+        tell_use(config->rows[owned[i].row], &weights[i]);
         if (!row->weight_count++) {
             row->weights = &weights[i];
             row->has_all_weights = !set->incomplete;
@@ -101,19 +105,30 @@ const struct layers *keras_layers(const struct keras_config *config, const struc
     struct layer *rows = layers ? ARENA_NEW(arena, struct layer, config->row_count, error) : NULL;
     if (!rows)
         return NULL;
-    *layers = (struct layers){config->root.name, config->root.class_name, rows, config->row_count};
+    *layers = (struct layers){.model_name = config->root.name,
+                              .model_class = config->root.class_name,
+                              .items = rows,
+                              .count = config->row_count,
+                              .list_settings = keras_list_settings,
+                              .own = config};
     for (size_t i = 0; i < config->row_count; i++) {
         const struct keras_layer *layer = config->rows[i];
-        rows[i] = (struct layer){
-            layer->path, layer->class_name, .is_trainable = layer->is_trainable,
-            .epsilon = json_number_value(json_object_get(layer->settings, "epsilon")),
-            .settings = layer->settings};
+        rows[i] = (struct layer){.name = layer->path,
+                                 .class_name = layer->class_name,
+                                 .is_trainable = layer->is_trainable,
+                                 .is_input = span_is(layer->class_name, "InputLayer"),
+                                 .is_activation = is_activation_layer(layer),
+                                 .activation = activation_of(layer),
+                                 .epsilon =
+                                     json_number_value(json_object_get(layer->settings, "epsilon")),
+                                 .settings = layer->settings};
     }
-    if (json_object_size(config->training) &&
-        !(layers->training = keep_json(keras_training(config->training), arena, error)))
+    if (json_object_size(config->training)) {
+        layers->training = keep_json(keras_training(config->training), arena, error);
+        if (!layers->training)
+            return NULL;
+    }
+    if (!link_layers(config, rows, arena, error))
         return NULL;
-    return link_layers(config, rows, arena, error) &&
-                   add_weights(config, set, labels, rows, arena, error)
-               ? layers
-               : NULL;
+    return add_weights(config, set, labels, rows, arena, error) ? layers : NULL;
 }

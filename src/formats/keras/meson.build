@@ -12,7 +12,9 @@ core_sources += files(
   'python_code.c',
   'python_json.c',
   'saved.c',
+  'settings.c',
   'shards.c',
   'training.c',
+  'uses.c',
   'variables.c',
 )

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "formats/keras/objects.h"
+#include "model/words.h"
 
 struct namer {
     int keras_major;
@@ -50,10 +51,7 @@ static enum role role_of(const struct keras_object *object)
         return object->parent->role;
     if (span_is(attribute, "optimizer") ||
         (is_scalar(weights[0], false) &&
-         (span_contains(attribute, "opt") ||
-          span_among(span_without_counter(object->stored_name),
-                     WORDS("adam", "adamw", "SGD", "sgd", "rmsprop", "rm_sprop", "adagrad", "nadam",
-                           "adadelta", "adamax", "adafactor", "ftrl", "lion", "lamb")))))
+         (span_contains(attribute, "opt") || word_is(object->stored_name, WORD_OPTIMIZER_OBJECT))))
         return ROLE_OPTIMIZER;
     bool is_mean =
         object->weights.count == 2 && is_scalar(weights[0], true) && is_scalar(weights[1], true);

@@ -2,22 +2,9 @@
 
 #include "base/interrupt.h"
 #include "formats/keras/classes.h"
+#include "model/words.h"
 
 #define MOST_PARTS_IN_NAME 4 /* a layer may be called "conv1/bn" */
-
-/* The state of a metric or of a random generator is no weight. */
-static enum role role_of_variable(struct span name, const struct tensor *tensor)
-{
-    struct span word = span_without_counter(span_before(span_after_last(name, '/'), ':'));
-    /* A normalization layer's count is an integer, and a weight. */
-    bool is_mean = tensor->shape.rank == 0 && tensor_dtype(tensor)->kind == KIND_FLOAT &&
-                   span_among(word, WORDS("total", "count"));
-    return is_mean ||
-                   span_among(word, WORDS("seed_generator_state", "StateVar", "true_positives",
-                                          "false_positives", "true_negatives", "false_negatives"))
-               ? ROLE_OTHER
-               : ROLE_WEIGHT;
-}
 
 /* Walks the runs of one or more parts, short of the last: by start, and the shortest first. */
 struct scopes {
@@ -146,8 +133,8 @@ bool label_variable_group(const struct variable_group *group, struct arena *aren
         is_misread |= span_equal(sorted[i - 1], sorted[i]);
     for (size_t i = 0; i < group->count; i++) {
         struct tensor_label *label = &group->labels[i];
-        if (label->role == ROLE_WEIGHT)
-            label->role = role_of_variable(label->name, &group->tensors[i]);
+        if (label->role == ROLE_WEIGHT && is_bookkeeping(label->name, &group->tensors[i]))
+            label->role = ROLE_OTHER;
         label->name = is_misread ? group->tensors[i].key : names[i];
     }
     return true;

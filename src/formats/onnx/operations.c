@@ -62,7 +62,7 @@ const struct op_rule onnx_op_rules[] = {
     {"QLinearMul", {ACTION_MULTIPLY, .second = 3}},
     {"Div", {ACTION_DIVIDE}},
     {"Max", {ACTION_MAXIMUM}},
-    {"Abs And Equal Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual Log Min Not Or Pow ReduceL2 "
+    {"Abs And Equal Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual Log Min Not Or Pow PRelu ReduceL2 "
      "ReduceMax ReduceSum Where", {ACTION_ARITHMETIC}},
     {0},
 };

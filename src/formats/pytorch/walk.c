@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "formats/pytorch/script_code.h"
+#include "model/words.h"
 
 #define MOST_ATTRIBUTES_SEARCHED 4096
 #define BYTES_PER_STEP 64
@@ -41,20 +42,14 @@ static bool spend(struct walk *walk, uint64_t steps)
  * that might name a layer counts only for a lone value. A name with a dot is a state dict's. */
 static enum role role_below(struct span name, const struct py_value *child, enum role outer)
 {
-    static const char *const optimizers[] = {"optim", "optimizer", "optimizers", NULL};
-    static const char *const records[] = {"callbacks", "hparams", "hyper_parameters",
-                                          "loops",     "losses",  "metric_tracker",
-                                          "metrics",   NULL};
-    static const char *const measures[] = {"acc",    "acc1",  "accuracy", "loss",
-                                           "losses", "prec1", NULL};
     static const char *const marks[] = {"random_state", "rng_state", "scheduler", NULL};
     if (outer != ROLE_WEIGHT || span_contains(name, "."))
         return outer;
-    if (span_among(span_before(name, '_'), optimizers))
+    if (word_is(span_before(name, '_'), WORD_OPTIMIZER_PREFIX))
         return ROLE_OPTIMIZER;
     bool is_record =
-        span_among(name, records) || (span_among(span_after_last(name, '_'), measures) &&
-                                      child->kind != PY_DICT && !module_attributes(child));
+        word_is(name, WORD_RECORDS) || (word_is(span_after_last(name, '_'), WORD_MEASURE) &&
+                                        child->kind != PY_DICT && !module_attributes(child));
     for (const char *const *mark = marks; *mark; mark++)
         is_record |= span_contains(name, *mark);
     return is_record ? ROLE_OTHER : ROLE_WEIGHT;

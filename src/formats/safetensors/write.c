@@ -3,8 +3,10 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "formats/safetensors/safetensors.h"
+#include "formats/state_dict/roles.h"
 #include "formats/state_dict/state_dict.h"
 #include "model/json.h"
+#include "model/words.h"
 #include "tensor/packed.h"
 
 #include <inttypes.h>
@@ -31,10 +33,39 @@ static uint64_t header_size(const struct export_layout *layout)
     return layout->rows ? layout->rows->size - layout->data_size - sizeof(uint64_t) : 0;
 }
 
+/* The header has no room for a tensor of that name. */
+static struct span stored_name(const struct tensor_path *member)
+{
+    return span_is(member->path, METADATA_KEY) ? SPAN("%5F_metadata__") : member->path;
+}
+
+/* Records each role that the tensor's name would not tell. A copy is no longer one beside its
+ * original, and still no weight. */
+static void print_roles(struct buffer *out, const struct export_layout *layout)
+{
+    AUTO(buffer_free) struct buffer key = {0};
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct tensor_path *member = export_member(layout, i);
+        enum role role = layout->roles ? layout->roles[layout->members[i]] : ROLE_WEIGHT;
+        role = role == ROLE_COPY ? ROLE_OTHER : role;
+        if (role == role_by_words(stored_name(member), member->tensor))
+            continue;
+        key.size = 0;
+        buffer_add_text(&key, ROLE_KEY_PREFIX);
+        buffer_add_span(&key, stored_name(member));
+        buffer_add_char(out, ',');
+        json_print_name(out, buffer_span(&key));
+        buffer_printf(out, ":\"%s\"", role_name(role));
+    }
+    out->failed |= key.failed;
+}
+
 /* A safetensors source keeps its own metadata. The framework is always stated, since Transformers
  * renames and transposes the weights of any but its own. */
-static const char *metadata_of(const struct model *model, struct arena *arena, struct error *error)
+static const char *metadata_of(const struct export_layout *layout, struct arena *arena,
+                               struct error *error)
 {
+    const struct model *model = layout->model;
     AUTO(buffer_free) struct buffer text = {0};
     bool is_own = model->location.format == &safetensors_format && !model->is_unreadable;
     json_t *stated = is_own ? ((const struct state_dict *)model->own)->metadata : NULL;
@@ -45,13 +76,15 @@ static const char *metadata_of(const struct model *model, struct arena *arena, s
     json_print_name(&text, framework);
     for (void *at = json_object_iter(stated); at; at = json_object_iter_next(stated, at)) {
         struct span key = {json_object_iter_key(at), json_object_iter_key_len(at)};
-        if (span_is(key, "format") || !json_is_string(json_object_iter_value(at)))
+        if (span_is(key, "format") || span_starts_with(key, ROLE_KEY_PREFIX) ||
+            !json_is_string(json_object_iter_value(at)))
             continue;
         buffer_add_char(&text, ',');
         json_print_name(&text, key);
         buffer_add_char(&text, ':');
         json_print_name(&text, span_of_json(json_object_iter_value(at)));
     }
+    print_roles(&text, layout);
     buffer_add_char(&text, '}');
     return buffer_ok(&text, error) ? arena_copy(arena, buffer_span(&text), error) : NULL;
 }
@@ -60,8 +93,7 @@ static const char *metadata_of(const struct model *model, struct arena *arena, s
 static void print_entry(struct buffer *out, const struct tensor_path *member, uint64_t *offset)
 {
     buffer_add_char(out, ',');
-    json_print_name(out,
-                    span_is(member->path, METADATA_KEY) ? SPAN("%5F_metadata__") : member->path);
+    json_print_name(out, stored_name(member));
     buffer_printf(out, ":{\"dtype\":\"%s\",\"shape\":", tensor_dtype(member->tensor)->safetensors);
     shape_print(out, member->tensor->shape);
     buffer_printf(out, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", *offset,
@@ -114,8 +146,11 @@ static bool lay_out(struct export_layout *layout, struct arena *arena, struct er
             return fail_with(error, tensor->fault);
         layout->data_size += packed_size(tensor);
     }
-    if (!(layout->metadata = metadata_of(layout->model, arena, error)) ||
-        !(layout->rows = rows_measure(2 * layout->count + 2, put_row, layout, arena, error)))
+    layout->metadata = metadata_of(layout, arena, error);
+    if (!layout->metadata)
+        return false;
+    layout->rows = rows_measure(2 * layout->count + 2, put_row, layout, arena, error);
+    if (!layout->rows)
         return false;
     return header_size(layout) <= LIMIT_HEADER_BYTES ||
            fail(error, ERROR_LIMIT,

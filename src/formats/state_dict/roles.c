@@ -1,36 +1,9 @@
 #include "formats/state_dict/roles.h"
 
-/* What the optimizers of PyTorch and of BERT's code call their slots. */
-static const char *const slot_names[] = {
-    "acc_delta", "adam_m",         "adam_v",          "exp_avg",    "exp_avg_sq",
-    "exp_inf",   "max_exp_avg_sq", "momentum_buffer", "square_avg", NULL};
-
-static const char *const counter_names[] = {
-    "epoch",       "epochs",       "global_step", "iteration", "iterations", "num_batches_tracked",
-    "num_updates", "save_counter", "step",        "steps",     NULL};
-
-/* Keras 3 keeps a model's weights under its optimizer, and exports by key show them there. */
-static bool is_in_optimizer(struct span key)
-{
-    struct span outermost = span_before(span_before(key, '/'), '.');
-    return (span_among(outermost, WORDS("optimizer", "optimizers", "opt_state")) &&
-            outermost.size < key.size && !span_contains(key, "/_trainable_variables/")) ||
-           span_contains(key, "/.OPTIMIZER_SLOT/");
-}
-
-static enum role role_by_key(const struct tensor *tensor)
-{
-    struct span word = span_after_last(span_after_last(tensor->key, '/'), '.');
-    enum dtype_kind kind = tensor_dtype(tensor)->kind;
-    if (span_among(word, slot_names) || is_in_optimizer(tensor->key))
-        return ROLE_OPTIMIZER;
-    if (tensor->elements == 1 && span_among(word, counter_names))
-        return ROLE_OTHER;
-    /* Transformers saved these ranges as buffers for years. */
-    bool is_range =
-        kind == KIND_SIGNED && span_among(word, WORDS("position_ids", "token_type_ids"));
-    return is_range ? ROLE_OTHER : ROLE_WEIGHT;
-}
+#include "formats/state_dict/state_dict.h"
+#include "model/json.h"
+#include "model/labels.h"
+#include "model/words.h"
 
 static bool is_counter(const struct tensor *tensor)
 {
@@ -54,6 +27,27 @@ bool label_by_key(const struct model *model, const struct tensor_set *set,
 {
     bool is_optimizer = is_chainer_optimizer(set);
     for (size_t i = 0; i < set->count; i++)
-        labels[i].role = is_optimizer ? ROLE_OPTIMIZER : role_by_key(&set->tensors[i]);
+        labels[i].role =
+            is_optimizer ? ROLE_OPTIMIZER : role_by_words(set->tensors[i].key, &set->tensors[i]);
+    return true;
+}
+
+bool label_as_recorded(const struct model *model, const struct tensor_set *set,
+                       struct tensor_label *labels, struct arena *arena, struct error *error)
+{
+    static const enum role recordable[] = {ROLE_WEIGHT, ROLE_OPTIMIZER, ROLE_OTHER};
+    json_t *metadata = ((const struct state_dict *)model->own)->metadata;
+    if (!label_by_key(model, set, labels, arena, error))
+        return false;
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
+        struct span key = {.data = json_object_iter_key(at), .size = json_object_iter_key_len(at)};
+        const struct tensor *tensor =
+            span_starts_with(key, ROLE_KEY_PREFIX)
+                ? tensor_find(set, span_from(key, strlen(ROLE_KEY_PREFIX)))
+                : NULL;
+        for (size_t i = 0; tensor && i < COUNT_OF(recordable); i++)
+            if (span_is(span_of_json(json_object_iter_value(at)), role_name(recordable[i])))
+                labels[tensor_number(tensor)].role = recordable[i];
+    }
     return true;
 }

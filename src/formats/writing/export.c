@@ -20,15 +20,21 @@ void *export_prepare(struct model_edit *edit, const struct export_format *format
         return NULL;
     struct tensor_path *named = ARENA_NEW(&edit->arena, struct tensor_path, contents.count, error);
     uint32_t *members = ARENA_NEW(&edit->arena, uint32_t, contents.count, error);
-    if (!named || !members)
+    uint8_t *roles = ARENA_NEW(&edit->arena, uint8_t, contents.count, error);
+    if (!named || !members || !roles)
         return NULL;
     for (uint32_t i = 0; i < contents.count; i++) {
-        named[i] = (struct tensor_path){contents.items[i].key,
-                                        edit->tensors[contents.items[i].number].values};
+        const struct tensor_edit *entry = &edit->tensors[contents.items[i].number];
+        named[i] = (struct tensor_path){.path = contents.items[i].key, .tensor = entry->values};
+        roles[i] = (uint8_t)entry->role;
         members[i] = i;
     }
     plan->format = format;
-    plan->layout = (struct export_layout){edit->model, named, members, contents.count};
+    plan->layout = (struct export_layout){.model = edit->model,
+                                          .candidates = named,
+                                          .roles = roles,
+                                          .members = members,
+                                          .count = contents.count};
     return format->lay_out(&plan->layout, &edit->arena, error) ? plan : NULL;
 }
 

@@ -11,7 +11,8 @@
 struct export_layout {
     const struct model *model;
     const struct tensor_path *candidates; /* by the names that they would have */
-    uint32_t *members;                    /* positions among those, which the format may sort */
+    const uint8_t *roles; /* an enum role for each of those; NULL if all are weights */
+    uint32_t *members;    /* positions among those, which the format may sort */
     size_t count;
     uint64_t data_size;          /* for a format that needs it before the data */
     atomic_uint_least32_t *crcs; /* by member, for a format that wants them; 0 until known */

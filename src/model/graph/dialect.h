@@ -81,6 +81,9 @@ struct graph_dialect {
     /* What runs once, when the model has been loaded. */
     const struct trace *(*loading)(const struct meta_graph *graph, struct error *error);
 
+    /* Whether a variable of the graph is restored from that tensor. */
+    bool (*is_variable)(const struct meta_graph *graph, const struct tensor *tensor);
+
     /* For a variable, by its shared name, or a constant that has no `tensor`. */
     struct held_value (*content)(struct node_reader *nodes, const struct vertex *vertex,
                                  struct span name, const struct tensor_set *tensors);

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-static void print_quoted(struct buffer *out, struct span text)
+void print_quoted(struct buffer *out, struct span text)
 {
     buffer_add_char(out, '"');
     escape(out, text, ESCAPE_QUOTED);

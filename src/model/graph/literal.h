@@ -9,6 +9,8 @@
 #define LITERAL_ELEMENTS 32
 #define LITERAL_TEXT 400
 
+void print_quoted(struct buffer *out, struct span text);
+
 /* A name, in quotes if it has anything but letters, digits and "_./-". */
 void print_word(struct buffer *out, struct span name);
 

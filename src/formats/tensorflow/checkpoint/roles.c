@@ -1,84 +1,7 @@
 #include "formats/tensorflow/checkpoint/roles.h"
 #include "formats/tensorflow/piece_storage.h"
 #include "model/likeness.h"
-
-/* What TF1 optimizers call their slots, and Keras optimizers their scope. */
-static const char *const optimizer_names[] = {"AdaMax",
-                                              "Adadelta",
-                                              "Adafactor",
-                                              "Adagrad",
-                                              "AdagradDA",
-                                              "Adam",
-                                              "AdamW",
-                                              "AdamWeightDecay",
-                                              "AdamWeightDecayOptimizer",
-                                              "Adamax",
-                                              "Ftrl",
-                                              "LAMB",
-                                              "LARSOptimizer",
-                                              "LazyAdam",
-                                              "Lion",
-                                              "Momentum",
-                                              "MomentumW",
-                                              "Nadam",
-                                              "ProximalAdagrad",
-                                              "RMSProp",
-                                              "RMSprop",
-                                              "SGD",
-                                              NULL};
-
-static struct span last_word(struct span path)
-{
-    return span_without_counter(span_after_last(path, '/'));
-}
-
-static bool has_word(struct span path, const char *const *words)
-{
-    struct span part;
-    for (size_t at = 0; span_next_part(path, '/', &at, &part);)
-        if (span_among(span_without_counter(part), words))
-            return true;
-    return false;
-}
-
-static bool is_integer(const struct tensor *tensor)
-{
-    enum dtype_kind kind = tensor_dtype(tensor)->kind;
-    return kind == KIND_SIGNED || kind == KIND_UNSIGNED;
-}
-
-/* Step counters, seeds and metrics, by the last word of a key or a name. */
-static bool is_bookkeeping(const struct tensor *tensor, struct span word)
-{
-    if (is_integer(tensor) &&
-        span_among(word, WORDS("seed_generator_state", "StateVar", "_state_var", "rng_state")))
-        return true;
-    if (tensor->elements == 1 &&
-        span_among(word,
-                   WORDS("save_counter", "global_step", "step", "steps", "train_step", "epoch",
-                         "epochs", "iteration", "iterations", "_train_counter", "_test_counter",
-                         "_predict_counter", "ckpt_saved_epoch", "ckpt_saved_batch")))
-        return true;
-    /* A normalization layer's count is an integer, and a weight. */
-    if (tensor->shape.rank == 0 && !is_integer(tensor) && span_among(word, WORDS("total", "count")))
-        return true;
-    return tensor->shape.rank == 1 && span_among(word, WORDS("true_positives", "true_negatives",
-                                                             "false_positives", "false_negatives"));
-}
-
-static enum role role_by_name(const struct tensor *tensor)
-{
-    struct span key = tensor->key;
-    struct span word = last_word(key);
-    /* Most keys end in a word like "kernel" and have no capital, so this spares them the lists. */
-    bool has_capital = false;
-    for (size_t i = 0; i < key.size; i++)
-        has_capital |= key.data[i] >= 'A' && key.data[i] <= 'Z';
-    if ((has_capital && has_word(key, optimizer_names)) ||
-        span_among(word, WORDS("adam_m", "adam_v", "beta1_power", "beta2_power")))
-        return ROLE_OPTIMIZER;
-    return is_bookkeeping(tensor, word) ? ROLE_OTHER : ROLE_WEIGHT;
-}
+#include "model/words.h"
 
 static bool has_variable(const struct tensor_set *set, struct span owner, const char *name,
                          struct buffer *key)
@@ -137,10 +60,10 @@ static enum role role_by_object_path(const struct tensor *tensor, struct span pa
         return ROLE_OPTIMIZER;
     /* Keras 3 reaches the weights themselves through the optimizer. */
     if (lies_in_optimizer(path, optimizers))
-        return has_word(path, WORDS("_trainable_variables")) ? ROLE_WEIGHT : ROLE_OPTIMIZER;
-    if (has_word(span_parent(path),
-                 WORDS("metrics", "_metrics", "_compile_metrics", "_loss_tracker")) ||
-        is_bookkeeping(tensor, last_word(path)) || is_bookkeeping(tensor, last_word(name)))
+        return span_has_part(path, '/', SPAN("_trainable_variables")) ? ROLE_WEIGHT
+                                                                      : ROLE_OPTIMIZER;
+    if (path_has_word(span_parent(path), WORD_METRICS) || is_bookkeeping(path, tensor) ||
+        is_bookkeeping(name, tensor))
         return ROLE_OTHER;
     return ROLE_WEIGHT;
 }
@@ -154,9 +77,10 @@ static enum role role_of(const struct tensor *tensor, struct span name,
     if (span_strip_suffix(&path, VARIABLE_SUFFIX))
         return role_by_object_path(tensor, path, name, optimizers);
     if (!span_contains(path, ".ATTRIBUTES/"))
-        return role_by_name(tensor);
+        return role_by_words(path, tensor);
     /* Keras counts words in these while it makes a vocabulary, and then empties them. */
-    if (has_word(path, WORDS("token_counts", "token_document_counts")))
+    if (span_has_part(path, '/', SPAN("token_counts")) ||
+        span_has_part(path, '/', SPAN("token_document_counts")))
         return ROLE_OTHER;
     /* Of the attributes that are no variable, only a lookup table's contents were learned. */
     return span_ends_with(path, "-keys") || span_ends_with(path, "-values") ? ROLE_WEIGHT

@@ -1,5 +1,5 @@
-/* Tells weights from the rest. A checkpoint does not record this, so it goes by the keys and names
- * that TensorFlow and Keras give, and in doubt says weight. */
+/* Tells weights from the rest. A checkpoint of objects records which are the slots of an
+ * optimizer; all else goes by the words in its keys and names. */
 #pragma once
 
 #include "model/format.h"

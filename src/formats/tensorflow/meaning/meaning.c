@@ -197,5 +197,6 @@ const struct graph_dialect tf_graph_dialect = {
     .shared_name = shared_name,
     .name_resources = name_resources,
     .loading = init_trace,
+    .is_variable = restores_variable,
     .content = held_by,
 };

@@ -60,7 +60,7 @@ const struct op_rule tf_op_rules[] = {
     {"Div DivNoNan RealDiv", {ACTION_DIVIDE}},
     {"Maximum", {ACTION_MAXIMUM}},
     {"Abs All Any ClipByValue Equal Exp Floor Greater GreaterEqual Less LessEqual Log LogicalAnd LogicalNot "
-     "LogicalOr LoopCond Max Minimum NotEqual Pow Select SelectV2 Square SquaredDifference Sum", {ACTION_ARITHMETIC}},
+     "LogicalOr LoopCond Max Minimum NotEqual Pow Prelu Select SelectV2 Square SquaredDifference Sum", {ACTION_ARITHMETIC}},
     {0},
 };
 /* clang-format on */

@@ -12,8 +12,10 @@ struct known_names {
     const struct span *of_variables; /* as the program gave them; sorted, with repeats */
     size_t variable_count;
     struct resources restored;
-    struct span *keys; /* in the checkpoint, by restored resource; or empty */
-    bool has_copies;   /* as a Keras 3 export has, of each variable and under the same name */
+    struct span *keys;          /* in the checkpoint, by restored resource; or empty */
+    struct span *variable_keys; /* those of the variables among them, sorted */
+    size_t variable_key_count;
+    bool has_copies; /* as a Keras 3 export has, of each variable and under the same name */
 };
 
 static bool list_variable_names(struct known_names *known, struct wire objects, struct arena *arena)
@@ -76,14 +78,25 @@ static bool find_keys(struct known_names *known, const struct trace *trace, stru
     return !reader->failed;
 }
 
+static bool list_variable_keys(struct known_names *known, struct arena *arena, struct error *error)
+{
+    known->variable_keys = ARENA_NEW(arena, struct span, known->restored.count, error);
+    for (size_t i = 0; known->variable_keys && i < known->restored.count; i++)
+        if (known->restored.items[i].step->kind == STEP_VARIABLE && known->keys[i].size)
+            known->variable_keys[known->variable_key_count++] = known->keys[i];
+    sort_items(known->variable_keys, known->variable_key_count, sizeof(struct span), span_order);
+    return known->variable_keys;
+}
+
 static void *build_known_names(const void *subject, struct arena *arena, struct error *error)
 {
     const struct tf_graph *graph = tf_graph_of(subject);
     AUTO(reader_free) struct reader reader = reader_on(graph->graph.source, error);
     const struct trace *restore = restore_trace(subject, error);
     struct known_names *known = restore ? ARENA_NEW(arena, struct known_names, 1, error) : NULL;
-    return known && list_variable_names(known, wire_on(&reader, graph->objects), arena) &&
-                   find_keys(known, restore, &reader, arena)
+    if (!known || !list_variable_names(known, wire_on(&reader, graph->objects), arena))
+        return NULL;
+    return find_keys(known, restore, &reader, arena) && list_variable_keys(known, arena, error)
                ? known
                : NULL;
 }
@@ -150,4 +163,12 @@ bool restored_key(const struct meta_graph *graph, struct span variable, struct s
     if (restored)
         *key = known->keys[restored - known->restored.items];
     return true;
+}
+
+bool restores_variable(const struct meta_graph *graph, const struct tensor *tensor)
+{
+    struct error ignored;
+    const struct known_names *known = memo_get(graph->memo, build_known_names, graph, &ignored);
+    return known && span_search(tensor->key, known->variable_keys, known->variable_key_count,
+                                sizeof(struct span));
 }

@@ -11,3 +11,6 @@ const struct span *name_resources(const struct meta_graph *graph, const struct r
  * it. */
 bool restored_key(const struct meta_graph *graph, struct span variable, struct span *key,
                   struct error *error);
+
+/* As a dialect's `is_variable`. */
+bool restores_variable(const struct meta_graph *graph, const struct tensor *tensor);

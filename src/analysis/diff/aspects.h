@@ -1,0 +1,23 @@
+/* What two models may have besides their tensors, and which of that a comparison has left out. */
+#pragma once
+
+#include "model/model.h"
+
+enum aspect {
+    ASPECT_GRAPH,
+    ASPECT_LAYERS,
+    ASPECT_METADATA,
+    ASPECT_COUNT
+};
+
+const char *aspect_name(enum aspect aspect);
+
+/* One that cannot be read counts, since it is there to be compared. */
+bool has_aspect(const struct model *model, enum aspect aspect);
+
+/* What diff --graph compares: the graphs if both have one, and else the layers. ASPECT_COUNT if the
+ * two have neither in common. */
+enum aspect structure_in_common(const struct model *a, const struct model *b);
+
+bool is_left_out(const struct model *a, const struct model *b, enum aspect aspect,
+                 bool compares_structure);

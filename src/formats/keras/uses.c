@@ -1,0 +1,108 @@
+#include "formats/keras/uses.h"
+
+#include "model/words.h"
+
+static const struct {
+    enum layer_op op;
+    const char *classes; /* with spaces between */
+} ops[] = {
+    {LAYER_DENSE, "Dense EinsumDense"},
+    {LAYER_CONV, "Conv1D Conv2D Conv3D Convolution1D Convolution2D Convolution3D SeparableConv1D "
+                 "SeparableConv2D"},
+    {LAYER_DEPTHWISE_CONV, "DepthwiseConv1D DepthwiseConv2D"},
+    {LAYER_CONV_TRANSPOSE, "Conv1DTranspose Conv2DTranspose Conv3DTranspose"},
+    {LAYER_EMBEDDING, "Embedding ReversibleEmbedding"},
+    {LAYER_BATCH_NORM, "BatchNormalization BatchNormalizationV1 SyncBatchNormalization"},
+    {LAYER_NORM, "GroupNormalization LayerNormalization RMSNormalization"},
+    {LAYER_LSTM, "CuDNNLSTM LSTM LSTMCell"},
+    {LAYER_GRU, "CuDNNGRU GRU GRUCell"},
+    {LAYER_RNN, "SimpleRNN SimpleRNNCell"},
+    {LAYER_ATTENTION, "GroupQueryAttention GroupedQueryAttention MultiHeadAttention"},
+    {LAYER_OTHER, "AdditiveAttention Attention ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D "
+                  "LocallyConnected2D Normalization PReLU"},
+};
+
+static enum layer_op op_of_class(const struct keras_layer *layer)
+{
+    for (size_t i = 0; layer->is_built_in && i < COUNT_OF(ops); i++)
+        if (span_has_part(span_of(ops[i].classes), ' ', layer->class_name))
+            return ops[i].op;
+    return LAYER_UNKNOWN;
+}
+
+/* The layer within any wrappers, unless the two directions of one differ in class. */
+static const struct keras_layer *unwrapped(const struct keras_layer *layer)
+{
+    while (
+        layer->is_built_in && layer->wrapped && !op_of_class(layer) &&
+        (!layer->backward || span_equal(layer->backward->class_name, layer->wrapped->class_name)))
+        layer = layer->wrapped;
+    return layer;
+}
+
+/* Keras 1 has W, U and b, and in a recurrent layer one of each for every gate: "W_i". */
+static enum use_kind kind_in_keras1(struct span part)
+{
+    struct span letter = span_before(part, '_');
+    if (span_is(part, "running_std"))
+        return USE_VARIANCE;
+    if (span_is(letter, "W") || span_is(letter, "U"))
+        return span_is(letter, "W") ? USE_KERNEL : USE_RECURRENT_KERNEL;
+    return span_is(letter, "b") ? USE_BIAS : USE_UNKNOWN;
+}
+
+static struct axes axes_of(const struct keras_layer *layer, const struct layer_weight *weight)
+{
+    struct shape shape = weight->tensor->shape;
+    struct span equation = json_text(layer->settings, "equation");
+    if (equation.size && weight->kind == USE_KERNEL)
+        return axes_fit(axes_of_equation(equation, 1), shape.rank);
+    /* cuDNN has a layout of its own, and a kernel of four bits has two numbers in each byte. */
+    if (span_starts_with(layer->class_name, "CuDNN") ||
+        tensor_dtype(weight->tensor)->kind != KIND_FLOAT)
+        return (struct axes){0};
+    if (weight->op == LAYER_ATTENTION && span_contains(weight->name, "output"))
+        return weight->kind == USE_KERNEL
+                   ? axes_fit((struct axes)AXES(AXIS_HEADS, AXIS_IN, AXIS_OUT), shape.rank)
+                   : axes_of_vector(weight->op, shape);
+    return axes_by_convention(convention_of(FRAMEWORK_KERAS, weight->op), weight->kind, shape);
+}
+
+void tell_use(const struct keras_layer *layer, struct layer_weight *weight)
+{
+    struct span part = last_part(weight->name);
+    layer = unwrapped(layer);
+    weight->op = op_of_class(layer);
+    if (!weight->op)
+        return;
+    if (word_is(part, WORD_DEPTHWISE_KERNEL))
+        weight->op = LAYER_DEPTHWISE_CONV;
+    weight->kind = kind_of_word(part);
+    if (weight->kind) {
+        weight->axes = axes_of(layer, weight);
+        return;
+    }
+    weight->kind = kind_in_keras1(part);
+    if (weight->op == LAYER_EMBEDDING && weight->kind == USE_KERNEL)
+        weight->kind = USE_TABLE;
+    /* Its convolutions are laid out as the backend has them. */
+    if (weight->kind)
+        weight->axes = axes_by_convention(convention_of(FRAMEWORK_KERAS, LAYER_DENSE), weight->kind,
+                                          weight->tensor->shape);
+}
+
+bool is_activation_layer(const struct keras_layer *layer)
+{
+    return layer->is_built_in &&
+           span_among(layer->class_name,
+                      WORDS("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax"));
+}
+
+struct span activation_of(const struct keras_layer *layer)
+{
+    const struct keras_layer *inner = unwrapped(layer);
+    struct span name = json_text(inner->settings, "activation");
+    if (is_activation_layer(layer) && !span_is(layer->class_name, "Activation"))
+        return layer->class_name;
+    return span_is(name, "linear") || op_is_recurrent(op_of_class(inner)) ? SPAN("") : name;
+}

@@ -1,0 +1,9 @@
+core_sources += files(
+  'fixed.c',
+  'flow.c',
+  'from_graph.c',
+  'from_names.c',
+  'layers.c',
+  'purposes.c',
+  'settle.c',
+)

@@ -1,0 +1,68 @@
+/* What can be told of the layers only once the whole trace has been followed. */
+#include "model/uses/flow.h"
+
+/* A square kernel may also be one gate of several, which then share the state. */
+static enum layer_op op_of_recurrence(const struct flow *flow, const struct flow_layer *of_state)
+{
+    struct shape kernel = flow->steps[of_state->kernel].shape;
+    const struct flow_step *state = &flow->steps[of_state->state];
+    if (kernel.rank != 2)
+        return LAYER_UNKNOWN;
+    enum layer_op op =
+        recurrent_op_of(MIN(kernel.dims[0], kernel.dims[1]), MAX(kernel.dims[0], kernel.dims[1]));
+    if (state->action == ACTION_MULTIPLY)
+        return op == LAYER_LSTM ? op : LAYER_UNKNOWN;
+    return op != LAYER_RNN || state->product_count == 1 ? op : LAYER_UNKNOWN;
+}
+
+static void settle_recurrences(struct flow *flow)
+{
+    for (uint32_t i = 1; i < BUFFER_COUNT(&flow->layers, struct flow_layer); i++) {
+        struct flow_layer *layer = flow_layer_at(flow, i);
+        enum layer_op op = layer->partner ? op_of_recurrence(flow, layer) : LAYER_UNKNOWN;
+        if (op)
+            flow_layer_at(flow, layer->partner)->op = op;
+        else
+            layer->partner = 0;
+    }
+}
+
+static bool takes_statistic(const struct flow *flow, uint32_t number)
+{
+    return flow->steps[flow_input(flow, number, 1)].stage == STAGE_STATISTIC;
+}
+
+/* Whether an input of a step of a normalization only serves to find the mean or the variance. */
+static bool finds_statistic(const struct flow *flow, uint32_t user, uint32_t input)
+{
+    const struct flow_step *step = &flow->steps[input];
+    if (step->stage == STAGE_STATISTIC)
+        return true;
+    if (step->action == ACTION_SUBTRACT)
+        return takes_statistic(flow, input);
+    bool is_square = step->action == ACTION_ARITHMETIC ||
+                     (step->action == ACTION_MULTIPLY &&
+                      flow_input(flow, input, 0) == flow_input(flow, input, 1));
+    return is_square && flow->steps[user].action == ACTION_MEAN;
+}
+
+static void gather_statistics(struct flow *flow)
+{
+    for (uint32_t i = (uint32_t)flow->trace->count; i-- > 1;) {
+        uint32_t layer = flow->steps[i].layer;
+        if (!layer || flow->steps[flow_layer_at(flow, layer)->step].action != ACTION_ROOT)
+            continue;
+        for (size_t n = 0; n < flow->trace->steps[i].input_count; n++) {
+            uint32_t input = flow_input(flow, i, n);
+            if (takes_data(flow, i, n) && !flow->steps[input].layer &&
+                finds_statistic(flow, i, input))
+                flow->steps[input].layer = layer;
+        }
+    }
+}
+
+void settle_layers(struct flow *flow)
+{
+    settle_recurrences(flow);
+    gather_statistics(flow);
+}
