@@ -20,9 +20,9 @@ static bool list_tensors(struct uses *uses, const struct model *model,
     const struct tensor_paths *parameters = weights ? inner_parameters(model, error) : NULL;
     if (!parameters)
         return false;
-    bool are_constants = model->tensors_are_constants || model->tensors_include_operands;
     for (size_t i = 0; i < named->count; i++)
-        if (are_constants || labels[tensor_number(named->sorted[i].tensor)].role == ROLE_WEIGHT)
+        if (model_holds_constants(model) ||
+            labels[tensor_number(named->sorted[i].tensor)].role == ROLE_WEIGHT)
             BUFFER_PUSH(&listed, named->sorted[i]);
     list_all(&listed, weights);
     list_all(&listed, parameters);
@@ -70,7 +70,7 @@ static void *build_uses(const void *subject, struct arena *arena, struct error *
     if (model->default_graph && !uses_from_graph(uses, model, arena, error) &&
         !error_is_permanent(error))
         return NULL;
-    return uses_from_names(uses, labels, error) ? uses : NULL;
+    return uses_from_names(uses, labels, model_holds_constants(model), error) ? uses : NULL;
 }
 
 const struct uses *model_uses(const struct model *model, struct error *error)

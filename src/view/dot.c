@@ -3,10 +3,14 @@
 #include "model/diagram/diagram.h"
 #include "view/views.h"
 
-#define LONGEST_TEXT 40
-#define MOST_WEIGHTS_SHOWN 8
+#include <ctype.h>
 
-#define PLAIN_COLOR "#f3f4f6"
+#define LONGEST_TEXT 40
+#define MOST_WEIGHT_ROWS 8
+#define MOST_LABELS_IN_ROW 4
+
+#define ROW "<tr><td>"
+#define ROW_END "</td></tr>"
 #define FAINT "<font color=\"#6b7280\" point-size=\"9\">"
 
 static const char *color_of(const struct box *box)
@@ -30,9 +34,7 @@ static const char *color_of(const struct box *box)
     case LAYER_ATTENTION:
         return "#ffedd5";
     default:
-        return box->kind == BOX_LAYER   ? "#ede9fe"
-               : box->kind == BOX_PLAIN ? PLAIN_COLOR
-                                        : "#ffffff";
+        return box->kind == BOX_LAYER ? "#ede9fe" : box->kind == BOX_PLAIN ? "#f3f4f6" : "#ffffff";
     }
 }
 
@@ -47,59 +49,75 @@ static void print_text(struct buffer *out, struct span text)
     escape(out, text, ESCAPE_XML);
 }
 
-static void print_line(struct buffer *out, const char *start, struct span text, const char *end)
+static void print_row(struct buffer *out, const char *start, struct span text, const char *end)
 {
     if (!text.size)
         return;
-    buffer_printf(out, "<br/>%s", start);
+    buffer_printf(out, ROW "%s", start);
     print_text(out, text);
-    buffer_add_text(out, end);
+    buffer_printf(out, "%s" ROW_END, end);
 }
 
-/* Weights with one shape share a line: "scale, shift [64]". */
+/* Appends the weights from that one on that have its shape, as "scale, shift [64]" or as
+ * "4 x kernel [8,6]". Returns the number of the next. */
+static size_t print_weight_row(struct buffer *out, const struct box *box, size_t first)
+{
+    const struct box_weight *weights = box->weights;
+    size_t next = first;
+    buffer_add_text(out, ROW);
+    for (size_t labels = 0; labels < MOST_LABELS_IN_ROW && next < box->weight_count &&
+                            shape_equal(weights[next].shape, weights[first].shape);
+         labels++) {
+        size_t start = next;
+        while (next < box->weight_count && span_equal(weights[next].label, weights[start].label) &&
+               shape_equal(weights[next].shape, weights[first].shape))
+            next++;
+        buffer_add_text(out, labels ? ", " : "");
+        if (next - start > 1)
+            buffer_printf(out, "%zu &#215; ", next - start);
+        print_text(out, weights[start].label);
+    }
+    buffer_add_char(out, ' ');
+    shape_print(out, weights[first].shape);
+    buffer_add_text(out, ROW_END);
+    return next;
+}
+
 static void print_weights(struct buffer *out, const struct box *box)
 {
-    size_t lines = 0;
-    for (size_t i = 0; i < box->weight_count; i++) {
-        const struct box_weight *weight = &box->weights[i];
-        bool goes_on = i && weight->label.size && shape_equal(weight[-1].shape, weight->shape);
-        if (!goes_on && lines++ == MOST_WEIGHTS_SHOWN) {
-            buffer_printf(out, "<br/>and %zu more", box->weight_count - i);
-            return;
-        }
-        size_t alike = 1;
-        while (i + 1 < box->weight_count && span_equal(weight[alike].label, weight->label) &&
-               shape_equal(weight[alike].shape, weight->shape)) {
-            alike++;
-            i++;
-        }
-        buffer_add_text(out, goes_on ? ", " : "<br/>");
-        if (alike > 1)
-            buffer_printf(out, "%zu &#215; ", alike);
-        print_text(out, weight->label);
-        if (i + 1 < box->weight_count && weight[alike].label.size &&
-            shape_equal(weight[alike].shape, weight->shape))
-            continue;
-        buffer_add_char(out, ' ');
-        shape_print(out, weight->shape);
-    }
+    size_t next = 0;
+    for (size_t rows = 0; rows < MOST_WEIGHT_ROWS && next < box->weight_count; rows++)
+        next = print_weight_row(out, box, next);
+    if (next < box->weight_count)
+        buffer_printf(out, ROW "and %zu more" ROW_END, box->weight_count - next);
+}
+
+/* The formats spell it "Relu", "ReLU" and "RELU". */
+static void print_activation(struct buffer *out, struct span activation)
+{
+    char lower[LONGEST_TEXT];
+    size_t size = cut_between_characters(activation, sizeof lower);
+    for (size_t i = 0; i < size; i++)
+        lower[i] = (char)tolower((uint8_t)activation.data[i]);
+    print_row(out, "<i>", (struct span){.data = lower, .size = size}, "</i>");
 }
 
 static void print_box(struct buffer *out, const struct box *box, size_t number)
 {
     bool is_port = box->kind == BOX_INPUT || box->kind == BOX_OUTPUT;
-    buffer_printf(out, "  n%zu [fillcolor=\"%s\"%s, label=<<b>", number, color_of(box),
-                  is_port ? ", style=\"filled,bold\"" : "");
-    print_text(out, box->title.size ? box->title : SPAN("-"));
-    buffer_add_text(out, "</b>");
-    print_line(out, FAINT, box->name, "</font>");
+    buffer_printf(out,
+                  "  n%zu [fillcolor=\"%s\"%s, label=<<table border=\"0\" cellspacing=\"0\" "
+                  "cellpadding=\"0\">",
+                  number, color_of(box), is_port ? ", style=\"filled,bold\"" : "");
+    print_row(out, "<b>", box->title.size ? box->title : SPAN("-"), "</b>");
+    print_row(out, FAINT, box->name, "</font>");
     print_weights(out, box);
     if (box->gates)
-        buffer_printf(out, "<br/>gates %s", box->gates);
+        buffer_printf(out, ROW "gates %s" ROW_END, box->gates);
     if (!span_equal(box->activation, box->title))
-        print_line(out, "<i>", box->activation, "</i>");
-    print_line(out, is_port ? FAINT : FAINT "&#8594; ", box->type, "</font>");
-    buffer_add_text(out, ">];\n");
+        print_activation(out, box->activation);
+    print_row(out, is_port ? FAINT : FAINT "&#8594; ", box->type, "</font>");
+    buffer_add_text(out, "</table>>];\n");
 }
 
 static void *build_text(const void *model, struct arena *arena, struct error *error)

@@ -12,7 +12,7 @@ enum box_kind {
 };
 
 struct box_weight {
-    struct span label; /* or empty */
+    struct span label;
     struct shape shape;
 };
 

@@ -375,7 +375,7 @@ static void add_weight(struct drawing *drawing, uint32_t leaf, uint32_t layer, e
     struct box *drawn = &sketch_at(drawing->sketch, box)->box;
     if (!box || kind == USE_OPERAND || (!kind && !is_weighty(&drawing->flow, leaf)))
         return;
-    struct box_weight weight = {.label = kind ? span_of(use_kind_name(kind)) : SPAN(""),
+    struct box_weight weight = {.label = span_of(kind ? use_kind_name(kind) : "tensor"),
                                 .shape = SHAPE_UNKNOWN};
     if (step->shape.rank != RANK_UNKNOWN &&
         !shape_keep(&weight.shape, step->shape.dims, (size_t)step->shape.rank, "",
@@ -384,8 +384,7 @@ static void add_weight(struct drawing *drawing, uint32_t leaf, uint32_t layer, e
     sketch_add_weight(drawing->sketch, box, (uint64_t)(kind ? kind : USE_OPERAND) << 32 | leaf,
                       weight);
     /* A weight that two layers share names the one that it belongs to. */
-    if (step->tensor && drawn->kind == BOX_LAYER && !drawn->name.size &&
-        step->purpose.layer == layer)
+    if (step->tensor && kind && !drawn->name.size && step->purpose.layer == layer)
         drawn->name = use_of(drawing->uses, step->tensor)->layer;
 }
 

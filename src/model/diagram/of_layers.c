@@ -1,7 +1,6 @@
 /* A box for each of a model's layers. */
 #include "model/diagram/sketch.h"
 #include "model/layers.h"
-#include "model/words.h"
 
 struct named_box {
     struct span name;
@@ -11,9 +10,8 @@ struct named_box {
 /* "query/kernel" says more than "kernel", but "lstm_cell/kernel" does not. */
 static struct span label_of(const struct layer_weight *weight)
 {
-    if (weight->op && weight->op != LAYER_ATTENTION && span_starts_with(weight->name, "backward"))
-        return weight->name;
-    return weight->op && weight->op != LAYER_ATTENTION ? last_part(weight->name) : weight->name;
+    bool is_plain = weight->kind && weight->op != LAYER_ATTENTION;
+    return is_plain ? span_of(use_kind_name(weight->kind)) : weight->name;
 }
 
 static uint32_t add_layer(struct sketch *sketch, const struct layer *layer, struct buffer *text)
@@ -33,7 +31,7 @@ static uint32_t add_layer(struct sketch *sketch, const struct layer *layer, stru
     sketch_at(sketch, number)->is_trailer = layer->is_activation;
     for (size_t i = 0; i < layer->weight_count; i++) {
         const struct layer_weight *weight = &layer->weights[i];
-        uint64_t rank = weight->op == LAYER_ATTENTION ? 0 : weight->kind;
+        uint64_t rank = weight->kind;
         sketch_add_weight(
             sketch, number, rank << 32 | i,
             (struct box_weight){.label = label_of(weight), .shape = weight->tensor->shape});

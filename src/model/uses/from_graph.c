@@ -236,7 +236,7 @@ static bool can_tell_unused(const struct search *search, const struct tensor *te
     const struct links *links = graph_links(model->default_graph, &(struct error){0});
     if (search->has_gaps)
         return false;
-    if (model->tensors_are_constants || model->tensors_include_operands)
+    if (model_holds_constants(model))
         return tensor->set == search->uses->tensors;
     return model->graphs.count == 1 && meta_graph_is_callable(model->default_graph) &&
            links->dialect->is_variable(links->graph, tensor);

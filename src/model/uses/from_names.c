@@ -258,7 +258,8 @@ static bool has_transposed_layers(const struct member *members, size_t count)
     return false;
 }
 
-bool uses_from_names(struct uses *uses, const struct tensor_label *labels, struct error *error)
+bool uses_from_names(struct uses *uses, const struct tensor_label *labels, bool are_constants,
+                     struct error *error)
 {
     AUTO(buffer_free) struct buffer found = {0};
     for (size_t i = 0; i < uses->count; i++) {
@@ -282,8 +283,9 @@ bool uses_from_names(struct uses *uses, const struct tensor_label *labels, struc
         struct reading reading = read_module(&module, are_some_transposed);
         for (size_t i = 0; i < module.count; i++) {
             struct use *use = use_of(uses, module.members[i].tensor);
-            if (!use->evidence)
-                *use = use_by_name(&module, &module.members[i], reading);
+            struct use named = use_by_name(&module, &module.members[i], reading);
+            if (!use->evidence && (named.kind || !are_constants))
+                *use = named;
         }
         first += module.count;
     }
