@@ -1,7 +1,8 @@
 # Each layer uses only those before it.
 core_sources = []
 foreach layer : [
-  'base', 'io', 'archive', 'store', 'output', 'tensor', 'model', 'formats', 'catalog', 'analysis', 'view', 'tree',
+  'base', 'io', 'archive', 'store', 'output', 'tensor', 'model', 'serving', 'formats', 'catalog',
+  'analysis', 'view', 'tree',
 ]
   subdir(layer)
 endforeach

@@ -55,20 +55,6 @@ const char *feature_kind_name(enum feature_kind kind);
 /* How many values a request should give it; in each step, if it is a sequence. */
 uint64_t feature_length(const struct feature *feature);
 
-/* Appends why TF Serving's REST API cannot call the signature, and returns whether there is such a
- * reason. */
-bool explain_no_rest_request(struct buffer *out, const struct signature *signature);
-
-/* Whether its method is classify or regress, and it has the keys that Serving then asks for. */
-bool takes_example_list(const struct signature *signature);
-
-/* The same for one of those methods, whatever the signature says that its method is. */
-bool fits_method(const struct signature *signature, const char *method_name);
-
-#define CLASSIFY_METHOD "tensorflow/serving/classify"
-#define REGRESS_METHOD "tensorflow/serving/regress"
-#define PREDICT_METHOD "tensorflow/serving/predict"
-
 /* NULL if it has none with that key. */
 const struct signature_tensor *signature_tensor(const struct signature *signature, enum side side,
                                                 struct span key);

@@ -2,17 +2,8 @@
 
 #include "analysis/diff/compare.h"
 #include "base/escape.h"
-
-/* Whether every tensor that fits `narrow` fits `wide`. */
-static bool covers(struct shape wide, struct shape narrow)
-{
-    if (wide.rank != narrow.rank)
-        return wide.rank == RANK_UNKNOWN;
-    for (int axis = 0; axis < wide.rank; axis++)
-        if (wide.dims[axis] >= 0 && wide.dims[axis] != narrow.dims[axis])
-            return false;
-    return true;
-}
+#include "serving/compatibility.h"
+#include "serving/rest.h"
 
 static void print_type(struct buffer *out, struct component_type type)
 {
@@ -31,9 +22,9 @@ static void print_tensor(struct buffer *out, const struct signature_tensor *tens
 static void add_type_change(struct details *details, enum side side, struct span key,
                             bool is_retyped, struct shape old, struct shape new)
 {
-    bool fits = side == SIDE_INPUTS ? covers(new, old) : covers(old, new);
-    details_add(details, (struct detail){side_name(side), key, is_retyped ? "dtype" : "shape",
-                                         is_retyped || !fits});
+    bool is_breaking = is_retyped || new_shape_breaks(side, old, new);
+    details_add(details,
+                (struct detail){side_name(side), key, is_retyped ? "dtype" : "shape", is_breaking});
 }
 
 /* A composite tensor has no type but those of its components. */
@@ -94,7 +85,7 @@ static bool compare_side(struct details *details, enum side side, const struct s
         if (other && !compare_tensor(details, side, tensor, other))
             return false;
         if (!other) {
-            /* Serving refuses an input that it does not know. */
+            /* Callers still send that input, or read that output. */
             buffer_add_text(&details->message, "was removed");
             details_add(details, (struct detail){word, tensor->key, "removed", true});
         }
@@ -105,28 +96,26 @@ static bool compare_side(struct details *details, enum side side, const struct s
             continue;
         buffer_add_text(&details->message, "was added: ");
         print_tensor(&details->message, tensor);
-        if (side == SIDE_OUTPUTS && old->sides[side].count == 1)
+        if (side == SIDE_OUTPUTS && has_bare_reply(old))
             buffer_add_text(&details->message, "; REST replies now name their outputs");
-        details_add(details, (struct detail){word, tensor->key, "added",
-                                             side == SIDE_INPUTS && !tensor->has_default});
+        details_add(details,
+                    (struct detail){word, tensor->key, "added", added_tensor_breaks(side, tensor)});
     }
     return true;
 }
 
-/* Predict calls a signature of any of the three methods. The other two call only their own, and
- * only if it has the keys that they expect. */
 static void compare_methods(struct details *details, const struct signature *old,
                             const struct signature *new)
 {
-    static const char *const methods[] = {CLASSIFY_METHOD, PREDICT_METHOD, REGRESS_METHOD, NULL};
-    struct detail detail = {"signature", old->key, "method", takes_example_list(old)};
+    struct detail detail = {.side = "signature",
+                            .name = old->key,
+                            .change = "method",
+                            .is_breaking = new_method_breaks(old, new)};
     if (!span_equal(old->method_name, new->method_name)) {
-        detail.is_breaking |= span_among(old->method_name, methods) && new->method_name.size &&
-                              !span_among(new->method_name, methods);
         buffer_printf(&details->message, "has the method \"%s\", and had \"%s\"",
                       show(new->method_name).text, show(old->method_name).text);
         details_add(details, detail);
-    } else if (takes_example_list(old) && !takes_example_list(new)) {
+    } else if (detail.is_breaking) {
         buffer_printf(&details->message, "no longer has just the keys that %s allows",
                       show(old->method_name).text);
         details_add(details, detail);
@@ -170,24 +159,6 @@ static bool is_required(struct parses parses)
     return false;
 }
 
-/* Whether it takes any multiple of its length. */
-static bool repeats(const struct feature *feature)
-{
-    int axis = feature->is_sequence;
-    return feature->kind != FEATURE_FIXED ||
-           (axis < feature->shape.rank && feature->shape.dims[axis] < 0);
-}
-
-/* An Example holds flat lists, so of a shape only the number of values matters. */
-static bool takes_all_of(const struct feature *new, const struct feature *old)
-{
-    uint64_t length = feature_length(new);
-    if (old->dtype != new->dtype)
-        return false;
-    return repeats(new) && length ? feature_length(old) % length == 0
-                                  : !repeats(old) && feature_length(old) == length;
-}
-
 static void print_feature(struct buffer *out, const struct feature *feature)
 {
     buffer_printf(out, "%s %s ", feature_kind_name(feature->kind), dtype_name(feature->dtype).text);
@@ -201,7 +172,7 @@ static void compare_parse(struct details *details, struct parses old, const stru
         if (was->kind == new->kind &&
             was->dtype == new->dtype &&shape_equal(was->shape, new->shape))
             return;
-        is_breaking &= !takes_all_of(new, was);
+        is_breaking &= new_feature_breaks(was, new);
     }
     print_feature(&details->message, old.items);
     buffer_add_text(&details->message, " -> ");

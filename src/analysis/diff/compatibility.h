@@ -1,4 +1,4 @@
-/* Whether what worked with an old signature works with a new one, by TF Serving's rules. */
+/* Lists how a signature has changed. serving/compatibility.h says what breaks its callers. */
 #pragma once
 
 #include "analysis/diff/details.h"

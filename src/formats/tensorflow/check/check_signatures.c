@@ -4,7 +4,7 @@
 #include "formats/tensorflow/check/check_ops.h"
 #include "formats/tensorflow/check/name_list.h"
 #include "model/graph/resources.h"
-#include "model/needs.h"
+#include "serving/rest.h"
 
 /* What is run after restoring. */
 struct call {

@@ -3,8 +3,8 @@
 #include "base/limits.h"
 #include "formats/protobuf/message.h"
 #include "formats/tensorflow/types.h"
-#include "model/needs.h"
 #include "saved_model.pb-c.h"
+#include "serving/methods.h"
 #include "session_bundle.pb-c.h"
 
 #define DEFAULT_KEY "serving_default"

@@ -8,6 +8,7 @@
 #include "formats/tensorflow/types.h"
 #include "model/needs.h"
 #include "serving.pb-c.h"
+#include "serving/methods.h"
 
 #include <inttypes.h>
 

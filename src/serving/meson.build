@@ -1,0 +1,6 @@
+core_sources += files(
+  'compatibility.c',
+  'methods.c',
+  'request.c',
+  'rest.c',
+)
