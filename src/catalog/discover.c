@@ -4,16 +4,21 @@
 #include "base/limits.h"
 #include "base/path.h"
 #include "catalog/examine.h"
-#include "formats/by_name.h"
+#include "formats/folder_rules.h"
 
 struct folder {
     struct listing listing;
-    const char *name;      /* below the top, which is "." */
-    size_t first_found;    /* what was found in it and below starts here */
-    size_t first_examined; /* and its own files here */
-    bool has_named_models;
+    const char *name;                  /* below the top, which is "." */
+    size_t first_found;                /* what was found in it and below starts here */
+    size_t first_examined;             /* and its own files here */
+    const struct format *named_format; /* of the models that a survey has found in it, or NULL */
     struct named_model own; /* the model that the folder itself is; its name is NULL if none */
 };
+
+static bool is_top(const struct folder *folder)
+{
+    return strcmp(folder->name, ".") == 0;
+}
 
 static size_t found_count(const struct discovery *discovery)
 {
@@ -32,7 +37,8 @@ static bool add(struct discovery *discovery, const struct folder *folder, const 
         name ? path_join(folder->name, name, &discovery->arena, error) : folder->name;
     if (!path)
         return false;
-    struct discovered found = {span_of(path), *location, is_by_name};
+    struct discovered found = {
+        .name = span_of(path), .location = *location, .is_by_name = is_by_name};
     BUFFER_PUSH(&discovery->found, found);
     return buffer_ok(&discovery->found, error);
 }
@@ -46,19 +52,30 @@ static bool is_confirmed(const struct discovery *discovery, const struct folder 
     const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
     const struct examined *file = span_search(span_of(model->location.path),
                                               files + folder->first_examined, count, sizeof *file);
-    return file && file->identity.is_certain && file->identity.location.format == by_name_format;
+    return file && file->identity.is_certain &&
+           file->identity.location.format == model->location.format;
+}
+
+static bool add_claimant(struct discovery *discovery, const struct folder *folder,
+                         struct error *error)
+{
+    const char *path = arena_copy(&discovery->arena, span_of(folder->listing.directory), error);
+    BUFFER_PUSH(&discovery->claimants, path);
+    return path && buffer_ok(&discovery->claimants, error);
 }
 
 static bool add_named(struct discovery *discovery, struct folder *folder, struct error *error)
 {
-    AUTO(buffer_free) struct buffer named = {0};
-    if (!by_name_list(&folder->listing, &named, &discovery->arena, error))
+    AUTO(survey_free) struct survey survey = {0};
+    if (!formats_survey(&folder->listing, &survey, &discovery->arena, error))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&named, struct named_model); i++) {
-        const struct named_model *model = &BUFFER_ITEMS(&named, struct named_model)[i];
+    if (survey.needs_claim && !is_top(folder) && !add_claimant(discovery, folder, error))
+        return false;
+    for (size_t i = 0; i < BUFFER_COUNT(&survey.models, struct named_model); i++) {
+        const struct named_model *model = &BUFFER_ITEMS(&survey.models, struct named_model)[i];
         if (!is_confirmed(discovery, folder, model))
             continue;
-        folder->has_named_models = true;
+        folder->named_format = model->location.format;
         if (model->is_folder)
             folder->own = *model;
         else if (!add(discovery, folder, model->name, &model->location, true, error))
@@ -67,19 +84,19 @@ static bool add_named(struct discovery *discovery, struct folder *folder, struct
     return true;
 }
 
-/* A graph beside checkpoints, such as Estimator's graph.pbtxt, is a byproduct of them. */
+/* Another file of the named models' format, such as a graph beside checkpoints, is a byproduct. */
 static bool add_examined(struct discovery *discovery, struct folder *folder, struct error *error)
 {
     for (size_t i = folder->first_examined; i < examined_count(discovery); i++) {
         const struct examined *file = &BUFFER_ITEMS(&discovery->examined, struct examined)[i];
         const struct location *location = &file->identity.location;
         if (!location->format || file->identity.is_accessory ||
-            (location->format == by_name_format && folder->has_named_models))
+            location->format == folder->named_format)
             continue;
         struct span parent = span_parent(file->path);
         if (location->directory && strcmp(location->path, file->path.data) != 0) {
             if (!folder->own.name)
-                folder->own = (struct named_model){*location, "model"};
+                folder->own = (struct named_model){.location = *location, .name = "model"};
         } else if (span_equal(span_parent(span_of(location->path)), parent) &&
                    !add(discovery, folder, path_name(location->path), location, false, error)) {
             return false;
@@ -95,13 +112,15 @@ static bool visit_folders(struct discovery *discovery, const struct folder *fold
                           struct error *error)
 {
     const struct listing *listing = &folder->listing;
+    const struct location *own = folder->own.name ? &folder->own.location : NULL;
     for (size_t i = 0; i < listing->count; i++) {
-        const struct listed_name *entry = &listing->names[i];
-        if (discovery->enough && found_count(discovery) >= discovery->enough)
+        if (discovery->enough && found_count(discovery) >= discovery->enough) {
+            discovery->is_partial = true;
             break;
+        }
+        const struct listed_name *entry = &listing->names[i];
         if (entry->name.data[0] == '.' || span_is(entry->name, "__MACOSX") ||
-            by_name_owns_folder(entry->name, folder->own.name) ||
-            !listing_is_directory(listing, entry))
+            formats_own_folder(entry->name, own) || !listing_is_directory(listing, entry))
             continue;
         const char *path =
             path_join(listing->directory, entry->name.data, &discovery->arena, error);
@@ -118,14 +137,14 @@ static bool visit_folders(struct discovery *discovery, const struct folder *fold
  * it, such as its conversion to TFLite, do not displace it. */
 static bool add_own(struct discovery *discovery, const struct folder *folder, struct error *error)
 {
-    bool moves_down = strcmp(folder->name, ".") == 0;
+    bool moves_down = is_top(folder);
     for (size_t i = folder->first_found; i < found_count(discovery); i++)
         moves_down |= BUFFER_ITEMS(&discovery->found, struct discovered)[i].is_by_name;
     if (!moves_down)
         discovery->found.size = folder->first_found * sizeof(struct discovered);
     const struct location *own = &folder->own.location;
     return add(discovery, folder, moves_down ? folder->own.name : NULL, own,
-               own->format == by_name_format, error);
+               own->format->folders != NULL, error);
 }
 
 static bool visit(struct discovery *discovery, const char *directory, const char *name, int depth,

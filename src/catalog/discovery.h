@@ -6,7 +6,7 @@
 struct discovered {
     struct span name; /* its path below the folder; ends in a NUL */
     struct location location;
-    bool is_by_name; /* see formats/by_name.h */
+    bool is_by_name; /* a format's folder rules have found it, and no probe */
 };
 
 /* A file that had to be read to tell what it is. */
@@ -24,9 +24,12 @@ struct discovery {
     size_t enough; /* if set, stop after about so many models, or past the limit */
     bool notes_parts;
 
-    struct buffer found;         /* of struct discovered, in version order */
-    struct buffer examined;      /* by path */
-    struct buffer parts;         /* a path for each file that is by its name part of a model */
+    struct buffer found;    /* of struct discovered, in version order */
+    struct buffer examined; /* by path */
+    struct buffer parts;    /* a path for each file that is by its name part of a model */
+    struct buffer
+        claimants;   /* the path of each folder below the top that needs a claim, outer first */
+    bool is_partial; /* it has stopped at `enough` */
     const struct fault *failure; /* why the first file or folder that was passed over was */
     size_t entry_count;
     struct arena arena;
@@ -36,3 +39,6 @@ void discovery_free(struct discovery *discovery);
 
 /* Notes that a file or folder cannot be read. False if the whole search has to end for that. */
 bool pass_over(struct discovery *discovery, struct error *error);
+
+/* The outermost of the claimants that holds every model that was found, or NULL. */
+const char *wrapped_claimant(const struct discovery *discovery);

@@ -2,7 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/path.h"
-#include "formats/by_name.h"
+#include "formats/folder_rules.h"
 
 #include <dirent.h>
 #include <strings.h>
@@ -22,23 +22,15 @@ static bool is_unlikely_name(struct span name)
     return span_contains(name, "tfevents") || span_contains(name, ".tmp");
 }
 
-static bool is_candidate(const struct discovery *discovery, const struct listing *listing,
-                         const struct listed_name *entry)
+static bool may_name_model(const struct discovery *discovery, const struct listing *listing,
+                           struct span name)
 {
-    if (entry->name.data[0] == '.' ||
-        (!discovery->is_thorough &&
-         (is_unlikely_name(entry->name) || by_name_owns_file(listing, entry->name))))
+    if (name.data[0] == '.')
         return false;
-    return listing_is_file(listing, entry);
+    return discovery->is_thorough || !(is_unlikely_name(name) || formats_own_file(listing, name));
 }
 
 /* As in a snapshot of the Hugging Face cache that was copied without its blobs. */
-static bool is_broken_link(const struct listing *listing, const struct listed_name *entry)
-{
-    return entry->type == DT_LNK && !listing_is_file(listing, entry) &&
-           !listing_is_directory(listing, entry);
-}
-
 static bool note_broken_link(struct discovery *discovery, const struct listing *listing,
                              const struct listed_name *entry, struct error *error)
 {
@@ -57,7 +49,7 @@ static bool note_broken_link(struct discovery *discovery, const struct listing *
 static bool note_part(struct discovery *discovery, const struct listing *listing,
                       const struct listed_name *entry, struct error *error)
 {
-    if (!discovery->notes_parts || !by_name_owns_file(listing, entry->name))
+    if (!discovery->notes_parts || !formats_own_file(listing, entry->name))
         return true;
     const char *path = path_join(listing->directory, entry->name.data, &discovery->arena, error);
     BUFFER_PUSH(&discovery->parts, path);
@@ -93,8 +85,7 @@ static bool examine(struct discovery *discovery, struct examined *file, struct e
     if (recall(discovery->earlier, file))
         return !location->format || location_copy(location, location, arena, error);
     if (identify(discovery->store, file->path.data, &file->identity, arena, error) &&
-        (location->format != by_name_format ||
-         by_name_locate(discovery->store, file->path.data, location, arena, error)))
+        (!location->format || formats_resolve(file->path.data, location, arena, error)))
         return true;
     file->identity = (struct identity){0};
     file->stamp += !error_is_permanent(error); /* so that it is tried again */
@@ -113,17 +104,20 @@ bool examine_files(struct discovery *discovery, const struct listing *listing, s
             return false;
 
     for (size_t i = 0; i < listing->count; i++) {
-        struct examined file = {.stamp = indexes};
-        if (!note_part(discovery, listing, &listing->names[i], error))
+        const struct listed_name *entry = &listing->names[i];
+        if (!note_part(discovery, listing, entry, error))
             return false;
-        if (!is_candidate(discovery, listing, &listing->names[i])) {
-            if (is_broken_link(listing, &listing->names[i]) &&
-                !note_broken_link(discovery, listing, &listing->names[i], error))
+        if (!may_name_model(discovery, listing, entry->name))
+            continue;
+        if (!listing_is_file(listing, entry)) {
+            bool is_broken_link = entry->type == DT_LNK && !listing_is_directory(listing, entry);
+            if (is_broken_link && !note_broken_link(discovery, listing, entry, error))
                 return false;
             continue;
         }
+        struct examined file = {.stamp = indexes};
         if (!keep_going(error) ||
-            !fold_entry(&file.stamp, listing, &listing->names[i], &path, &discovery->arena, error))
+            !fold_entry(&file.stamp, listing, entry, &path, &discovery->arena, error))
             return false;
         file.path = span_of(path);
         if (!examine(discovery, &file, error))

@@ -1,120 +1,78 @@
 #include "catalog/locate.h"
 
 #include "base/limits.h"
-#include "base/path.h"
+#include "catalog/candidates.h"
 #include "catalog/discover.h"
 #include "catalog/refuse.h"
 #include "catalog/ruins.h"
-#include "formats/by_name.h"
-#include "formats/registry.h"
 
 #define CANDIDATES_WANTED 100
 
-/* What a folder could be taken to mean. Starts zeroed. */
-struct candidates {
-    struct buffer names;
-    size_t count;
-    const char *first;
-    const struct location *model; /* the first, unless they are accessories and archives */
-    struct span folder;           /* the deepest that holds them all */
-};
-
-static void candidates_free(struct candidates *candidates)
-{
-    buffer_free(&candidates->names);
-}
-
-static void add_candidate(struct candidates *candidates, const char *path)
-{
-    list_for_message(&candidates->names, candidates->count, path);
-    if (!candidates->count++) {
-        candidates->first = path;
-        candidates->folder = span_parent(span_of(path));
-    }
-    struct span *folder = &candidates->folder;
-    while (folder->size &&
-           (strncmp(path, folder->data, folder->size) != 0 || path[folder->size] != '/'))
-        *folder = span_parent(*folder);
-}
-
-/* A link to a model beside it, such as "latest", makes no second model. */
-static bool is_same_model(const struct location *a, const struct location *b, bool *is_same,
-                          struct error *error)
-{
-    struct model_version first;
-    struct model_version second;
-    if (!location_version(a, &first, error) || !location_version(b, &second, error))
-        return false;
-    *is_same = a->format == b->format && first.all == second.all;
-    return true;
-}
-
-static bool is_companion(const char *path)
-{
-    return formats_is_companion(span_of(path_name(path)));
-}
-
-/* Accessories and archives count only where there is no model. */
-static bool gather(const struct discovery *discovery, struct candidates *candidates,
-                   struct error *error)
-{
-    const struct discovered *found = BUFFER_ITEMS(&discovery->found, struct discovered);
-    for (size_t i = 0; i < BUFFER_COUNT(&discovery->found, struct discovered); i++) {
-        const struct location *location = &found[i].location;
-        bool is_repeat = false;
-        if (is_companion(location->path))
-            continue;
-        if (candidates->count == 1 &&
-            !is_same_model(candidates->model, location, &is_repeat, error))
-            return false;
-        if (!candidates->model)
-            candidates->model = location;
-        if (!is_repeat)
-            add_candidate(candidates, location->path);
-    }
-    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
-    for (size_t i = 0;
-         !candidates->model && i < BUFFER_COUNT(&discovery->examined, struct examined); i++) {
-        const struct identity *identity = &files[i].identity;
-        bool is_alone = identity->is_accessory && !discovery->found.size;
-        if ((identity->is_archive || is_alone) && !is_companion(files[i].path.data))
-            add_candidate(candidates, files[i].path.data);
-    }
-    return true;
-}
-
+/* For a folder that no format has claimed. */
 struct search {
     struct store *store;
     const char *directory;
-    const char *history; /* see refuse.h */
+    struct claim unmet; /* what the formats have said of it */
     bool is_thorough;
     size_t enough;
 };
 
-static bool locate_below(struct search search, struct location *location, struct arena *arena,
-                         struct error *error);
-
-/* A run or a base directory that is wrapped in folders, as in most archives, chooses for itself. */
-static bool choose_among(struct search search, const struct discovery *discovery,
-                         struct candidates *candidates, struct location *location,
-                         struct arena *arena, struct error *error)
+static const char *history_of(const struct candidates *candidates)
 {
-    const char *folder = arena_copy(arena, candidates->folder, error);
-    if (!folder)
-        return false;
-    struct span top = span_of(strcmp(search.directory, ".") == 0 ? "" : search.directory);
-    bool is_wrapped = candidates->model && candidates->folder.size > top.size;
-    if (is_wrapped && BUFFER_COUNT(&discovery->found, struct discovered) >= search.enough) {
-        search.enough = SIZE_MAX; /* it stopped early, perhaps before another such folder */
-        return locate_below(search, location, arena, error);
+    const char *notice = candidates->unmet.location.notice;
+    return notice ? notice : "";
+}
+
+/* Whether all the models lie in one folder below the top, as in most archives. */
+static bool are_wrapped(const struct candidates *found, const char *top)
+{
+    size_t top_size = strcmp(top, ".") == 0 ? 0 : strlen(top);
+    return found->model.format && found->folder.size > top_size;
+}
+
+static int path_order(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* A folder is claimed below the top as it would be at the top. To spare reads, only those are asked
+ * that may change the outcome: the claimants, and the one that holds all that was `found`. */
+static bool claim_below(struct candidates *chosen, struct discovery *discovery,
+                        const struct candidates *found, const char *top, struct error *error)
+{
+    struct buffer *claimants = &discovery->claimants;
+    if (are_wrapped(found, top)) {
+        const char *wrapper = arena_copy(&discovery->arena, found->folder, error);
+        BUFFER_PUSH(claimants, wrapper);
+        if (!wrapper || !buffer_ok(claimants, error))
+            return false;
     }
-    *location = (struct location){search.store};
-    if (is_wrapped && !by_name_locate(search.store, folder, location, arena, error))
+    /* This order puts a folder before those within it. */
+    const char **folders = BUFFER_ITEMS(claimants, const char *);
+    size_t count = BUFFER_COUNT(claimants, const char *);
+    sort_items(folders, count, sizeof *folders, path_order);
+    count = drop_repeats(folders, count, sizeof *folders, path_order);
+    for (size_t i = 0; i < count && chosen->count <= 1; i++)
+        if (!candidates_claim(chosen, discovery->store, folders[i], &discovery->arena, error))
+            return false;
+    return true;
+}
+
+static bool take_only(const struct candidates *only, const struct discovery *discovery,
+                      struct location *location, struct arena *arena, struct error *error)
+{
+    bool is_located = only->model.format
+                          ? location_copy(location, &only->model, arena, error)
+                          : locate(discovery->store, only->first, location, arena, error);
+    if (!is_located || !rule_out_ruins(discovery, only, location, arena, error))
         return false;
-    return location->format ||
-           fail(error, ERROR_AMBIGUOUS, "%s%s is no model itself, but holds %s; name one of them%s",
-                search.history, search.directory, buffer_text(&candidates->names),
-                candidates->model ? ", or use -o all" : "");
+    if (!*history_of(only))
+        return true;
+    /* What a folder's own files lead to is not there, so this may not be what was meant. */
+    location->is_fallback |= only->unmet.location.is_fallback;
+    location->notice =
+        arena_printf(arena, error, "%schose %s, the only model", history_of(only), location->path);
+    return location->notice;
 }
 
 static bool locate_below(struct search search, struct location *location, struct arena *arena,
@@ -125,43 +83,55 @@ static bool locate_below(struct search search, struct location *location, struct
                                   .depth = LIMIT_FOLDER_DEPTH,
                                   .is_thorough = search.is_thorough,
                                   .enough = search.enough};
-    AUTO(candidates_free) struct candidates candidates = {0};
-    if (!discover(&discovery, search.directory, error) || !gather(&discovery, &candidates, error))
+    AUTO(candidates_free) struct candidates found = {.unmet = search.unmet};
+    if (!discover(&discovery, search.directory, error) ||
+        !candidates_gather(&found, &discovery, error))
         return false;
-    if (candidates.count > 1)
-        return choose_among(search, &discovery, &candidates, location, arena, error);
-    if (!candidates.count && search.is_thorough)
-        return refuse_folder(search.directory, &discovery, search.history, error);
-    if (!candidates.count) {
-        search.is_thorough = true;
+
+    /* A search that stopped early counts only if it has met rivals in different folders. */
+    bool is_wrapped = are_wrapped(&found, search.directory);
+    if (discovery.is_partial && (found.count <= 1 || is_wrapped)) {
+        search.enough = SIZE_MAX;
         return locate_below(search, location, arena, error);
     }
-    bool is_located = candidates.model
-                          ? location_copy(location, candidates.model, arena, error)
-                          : locate(search.store, candidates.first, location, arena, error);
-    return is_located && rule_out_ruins(&discovery, location, arena, error);
+
+    AUTO(candidates_free) struct candidates claimed = {.unmet = search.unmet};
+    struct candidates *chosen = &found;
+    bool claims_matter = discovery.claimants.size || (found.count > 1 && is_wrapped);
+    if (claims_matter && !discovery.is_partial) {
+        chosen = &claimed;
+        if (!claim_below(chosen, &discovery, &found, search.directory, error) ||
+            !candidates_gather(chosen, &discovery, error))
+            return false;
+    }
+    if (chosen->count == 1)
+        return take_only(chosen, &discovery, location, arena, error);
+    if (chosen->count > 1) {
+        struct candidates *listed = found.count > chosen->count ? &found : chosen;
+        return fail(error, ERROR_AMBIGUOUS,
+                    "%s%s is no model itself, but holds %s; name one of them%s", history_of(chosen),
+                    search.directory, buffer_text(&listed->names),
+                    chosen->model.format ? ", or use -o all" : "");
+    }
+    if (search.is_thorough)
+        return refuse_folder(search.directory, &discovery, history_of(chosen), error);
+    search.is_thorough = true;
+    return locate_below(search, location, arena, error);
 }
 
 static bool locate_in_folder(struct store *store, const char *directory, struct location *location,
                              struct arena *arena, struct error *error)
 {
-    if (!by_name_locate(store, directory, location, arena, error))
+    struct claim claim;
+    if (!formats_claim(store, directory, false, &claim, arena, error))
         return false;
-    if (location->format)
+    if (claim.location.format) {
+        *location = claim.location;
         return true;
-    const char *history = location->notice ? location->notice : "";
-    bool is_fallback = location->is_fallback;
-    struct search search = {
-        .store = store, .directory = directory, .history = history, .enough = CANDIDATES_WANTED};
-    if (!locate_below(search, location, arena, error))
-        return false;
-    /* What the folder's own files lead to is not there, so this may not be what was meant. */
-    if (*history) {
-        location->is_fallback = is_fallback;
-        location->notice =
-            arena_printf(arena, error, "%schose %s, the only model", history, location->path);
     }
-    return !*history || location->notice;
+    struct search search = {
+        .store = store, .directory = directory, .unmet = claim, .enough = CANDIDATES_WANTED};
+    return locate_below(search, location, arena, error);
 }
 
 static bool locate_file(struct store *store, const char *path, struct location *location,
@@ -170,14 +140,13 @@ static bool locate_file(struct store *store, const char *path, struct location *
     struct identity identity;
     if (!identify(store, path, &identity, arena, error))
         return false;
-    *location = identity.location;
-    if (location->format && location->format != by_name_format)
-        return true;
     if (identity.is_archive)
         return store_enter(store, path, error) &&
                locate_in_folder(store, path, location, arena, error);
-    return by_name_locate(store, path, location, arena, error) &&
-           (location->format || refuse_file(store, path, identity.foreign, error));
+    *location = identity.location;
+    if (!formats_resolve(path, location, arena, error))
+        return false;
+    return location->format || refuse_file(store, path, identity.foreign, error);
 }
 
 static bool locate_anything(struct store *store, const char *path, struct location *location,
@@ -189,8 +158,9 @@ static bool locate_anything(struct store *store, const char *path, struct locati
         return locate_in_folder(store, path, location, arena, error);
     if (exists || store_has(store, path))
         return locate_file(store, path, location, arena, error);
-    return error->code == ERROR_NOT_FOUND && by_name_locate(store, path, location, arena, error) &&
-           (location->format || refuse_missing(store, path, error));
+    if (error->code != ERROR_NOT_FOUND || !formats_resolve(path, location, arena, error))
+        return false;
+    return location->format || refuse_missing(store, path, error);
 }
 
 /* What a cut archive lacks is no mistake in the path. */
@@ -213,10 +183,12 @@ static bool blame_archive(struct store *store, const char *path, struct arena *a
 bool locate(struct store *store, const char *path, struct location *location, struct arena *arena,
             struct error *error)
 {
-    *location = (struct location){store};
-    return (path = arena_copy(arena, span_of(path), error)) &&
-           (locate_anything(store, path, location, arena, error) ||
-            blame_archive(store, path, arena, error));
+    *location = (struct location){.store = store};
+    path = arena_copy(arena, span_of(path), error);
+    if (!path)
+        return false;
+    return locate_anything(store, path, location, arena, error) ||
+           blame_archive(store, path, arena, error);
 }
 
 struct model *model_open_path(const char *path, const struct model_options *options,

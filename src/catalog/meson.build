@@ -1,4 +1,5 @@
 core_sources += files(
+  'candidates.c',
   'discover.c',
   'discovery.c',
   'examine.c',

@@ -14,7 +14,7 @@ bool refuse_missing(struct store *store, const char *path, struct error *error)
         return fail(error, ERROR_NOT_FOUND,
                     "%s is a URL; download the model, or mount its bucket first (see smfs(1))",
                     path);
-    AUTO(discovery_free) struct discovery beside = {store, .enough = NEIGHBOURS_WANTED};
+    AUTO(discovery_free) struct discovery beside = {.store = store, .enough = NEIGHBOURS_WANTED};
     AUTO(buffer_free) struct buffer models = {0};
     const char *directory = path_directory(path, &beside.arena, error);
     if (directory && store_enter(store, directory, error))
@@ -26,14 +26,10 @@ bool refuse_missing(struct store *store, const char *path, struct error *error)
                 path, models.size ? "try " : "check the path", buffer_text(&models));
 }
 
-/* Bare weights start with any bytes, but their description lies beside them under the same stem. */
 static struct fault name_by_description(struct store *store, const char *path)
 {
     struct span stem = span_of(path);
-    if (!span_strip_suffix(&stem, ".bin") && !span_strip_suffix(&stem, ".caffemodel"))
-        return (struct fault){0};
-    for (const char *const *ending = WORDS(".param", ".param.bin", ".xml", ".prototxt"); *ending;
-         ending++) {
+    for (const char *const *ending = description_endings(&stem); ending && *ending; ending++) {
         AUTO(arena_free) struct arena scratch = {0};
         struct error ignored;
         struct identity identity;
@@ -68,9 +64,7 @@ enum likeness {
 
 static enum likeness likeness_of(const struct examined *file)
 {
-    static const char *const of_models[] = {"pb",    "pbtxt",  "ckpt", "index",       "h5",  "hdf5",
-                                            "keras", "tflite", "onnx", "safetensors", "pt",  "pth",
-                                            "npz",   "zip",    "gz",   "tgz",         "tar", NULL};
+    static const char *const of_archives[] = {"zip", "gz", "tgz", "tar", NULL};
     static const char *const of_documents[] = {"json", "html", "xml", "md", "txt", "ipynb", NULL};
     struct span name = span_of(path_name(file->path.data));
     struct span extension = span_after_last(name, '.');
@@ -78,8 +72,7 @@ static enum likeness likeness_of(const struct examined *file)
         return LIKE_NOTHING;
     if (file->identity.foreign.code == ERROR_LFS_POINTER)
         return LIKE_POINTER;
-    if (span_among(extension, of_models) || span_is(name, "model.json") ||
-        span_ends_with(name, "model.bin"))
+    if (formats_by_name(name.data) || span_among(extension, of_archives))
         return LIKE_MODEL;
     if (file->identity.foreign.code != ERROR_UNSUPPORTED)
         return LIKE_NOTHING;

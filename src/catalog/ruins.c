@@ -4,26 +4,22 @@
 #include "formats/foreign.h"
 #include "formats/registry.h"
 
+/* The format of the model that the file was, or NULL if it is no ruin. */
+static const struct format *ruined_format(const struct examined *file)
+{
+    const struct identity *identity = &file->identity;
+    const char *name = path_name(file->path.data);
+    if (identity->location.format || identity->is_archive || formats_is_companion(span_of(name)))
+        return NULL;
+    const struct format *format = formats_by_name(name);
+    if (!format)
+        return NULL;
+    return is_void(identity->foreign) || is_named_as(format->names.models, name) ? format : NULL;
+}
+
 static struct span extension_of(const char *path)
 {
     return span_after_last(span_of(path_name(path)), '.');
-}
-
-static bool is_ruin(const struct examined *file)
-{
-    const struct identity *identity = &file->identity;
-    struct span name = span_of(path_name(file->path.data));
-    if (identity->location.format || identity->is_archive || formats_is_companion(name))
-        return false;
-    struct span extension = extension_of(name.data);
-    if (span_among(extension, WORDS("safetensors", "keras", "h5", "hdf5", "tflite", "onnx", "npz")))
-        return true;
-    /* These names are given to other files too. */
-    bool is_void =
-        identity->foreign.code == ERROR_DAMAGED || identity->foreign.code == ERROR_LFS_POINTER;
-    return is_void && (span_among(extension, WORDS("pt", "pth", "ckpt", "pb")) ||
-                       span_ends_with(name, "model.bin") || span_ends_with(name, "weights.bin") ||
-                       span_ends_with(name, ".pth.tar"));
 }
 
 /* A model reports the loss of its own files itself. */
@@ -33,36 +29,46 @@ static bool is_part_of(const struct examined *file, const struct location *model
         return path_is_within(file->path.data, model->directory) ||
                strcmp(model->directory, ".") == 0;
     bool is_beside = span_equal(span_parent(file->path), span_parent(span_of(model->path)));
-    struct span name = span_of(path_name(file->path.data));
-    bool is_shard = span_contains(name, "-of-") || span_ends_with(name, ".weights.h5");
+    bool is_shard = is_named_as(model->format->names.shards, file->path.data);
     return is_beside && is_shard && span_is(extension_of(model->path), "json");
 }
 
-/* A repository has its model in several formats. Loaders take safetensors first, and a clone often
- * fetches only the one that is wanted. */
-static bool is_other_edition(const struct examined *file, const struct location *model)
+static bool is_preferred(const struct location *model)
 {
-    struct span extension = extension_of(file->path.data);
-    if (span_is(extension, "safetensors") || span_equal(extension, extension_of(model->path)))
+    return is_named_as(model->format->names.preferred, model->path);
+}
+
+/* A repository has its model in several formats. Loaders prefer one, and a clone often fetches only
+ * the one that is wanted. */
+static bool is_other_edition(const struct examined *file, const struct format *format,
+                             const struct location *model)
+{
+    if (format->names.preferred ||
+        span_equal(extension_of(file->path.data), extension_of(model->path)))
         return false;
     struct span name = span_of(path_name(model->path));
     struct span stem = span_before(span_of(path_name(file->path.data)), '.');
     bool is_named_alike = model->directory || span_contains(name, "model") ||
                           span_equal(span_before(name, '.'), stem);
-    return span_starts_with(name, "model.safetensors") ||
+    return is_preferred(model) ||
            (is_named_alike && file->identity.foreign.code == ERROR_LFS_POINTER);
 }
 
-bool rule_out_ruins(const struct discovery *discovery, struct location *only, struct arena *arena,
-                    struct error *error)
+bool rule_out_ruins(const struct discovery *discovery, const struct candidates *candidates,
+                    struct location *only, struct arena *arena, struct error *error)
 {
+    if (candidates->unmet.has_ruin && !is_preferred(only))
+        return fail(error, ERROR_NOT_FOUND, "%sIf you meant %s, name it",
+                    candidates->unmet.location.notice, only->path);
     const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
     const struct examined *passed_over = NULL;
     for (size_t i = 0; i < BUFFER_COUNT(&discovery->examined, struct examined); i++) {
         const struct examined *file = &files[i];
-        if (!is_ruin(file) || is_part_of(file, only))
+        const struct format *format = ruined_format(file);
+        if (!format || is_part_of(file, only) ||
+            candidates_have_claimed(candidates, span_parent(file->path)))
             continue;
-        if (!is_other_edition(file, only)) {
+        if (!is_other_edition(file, format, only)) {
             struct error cause;
             refuse_foreign(file->path.data, file->identity.foreign, "a model", &cause);
             return fail(error, cause.code, "%s. If you meant %s, name it", cause.message,
@@ -76,7 +82,10 @@ bool rule_out_ruins(const struct discovery *discovery, struct location *only, st
         refuse_foreign(passed_over->path.data, passed_over->identity.foreign, "a model", error);
     else
         return true;
-    only->notice = arena_printf(arena, error, "chose %s, the only model that was read: %s",
-                                only->path, error->message);
+    if (only->notice)
+        only->notice = arena_printf(arena, error, "%s. %s", error->message, only->notice);
+    else
+        only->notice = arena_printf(arena, error, "chose %s, the only model that was read: %s",
+                                    only->path, error->message);
     return only->notice;
 }

@@ -1,14 +1,15 @@
 #include "formats/foreign.h"
 
-#include <ctype.h>
-
 #include "base/crc32c.h"
 #include "io/lfs.h"
+#include "model/format.h"
+
+#include <ctype.h>
+#include <strings.h>
 
 #define DECOMPRESS_IT(command) "; decompress it (" command ") and open the result"
 #define CONVERT_IT ", which smfs does not read; open the model that it was converted from"
 #define OF_TREES ", which holds trees and no tensors; open it with what wrote it"
-#define OPEN_IT "; open that file by itself"
 #define PICKLE "a Python pickle, and not one of torch.save's; open it with what wrote it"
 #define ZLIB                                                                                       \
     "a zlib stream, such as a pickle that joblib has compressed; open it with what wrote it"
@@ -75,15 +76,10 @@ static const struct magic unread[] = {
     {0},
 };
 
-static const struct magic read_elsewhere[] = {
+static const struct magic archives[] = {
     MAGIC(0, "\x1F\x8B", "a gzip archive" OPEN_IT),
     MAGIC(257, "ustar", "a tar archive" OPEN_IT),
     MAGIC(0, "PK\3\4", "a zip archive, as .keras and PyTorch files are too" OPEN_IT),
-    MAGIC(0, "\x89HDF\r\n", "an HDF5 file, such as a Keras .h5" OPEN_IT),
-    MAGIC(4, "TFL3", "a TFLite model" OPEN_IT),
-    MAGIC(0, "\x93NUMPY", "a NumPy array" OPEN_IT),
-    MAGIC(8, "{\"", "a safetensors file" OPEN_IT),
-    MAGIC(0, "\x80\2\x8A\nl\xFC", "a PyTorch model" OPEN_IT),
     {0},
 };
 
@@ -104,17 +100,13 @@ static bool is_tfrecord(struct span head)
     return stored == crc32c_mask(crc32c(0, head.data, 8));
 }
 
-/* Both ONNX and Core ML start with a small version number. */
-static bool starts_with_version(struct span head)
+/* It starts with a small version number, as ONNX does. Then comes the first input's description,
+ * where ONNX has the name of its writer. */
+bool starts_as_core_ml(struct span head)
 {
-    return head.size > 5 && head.data[0] == 8 && head.data[1] > 0 && head.data[1] < 32;
-}
-
-/* Then comes the first input's description, where ONNX has the name of its writer. */
-static bool is_core_ml(struct span head)
-{
-    return starts_with_version(head) && head.data[2] == 0x12 &&
-           head.data[head.data[3] & 0x80 ? 5 : 4] == 0x0A;
+    if (head.size <= 5 || head.data[0] != 8 || head.data[1] <= 0 || head.data[1] >= 32)
+        return false;
+    return head.data[2] == 0x12 && head.data[head.data[3] & 0x80 ? 5 : 4] == 0x0A;
 }
 
 /* A small MessagePack map, whose first key is a short word. */
@@ -143,7 +135,7 @@ static const char *name_binary(struct span head)
 {
     if (is_tfrecord(head))
         return "a TFRecord file, such as a data set or a TensorBoard log; open the model beside it";
-    if (is_core_ml(head))
+    if (starts_as_core_ml(head))
         return "a Core ML model" CONVERT_IT;
     if (is_caffe(head))
         return CAFFE;
@@ -197,13 +189,30 @@ struct fault name_foreign(struct span head)
     return (struct fault){meaning ? ERROR_UNSUPPORTED : ERROR_NONE, meaning};
 }
 
-struct fault name_misplaced(struct span head)
+const char *name_archive(struct span head)
 {
-    const char *meaning = meaning_in(read_elsewhere, head);
-    if (!meaning && starts_with_version(head) && !is_core_ml(head) &&
-        (head.data[2] == 0x12 || head.data[2] == 0x3A) && head.data[1] >= 3)
-        meaning = "an ONNX model" OPEN_IT;
-    return meaning ? (struct fault){ERROR_UNSUPPORTED, meaning} : name_foreign(head);
+    return meaning_in(archives, head);
+}
+
+bool has_foreign_extension(const char *name)
+{
+    static const char *const extensions[] = {
+        "bz2",    "caffemodel", "engine",    "ggml",    "gguf", "gz",  "joblib",
+        "mar",    "mlmodel",    "mlpackage", "msgpack", "nemo", "ort", "pdparams",
+        "pickle", "pkl",        "plan",      "pt2",     "pte",  "ptl", "tar",
+        "task",   "tgz",        "trt",       "xz",      "zip",  "zst"};
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
+        if (strcasecmp(dot + 1, extensions[i]) == 0)
+            return true;
+    return false;
+}
+
+const char *const *description_endings(struct span *path)
+{
+    static const char *const endings[] = {".param", ".param.bin", ".xml", ".prototxt", NULL};
+    bool is_bare = span_strip_suffix(path, ".bin") || span_strip_suffix(path, ".caffemodel");
+    return is_bare ? endings : NULL;
 }
 
 bool refuse_foreign(const char *path, struct fault foreign, const char *wanted, struct error *error)

@@ -1,4 +1,6 @@
 core_sources += files(
+  'all.c',
+  'folder_rules.c',
   'foreign.c',
   'registry.c',
 )

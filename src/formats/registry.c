@@ -1,36 +1,26 @@
 #include "formats/registry.h"
 
-#include "formats/keras/formats.h"
-#include "formats/numpy/numpy.h"
-#include "formats/onnx/onnx.h"
-#include "formats/pytorch/pytorch.h"
-#include "formats/safetensors/safetensors.h"
-#include "formats/tensorflow/tensorflow.h"
-#include "formats/tfjs/tfjs.h"
-#include "formats/tflite/tflite.h"
+#include "base/path.h"
+#include "formats/foreign.h"
 
-/* Of equal bids, the first wins. */
-static const struct format *const formats[] = {
-    &keras_format,      &hdf5_format,        &tflite_format,  &tfjs_format,  &onnx_format,
-    &tensorflow_format, &safetensors_format, &pytorch_format, &numpy_format,
-};
+#include <fnmatch.h>
 
 bool formats_probe(struct store *store, const struct source *source, struct location *location,
                    struct bid *bid, struct arena *arena, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    struct probe probe = {store, source, .arena = arena};
-    *location = (struct location){store};
+    struct probe probe = {.store = store, .source = source, .arena = arena};
+    *location = (struct location){.store = store};
     *bid = (struct bid){0};
     if (!probe_start(&probe, &scratch, error))
         return false;
-    for (size_t i = 0; i < COUNT_OF(formats) && bid->certainty != CERTAINTY_SURE; i++) {
+    for (size_t i = 0; all_formats[i] && bid->certainty != CERTAINTY_SURE; i++) {
         struct bid offer = {0};
-        if (!formats[i]->probe(&probe, &offer, error))
+        if (!all_formats[i]->probe(&probe, &offer, error))
             return false;
         if (offer.certainty > bid->certainty) {
             *bid = offer;
-            location->format = formats[i];
+            location->format = all_formats[i];
         }
     }
     location->path = arena_copy(arena, span_of(bid->whole ? bid->whole : source->path), error);
@@ -40,16 +30,86 @@ bool formats_probe(struct store *store, const struct source *source, struct loca
 
 bool formats_own_name(struct span name)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->owns_name && formats[i]->owns_name(name))
+    for (size_t i = 0; all_formats[i]; i++)
+        if (all_formats[i]->owns_name && all_formats[i]->owns_name(name))
             return true;
     return false;
 }
 
 bool formats_is_companion(struct span name)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->is_companion && formats[i]->is_companion(name))
+    for (size_t i = 0; all_formats[i]; i++)
+        if (all_formats[i]->is_companion && all_formats[i]->is_companion(name))
             return true;
     return false;
+}
+
+static bool matches(const char *const *patterns, const char *name, int flags)
+{
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, name, flags) == 0)
+            return true;
+    return false;
+}
+
+bool is_named_as(const char *const *patterns, const char *path)
+{
+    return matches(patterns, path_name(path), 0);
+}
+
+const struct format *formats_by_name(const char *path)
+{
+    for (size_t i = 0; all_formats[i]; i++) {
+        const struct file_names *names = &all_formats[i]->names;
+        if (is_named_as(names->models, path) || is_named_as(names->shared, path))
+            return all_formats[i];
+    }
+    return NULL;
+}
+
+bool formats_know_extension(const char *path)
+{
+    const char *name = path_name(path);
+    for (size_t i = 0; all_formats[i]; i++) {
+        const struct file_names *names = &all_formats[i]->names;
+        if (matches(names->models, name, FNM_CASEFOLD) ||
+            matches(names->shared, name, FNM_CASEFOLD) ||
+            matches(names->others, name, FNM_CASEFOLD))
+            return true;
+    }
+    return has_foreign_extension(name);
+}
+
+struct fault formats_name_misplaced(struct span head)
+{
+    const char *meaning = name_archive(head);
+    for (size_t i = 0; all_formats[i] && !meaning; i++)
+        if (all_formats[i]->recognize)
+            meaning = all_formats[i]->recognize(head);
+    if (!meaning)
+        return name_foreign(head);
+    return (struct fault){.code = ERROR_UNSUPPORTED, .message = meaning};
+}
+
+const struct writer *formats_writer_for(const char *destination, struct error *error)
+{
+    for (size_t i = 0; all_formats[i]; i++) {
+        const struct format *format = all_formats[i];
+        const struct writer *writer = format->writer_for ? format->writer_for(destination) : NULL;
+        if (writer)
+            return writer;
+    }
+    error_set(error, ERROR_UNSUPPORTED,
+              "cannot write %s, since smfs does not write %s files; end the name in .safetensors "
+              "or .npz, or in .ckpt for a TensorFlow checkpoint",
+              destination, strrchr(destination, '.'));
+    return NULL;
+}
+
+const struct serving_checks *formats_serving_checks(void)
+{
+    const struct format *const *format = all_formats;
+    while (!(*format)->serving)
+        format++;
+    return (*format)->serving;
 }

@@ -1,4 +1,4 @@
-/* What a format has to provide. formats/registry.c lists them. */
+/* What a format has to provide. formats/all.c lists them. */
 #pragma once
 
 #include "model/location.h"
@@ -7,9 +7,16 @@
 
 #include <jansson.h>
 
+struct folder_rules;
 struct model;
+struct model_edit;
+struct serving_checks;
+struct writer;
 
 #define PROBE_HEAD_SIZE (4 * KIB)
+
+/* Ends what a format's `recognize` says. */
+#define OPEN_IT "; open that file by itself"
 
 /* A file that some format may want. */
 struct probe {
@@ -66,6 +73,23 @@ struct fact {
 /* A line at the top of summary.txt. */
 typedef void fact_visitor(void *context, const char *label, struct span value);
 
+/* How a format's files are usually named, as lists of patterns for fnmatch. Any may be NULL. A name
+ * never decides what a sound file is, but it tells what a destroyed one was. */
+struct file_names {
+    const char *const *models;    /* given to its models and nothing else */
+    const char *const *shared;    /* given to its models, and to other files too */
+    const char *const *others;    /* of its parts, and rare ones: they only suggest the format */
+    const char *const *shards;    /* of files that an index in JSON beside them may list */
+    const char *const *preferred; /* what loaders take first where a model has several editions */
+};
+
+/* Which of the models around a layer are scopes in the names of its weights. */
+enum nesting {
+    NESTING_UNKNOWN,
+    NESTING_ALL,    /* "base/conv/kernel" */
+    NESTING_CALLED, /* those that were being called when it was built, so perhaps "conv/kernel" */
+};
+
 /* Only the first four are needed. Whatever is costly belongs in the later ones, not in `open`. */
 struct format {
     const char *name;  /* stable, as summary.json gives it */
@@ -79,6 +103,15 @@ struct format {
      * permanent error, that becomes a problem too, and the model is refused, or else shown empty:
      * none of the functions below is then called. */
     bool (*open)(struct model *model, struct error *error);
+
+    struct file_names names;
+
+    /* For models that the names in a folder hold together; see formats/folder_rules.h. */
+    const struct folder_rules *folders;
+
+    /* If a file that starts with those bytes is of this format: what it is and what to do, to
+     * follow "PATH is " where another format's file was expected. Otherwise NULL. */
+    const char *(*recognize)(struct span head);
 
     /* Whether a file of that name is part of a model, even if the one that is opened does not read
      * it. */
@@ -116,6 +149,17 @@ struct format {
 
     /* Adds what only smtool check looks for. The problems hold those of the data already. */
     bool (*check)(const struct model *model, struct problems *problems, struct error *error);
+
+    /* If TF Serving loads its models; see serving/checks.h. */
+    const struct serving_checks *serving;
+
+    enum nesting (*nesting)(const struct model *model);
+
+    /* Its writer for a copy of that name, or NULL if the name does not ask for this format. */
+    const struct writer *(*writer_for)(const char *destination);
+
+    /* For model_edit's `structure`. */
+    const struct tensor *(*structure)(const struct model_edit *edit);
 };
 
 bool location_copy(struct location *copy, const struct location *location, struct arena *arena,

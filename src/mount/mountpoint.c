@@ -1,7 +1,7 @@
 #include "mount/mountpoint.h"
 
 #include "base/path.h"
-#include "formats/by_name.h"
+#include "formats/folder_rules.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -72,7 +72,7 @@ static bool check_not_prefix(const char *given, struct error *error)
 {
     struct error ignored;
     AUTO(store_release) struct store *store = store_new(given, false, &ignored);
-    bool is_prefix = store && by_name_is_prefix(store, given);
+    bool is_prefix = store && formats_is_prefix(store, given);
     return !is_prefix || fail(error, ERROR_DENIED,
                               "the mountpoint %s is a checkpoint prefix, and would hide it; give "
                               "an empty or new directory last",

@@ -3,7 +3,7 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/path.h"
-#include "formats/by_name.h"
+#include "formats/folder_rules.h"
 #include "tree/latest.h"
 
 #include <unistd.h>
@@ -76,7 +76,7 @@ static bool examine(struct snapshot_entry *entry, const struct snapshot_entry *b
         bool same_shards = before->version.shards == version->shards;
         entry->may_be_torn |= before->may_be_torn ? same_index : same_index != same_shards;
     }
-    return by_name_is_finished(&entry->location, version, is_ready, error);
+    return location_is_finished(&entry->location, version, is_ready, error);
 }
 
 static bool add_model(struct scan *scan, struct snapshot_entry *entry, struct error *error)
@@ -124,7 +124,8 @@ static bool add_link(struct scan *scan, size_t first, const char *chosen, struct
 /* An archive that is cut before its first model is no empty run. */
 static bool discover_again(struct named_source *source, const char *path, struct error *error)
 {
-    struct discovery fresh = {source->store, LIMIT_FOLDER_DEPTH, &source->discovery};
+    struct discovery fresh = {
+        .store = source->store, .depth = LIMIT_FOLDER_DEPTH, .earlier = &source->discovery};
     struct archive_faults faults;
     bool discovered = discover(&fresh, path, error) &&
                       store_archive_faults(source->store, path, &faults, &fresh.arena, error) &&
@@ -143,19 +144,30 @@ static int byte_order(const void *a, const void *b)
     return order ? order : ORDER(second->is_by_name, first->is_by_name);
 }
 
+/* Leaves `*chosen` as it is if the folder's files are at fault. */
+static bool choose_save(struct store *store, const char *directory, const char **chosen,
+                        struct arena *arena, struct error *error)
+{
+    struct claim claim;
+    if (!store_enter(store, directory, error) ||
+        !formats_claim(store, directory, true, &claim, arena, error))
+        return error_is_in_files_or_disk(error);
+    *chosen = claim.location.path;
+    return true;
+}
+
 bool snapshot_add_all(struct snapshot *snapshot, struct named_source *source,
                       snapshot_memory *remembered, void *context, struct error *error)
 {
     /* The choice comes first, so that what it names has been saved by the time of the search. */
     const char *path = store_follow(source->store, source->path, &snapshot->arena, error);
     const char *chosen = NULL;
-    if (!path)
-        return false;
-    bool is_chosen = store_enter(source->store, path, error) &&
-                     by_name_choose(source->store, path, &chosen, &snapshot->arena, error);
-    if (!is_chosen && !error_is_in_files_or_disk(error))
+    if (!path || !choose_save(source->store, path, &chosen, &snapshot->arena, error))
         return false;
     if (!discover_again(source, path, error))
+        return false;
+    const char *run = chosen ? NULL : wrapped_claimant(&source->discovery);
+    if (run && !choose_save(source->store, run, &chosen, &snapshot->arena, error))
         return false;
     struct discovered *all = BUFFER_ITEMS(&source->discovery.found, struct discovered);
     size_t count = BUFFER_COUNT(&source->discovery.found, struct discovered);

@@ -14,7 +14,7 @@ struct snapshot_entry {
     enum member_kind kind;
     struct location location;
     struct model_version version;
-    bool is_by_name;    /* see formats/by_name.h */
+    bool is_by_name;    /* see struct discovered */
     bool may_be_torn;   /* its index and shards may come from two saves */
     const char *target; /* of a link */
 };

@@ -2,6 +2,7 @@
 
 #include "base/crc32c.h"
 #include "folder.h"
+#include "formats/tensorflow/location.h"
 #include "formats/tensorflow/tensorflow.h"
 #include "fuzz.h"
 #include "model/model.h"
@@ -50,7 +51,6 @@ void fuzz_checkpoint(struct span input, bool is_v1)
     struct error error = {0};
     struct checkpoint_files files;
     struct tf_location found;
-    struct location location;
     AUTO(store_release) struct store *store = store_new(folder.path, false, &error);
     struct model_options options = {
         .verification = folder.flags & FOLDER_NO_VERIFY ? VERIFY_NEVER : VERIFY_AS_READ};
@@ -59,9 +59,10 @@ void fuzz_checkpoint(struct span input, bool is_v1)
     budget_start_input();
     if (!checkpoint_at(store, prefix, &files, &folder.arena, &error) || !files.prefix ||
         files.is_v1 != is_v1 ||
-        !location_of_checkpoint(store, &found, &files, &folder.arena, &error) ||
-        !location_from_tf(&location, store, &found, &folder.arena, &error))
+        !location_of_checkpoint(store, &found, &files, &folder.arena, &error))
         return;
+    struct location location = {
+        .store = store, .format = &tensorflow_format, .path = found.path, .own = &found};
     AUTO(model_release) struct model *model = model_open(&location, &options, &error);
     if (!model)
         require_explained(&error);

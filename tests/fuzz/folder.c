@@ -122,9 +122,9 @@ static void encode_file(struct buffer *out, const struct file *file, const struc
         buffer_add_span(&value, entries[i].value);
         if (entries[i].key.size && span_ends_with(span_of(names[file - files]), ".index"))
             repair_entry(&value, file, files, flags);
-        table_writer_add(&table, entries[i].key, buffer_span(&value));
+        plain_table_add(&table, entries[i].key, buffer_span(&value));
     }
-    table_writer_finish(&table);
+    plain_table_finish(&table);
 }
 
 static const char *path_in(struct folder *folder, struct span name)

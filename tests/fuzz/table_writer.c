@@ -47,7 +47,7 @@ static void end_data_block(struct table_writer *writer)
     add_entry(&writer->index, writer->last_key, buffer_span(&handle));
 }
 
-void table_writer_add(struct table_writer *writer, struct span key, struct span value)
+void plain_table_add(struct table_writer *writer, struct span key, struct span value)
 {
     if (writer->small_blocks && writer->block.size)
         end_data_block(writer);
@@ -55,7 +55,7 @@ void table_writer_add(struct table_writer *writer, struct span key, struct span 
     writer->last_key = key;
 }
 
-void table_writer_finish(struct table_writer *writer)
+void plain_table_finish(struct table_writer *writer)
 {
     AUTO(buffer_free) struct buffer handles = {0};
     end_data_block(writer);

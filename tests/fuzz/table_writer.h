@@ -14,7 +14,7 @@ struct table_writer {
 };
 
 /* The key must outlive the writer. */
-void table_writer_add(struct table_writer *writer, struct span key, struct span value);
+void plain_table_add(struct table_writer *writer, struct span key, struct span value);
 
 /* Also frees the writer. */
-void table_writer_finish(struct table_writer *writer);
+void plain_table_finish(struct table_writer *writer);

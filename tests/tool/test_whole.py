@@ -182,6 +182,23 @@ def test_nor_is_a_link_to_nothing(tmp_path):
     assert "leads to no file" in smtool("check", tmp_path, status=2).stderr
 
 
+@pytest.mark.parametrize("name", [".#old.pt", "old.tmp.pt"])
+def test_a_hidden_or_temporary_link_to_nothing_is_no_ruin(tmp_path, name):
+    (tmp_path / name).symlink_to("me@host.1234")
+    write_state_dict(tmp_path / "model.pt", {"w": SOUND})
+    assert smtool("check", tmp_path).stderr == ""
+
+
+@pytest.mark.skipif(not can_trace(), reason="needs strace")
+def test_a_linked_image_costs_one_call(tmp_path):
+    image = write(tmp_path / "run/sample.png", b"image")
+    write_state_dict(tmp_path / "run/model.pt", {"w": SOUND})
+    before = calls_of_smtool(tmp_path, "ls", tmp_path).total
+    for number in range(20):
+        (tmp_path / f"run/{number}.png").symlink_to(image)
+    assert calls_of_smtool(tmp_path, "ls", tmp_path).total <= before + 20
+
+
 def test_an_edition_that_was_not_fetched_is_only_mentioned(tmp_path):
     write(tmp_path / "tf_model.h5", POINTER)
     write_state_dict(tmp_path / "pytorch_model.bin", {"w": SOUND})

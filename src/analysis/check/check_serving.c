@@ -2,7 +2,8 @@
 
 #include "analysis/check/check.h"
 #include "catalog/locate.h"
-#include "formats/serving.h"
+#include "formats/registry.h"
+#include "serving/checks.h"
 
 bool check_serving(const char *base, const char *tags, struct findings *findings,
                    struct error *error)
@@ -10,8 +11,9 @@ bool check_serving(const char *base, const char *tags, struct findings *findings
     AUTO(arena_free) struct arena arena = {0};
     AUTO(store_release) struct store *store = store_new(base, false, error);
     struct problems *problems = &findings->problems;
+    const struct serving_checks *serving = formats_serving_checks();
     const char *directory;
-    if (!store || !find_served_version(store, base, &directory, problems, &arena, error))
+    if (!store || !serving->find_version(store, base, &directory, problems, &arena, error))
         return false;
     if (!directory)
         return true;
@@ -24,5 +26,5 @@ bool check_serving(const char *base, const char *tags, struct findings *findings
                               : NULL;
     if (!model)
         return problems_absorb(problems, directory, error);
-    return check_loading(model, problems, error) && check_model(model, findings, error);
+    return serving->check_loading(model, problems, error) && check_model(model, findings, error);
 }

@@ -146,12 +146,18 @@ static void sort_sides(struct side_list a, struct side_list b,
     sort_items(b.items, b.count, sizeof *b.items, order_of);
 }
 
-/* A Keras file names a layer after all the models around it, and TensorFlow after those that
- * happened to be called when it was built: "base/conv/kernel" may be "conv/kernel". */
-static bool nest_differently(const struct model *keras, const struct model *objects)
+static enum nesting nesting_of(const struct model *model)
 {
-    return span_among(span_of(keras->format_name), WORDS("keras", "hdf5")) &&
-           strcmp(objects->format_name, "saved_model") == 0;
+    const struct format *format = model->location.format;
+    return format->nesting ? format->nesting(model) : NESTING_UNKNOWN;
+}
+
+/* Whether "base/conv/kernel" of one may be "conv/kernel" of the other. */
+static bool nest_differently(const struct model *a, const struct model *b)
+{
+    enum nesting of_a = nesting_of(a);
+    enum nesting of_b = nesting_of(b);
+    return of_a != NESTING_UNKNOWN && of_b != NESTING_UNKNOWN && of_a != of_b;
 }
 
 struct ending {
@@ -235,8 +241,7 @@ bool pair_tensors(struct pairing *pairing, const struct model *a_model, const st
     }
     sort_sides(a, b, by_key);
     pair_equal(pairs, a, b, by_key);
-    if (matching == MATCH_NAME &&
-        (nest_differently(a_model, b_model) || nest_differently(b_model, a_model)) &&
+    if (matching == MATCH_NAME && nest_differently(a_model, b_model) &&
         !pair_endings(&request, a, b, &pairing->by_ending, error))
         return false;
     for (size_t i = 0; i < a.count; i++)

@@ -2,7 +2,7 @@
 
 #include "analysis/edit/copies.h"
 #include "analysis/edit/ties.h"
-#include "formats/writing/choice.h"
+#include "formats/registry.h"
 #include "model/inner_weights.h"
 #include "model/whole.h"
 
@@ -84,7 +84,8 @@ static bool start(struct model_edit *edit, struct error *error)
         return false;
     if (!model_require_listed(model, error))
         return false;
-    edit->structure = structure_tensor(edit);
+    if (model->location.format->structure)
+        edit->structure = model->location.format->structure(edit);
     buffer_add(&edit->inputs, &model, sizeof(struct model *));
     return buffer_ok(&edit->inputs, error) && make_entries(edit, error) &&
            start_entries(edit, error) &&
@@ -120,7 +121,7 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
                                 .destination = request->destination,
                                 .by_name = request->by_name,
                                 .force = request->force};
-    plan->writer = writer_for(request->destination, error);
+    plan->writer = formats_writer_for(request->destination, error);
     if (!plan->writer || !start(edit, error))
         return false;
     bool keeps_copies = true;

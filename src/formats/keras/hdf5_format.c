@@ -135,15 +135,26 @@ static bool check(const struct model *model, struct problems *problems, struct e
     return keras_saved_check(model, problems, error);
 }
 
+static const char *recognize(struct span head)
+{
+    return span_starts_with(head, "\x89HDF\r\n") ? "an HDF5 file, such as a Keras .h5" OPEN_IT
+                                                 : NULL;
+}
+
 const struct format hdf5_format = {
     .name = "hdf5",
     .title = "HDF5",
     .probe = probe_file,
     .open = open_file,
+    .names = {.models = WORDS("*.h5", "*.hdf5"),
+              .others = WORDS("*.hdf"),
+              .shards = WORDS("*.weights.h5", "*-of-*")},
+    .recognize = recognize,
     .version = version_of,
     .label = keras_saved_label,
     .layers = keras_saved_layers,
     .describe = keras_saved_describe,
     .metadata = keras_saved_metadata,
     .check = check,
+    .nesting = keras_nesting,
 };

@@ -221,10 +221,12 @@ const struct format keras_format = {
     .title = "Keras model",
     .probe = probe_file,
     .open = open_model,
+    .names = {.models = WORDS("*.keras")},
     .version = version_of,
     .label = keras_saved_label,
     .layers = keras_saved_layers,
     .describe = keras_saved_describe,
     .metadata = keras_saved_metadata,
     .check = check,
+    .nesting = keras_nesting,
 };

@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "formats/numpy/npy_header.h"
 #include "formats/numpy/pickled_arrays.h"
+#include "formats/numpy/write_npz.h"
 #include "formats/state_dict/roles.h"
 #include "model/model.h"
 
@@ -210,12 +211,25 @@ static bool check(const struct model *model, struct problems *problems, struct e
     return true;
 }
 
+static const char *recognize(struct span head)
+{
+    return span_starts_with(head, NPY_MAGIC) ? "a NumPy array" OPEN_IT : NULL;
+}
+
+static const struct writer *writer_for(const char *destination)
+{
+    return span_ends_with(span_of(destination), ".npz") ? &npz_writer : NULL;
+}
+
 const struct format numpy_format = {
     .name = "numpy",
     .title = "NumPy",
     .probe = probe_numpy,
     .open = open_numpy,
+    .names = {.models = WORDS("*.npz"), .others = WORDS("*.npy")},
+    .recognize = recognize,
     .label = label_by_key,
     .describe = describe,
     .check = check,
+    .writer_for = writer_for,
 };

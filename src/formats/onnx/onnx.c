@@ -1,5 +1,6 @@
 #include "formats/onnx/onnx.h"
 
+#include "formats/foreign.h"
 #include "formats/onnx/parser.h"
 #include "model/precision.h"
 
@@ -197,11 +198,24 @@ static bool label(const struct model *model, const struct tensor_set *set,
     return true;
 }
 
+/* It starts with a small version number, and then has the name of its writer or its graph. */
+static const char *recognize(struct span head)
+{
+    if (head.size <= 5 || head.data[0] != VARINT_TAG(MODEL_IR_VERSION) || starts_as_core_ml(head))
+        return NULL;
+    bool has_version = head.data[1] >= 3 && head.data[1] < 32;
+    bool goes_on =
+        head.data[2] == BYTES_TAG(MODEL_PRODUCER) || head.data[2] == BYTES_TAG(MODEL_GRAPH);
+    return has_version && goes_on ? "an ONNX model" OPEN_IT : NULL;
+}
+
 const struct format onnx_format = {
     .name = "onnx",
     .title = "ONNX",
     .probe = probe,
     .open = open_model,
+    .names = {.models = WORDS("*.onnx")},
+    .recognize = recognize,
     .version = version_of,
     .label = label,
     .describe = onnx_describe,

@@ -254,11 +254,20 @@ static bool check(const struct model *model, struct problems *problems, struct e
     return note_agent_code(model, problems, error) && state_dict_check(model, problems, error);
 }
 
+static const char *recognize(struct span head)
+{
+    return span_starts_with(head, "\x80\2\x8A\nl\xFC") ? "a PyTorch model" OPEN_IT : NULL;
+}
+
 const struct format pytorch_format = {
     .name = "pytorch",
     .title = "PyTorch",
     .probe = probe_pytorch,
     .open = open_pytorch,
+    .names = {.shared = WORDS("*.pt", "*.pth", "*.pth.tar", "*model.bin"),
+              .others = WORDS("*.bin", "*.th"),
+              .shards = WORDS("*-of-*")},
+    .recognize = recognize,
     .is_companion = is_companion,
     .version = shards_version,
     .label = label,

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "formats/safetensors/header.h"
+#include "formats/safetensors/write.h"
 #include "formats/state_dict/json_cursor.h"
 #include "formats/state_dict/roles.h"
 #include "formats/state_dict/state_dict.h"
@@ -61,14 +62,31 @@ static bool describe(const struct model *model, fact_visitor *visit, void *conte
     return state_dict_describe(model, visit, context, error);
 }
 
+static const char *recognize(struct span head)
+{
+    return span_starts_with(span_from(head, HEADER_START), "{\"") ? "a safetensors file" OPEN_IT
+                                                                  : NULL;
+}
+
+static const struct writer *writer_for(const char *destination)
+{
+    return span_ends_with(span_of(destination), ".safetensors") ? &safetensors_writer : NULL;
+}
+
 const struct format safetensors_format = {
     .name = "safetensors",
     .title = "safetensors",
     .probe = probe_safetensors,
     .open = open_safetensors,
+    .names = {.models = WORDS("*.safetensors"),
+              .others = WORDS("*.safetensor", "*.sft"),
+              .shards = WORDS("*-of-*"),
+              .preferred = WORDS("model.safetensors*")},
+    .recognize = recognize,
     .version = shards_version,
     .label = label_as_recorded,
     .describe = describe,
     .metadata = state_dict_metadata,
     .check = state_dict_check,
+    .writer_for = writer_for,
 };

@@ -2,7 +2,6 @@
 
 #include "base/escape.h"
 #include "base/limits.h"
-#include "formats/safetensors/safetensors.h"
 #include "formats/state_dict/roles.h"
 #include "formats/state_dict/state_dict.h"
 #include "model/json.h"
@@ -67,7 +66,7 @@ static const char *metadata_of(const struct export_layout *layout, struct arena 
 {
     const struct model *model = layout->model;
     AUTO(buffer_free) struct buffer text = {0};
-    bool is_own = model->location.format == &safetensors_format && !model->is_unreadable;
+    bool is_own = strcmp(model->format_name, "safetensors") == 0 && !model->is_unreadable;
     json_t *stated = is_own ? ((const struct state_dict *)model->own)->metadata : NULL;
     struct span framework = json_text(stated, "format");
     if (!framework.size)

@@ -3,6 +3,8 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/path.h"
+#include "formats/foreign.h"
+#include "formats/registry.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/tensorflow/checkpoint/steps.h"
 #include "formats/tensorflow/sniff.h"
@@ -15,7 +17,8 @@ struct search {
     struct error *error;
     struct buffer notice;
     bool is_fallback;
-    bool skips_graphs; /* finding one means reading every file */
+    bool has_ruined_graph; /* so that no other graph or version stands for the folder */
+    bool skips_graphs;     /* finding one means reading every file */
 };
 
 static void search_free(struct search *search)
@@ -100,6 +103,19 @@ static bool try_state_file(struct search *search, const struct listing *listing,
     return true;
 }
 
+/* Some trainers give the state file's name to a model of another format. */
+static bool is_of_other_format(struct store *store, const char *path)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    struct error ignored;
+    struct location location;
+    struct bid bid;
+    const struct source *source = store_open(store, path, &scratch, &ignored);
+    if (!source || !formats_probe(store, source, &location, &bid, &scratch, &ignored))
+        return false;
+    return bid.certainty > CERTAINTY_LIKELY && strcmp(location.format->name, "tensorflow") != 0;
+}
+
 static bool try_checkpoints(struct search *search, const struct listing *listing)
 {
     const struct listed_name *entry = listing_find(listing, SPAN(STATE_FILE_NAME), "");
@@ -107,7 +123,15 @@ static bool try_checkpoints(struct search *search, const struct listing *listing
         return try_highest_step(search, listing);
     const char *state =
         path_join(listing->directory, STATE_FILE_NAME, search->arena, search->error);
-    return state && try_state_file(search, listing, state);
+    size_t notice_size = search->notice.size;
+    bool was_fallback = search->is_fallback;
+    if (!state || !try_state_file(search, listing, state))
+        return false;
+    if (!found(search) && is_of_other_format(search->store, state)) {
+        search->notice.size = notice_size;
+        search->is_fallback = was_fallback;
+    }
+    return true;
 }
 
 /* A file that cannot be read is passed over, like one of another kind. */
@@ -137,6 +161,8 @@ static bool try_only_file(struct search *search, const struct listing *listing)
         if (!path || !keep_going(search->error) ||
             !sniff_path(search->store, path, &content, search->error))
             return false;
+        if (span_ends_with(span_of(name), ".pb") && is_void(content.foreign))
+            search->has_ruined_graph = true;
         if (is_graph(content.kind) || content.kind == CONTENT_V1_CHECKPOINT) {
             list_for_message(&names, count++, name);
             only = path;
@@ -145,7 +171,7 @@ static bool try_only_file(struct search *search, const struct listing *listing)
     if (count > 1)
         return fail(search->error, ERROR_AMBIGUOUS, "%s holds %zu models: %s; name one of them",
                     listing->directory, count, buffer_text(&names));
-    return !only || locate_file(search, only);
+    return !only || search->has_ruined_graph || locate_file(search, only);
 }
 
 /* A SavedModel that has lost its graph still has its variables. */
@@ -188,7 +214,7 @@ static bool try_versions(struct search *search, const struct listing *listing)
                  listing_is_directory(listing, &listing->names[i]);
     }
     sort_items(folders, count, sizeof *folders, highest_first);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !search->has_ruined_graph; i++) {
         const char *path =
             path_join(listing->directory, folders[i].name, search->arena, search->error);
         if (!path || !search_directory(search, path, false))
@@ -203,19 +229,27 @@ static bool try_versions(struct search *search, const struct listing *listing)
     return true;
 }
 
+static bool search_listing(struct search *search, const struct listing *listing,
+                           bool may_have_versions)
+{
+    const char *graph_name = saved_model_file_in(listing);
+    if (graph_name)
+        return location_of_saved_model(search->store, search->location, listing->directory,
+                                       graph_name, search->arena, search->error);
+    if (!try_checkpoints(search, listing))
+        return false;
+    if (!found(search) && may_have_versions && !try_versions(search, listing))
+        return false;
+    if (!found(search) && !try_only_file(search, listing))
+        return false;
+    return found(search) || try_variables_alone(search, listing);
+}
+
 static bool search_directory(struct search *search, const char *directory, bool may_have_versions)
 {
     struct listing listing;
-    if (!store_list(search->store, directory, &listing, search->arena, search->error))
-        return false;
-    const char *graph_name = saved_model_file_in(&listing);
-    if (graph_name)
-        return location_of_saved_model(search->store, search->location, directory, graph_name,
-                                       search->arena, search->error);
-    return try_checkpoints(search, &listing) &&
-           (found(search) || !may_have_versions || try_versions(search, &listing)) &&
-           (found(search) || try_only_file(search, &listing)) &&
-           (found(search) || try_variables_alone(search, &listing));
+    return store_list(search->store, directory, &listing, search->arena, search->error) &&
+           search_listing(search, &listing, may_have_versions);
 }
 
 static bool refuse_lone_shard(const char *path, struct error *error)
@@ -242,18 +276,6 @@ static bool refuse_any_shard(const struct listing *listing, const struct span *p
     return true;
 }
 
-static bool locate_directory(struct search *search, const char *directory)
-{
-    struct listing listing;
-    struct error lone;
-    if (!search_directory(search, directory, true))
-        return false;
-    if (!found(search) && store_list(search->store, directory, &listing, search->arena, &lone) &&
-        !refuse_any_shard(&listing, NULL, search->arena, &lone))
-        buffer_printf(&search->notice, "%s. ", lone.message);
-    return true;
-}
-
 /* By its name, a file may be part of a checkpoint or SavedModel even if it is itself damaged. */
 static bool try_as_part(struct search *search, const char *path, enum content_kind kind)
 {
@@ -262,7 +284,7 @@ static bool try_as_part(struct search *search, const char *path, enum content_ki
         return take_saved_model(search, path);
     if (strcmp(path_name(path), "tfhub_module.pb") == 0) {
         const char *directory = path_directory(path, search->arena, search->error);
-        return directory && locate_directory(search, directory);
+        return directory && search_directory(search, directory, true);
     }
     if (strip_data_shard_suffix(&stem))
         return try_prefix(search, stem) &&
@@ -344,25 +366,42 @@ static bool locate_prefix(struct search *search, const char *path)
                                path, path));
 }
 
+static bool finish(struct search *search)
+{
+    search->location->is_fallback = search->is_fallback;
+    if (!search->notice.size)
+        return true;
+    search->location->notice =
+        arena_copy(search->arena, buffer_span(&search->notice), search->error);
+    return search->location->notice;
+}
+
 bool tf_locate(struct store *store, const char *path, struct tf_location *location,
                struct arena *arena, struct error *error)
 {
-    AUTO(search_free) struct search search = {store, location, arena, error};
+    AUTO(search_free)
+    struct search search = {.store = store, .location = location, .arena = arena, .error = error};
     *location = (struct tf_location){0};
-    bool (*locate_it)(struct search *, const char *) = locate_prefix;
-    if (store_has(store, path))
-        locate_it = store_is_directory(store, path) ? locate_directory : locate_file;
-    if (!locate_it(&search, path))
-        return false;
-    location->is_fallback = search.is_fallback;
-    return !search.notice.size ||
-           (location->notice = arena_copy(arena, buffer_span(&search.notice), error));
+    bool is_done =
+        store_has(store, path) ? locate_file(&search, path) : locate_prefix(&search, path);
+    return is_done && finish(&search);
 }
 
-bool tf_locate_save(struct store *store, const char *directory, struct tf_location *location,
-                    struct arena *arena, struct error *error)
+bool tf_locate_in(const struct listing *folder, bool only_saves, struct tf_location *location,
+                  bool *has_lone_shard, struct arena *arena, struct error *error)
 {
-    AUTO(search_free) struct search search = {store, location, arena, error, .skips_graphs = true};
+    AUTO(search_free)
+    struct search search = {.store = folder->store,
+                            .location = location,
+                            .arena = arena,
+                            .error = error,
+                            .skips_graphs = only_saves};
+    struct error lone;
     *location = (struct tf_location){0};
-    return search_directory(&search, directory, true);
+    if (!search_listing(&search, folder, true))
+        return false;
+    *has_lone_shard = !found(&search) && !refuse_any_shard(folder, NULL, arena, &lone);
+    if (*has_lone_shard)
+        buffer_printf(&search.notice, "%s. ", lone.message);
+    return finish(&search);
 }

@@ -3,11 +3,12 @@
 
 #include "formats/tensorflow/location.h"
 
-/* The location's path is left NULL if there is none, unless the path is a part of a checkpoint that
- * lacks the rest: that fails. The path must outlive the location. */
+/* For a file or a prefix. The location's path is left NULL if there is no model, unless the path is
+ * a part of a checkpoint that lacks the rest: that fails. The path must outlive the location. */
 bool tf_locate(struct store *store, const char *path, struct tf_location *location,
                struct arena *arena, struct error *error);
 
-/* The same for a directory, but looks only for checkpoints and SavedModels. */
-bool tf_locate_save(struct store *store, const char *directory, struct tf_location *location,
-                    struct arena *arena, struct error *error);
+/* For a folder. The location's path is left NULL if it has no model; `*has_lone_shard` is then set
+ * if it has a shard whose index is lost. With `only_saves`, graphs are not looked for. */
+bool tf_locate_in(const struct listing *folder, bool only_saves, struct tf_location *location,
+                  bool *has_lone_shard, struct arena *arena, struct error *error);

@@ -1,7 +1,7 @@
 core_sources += files(
-  'by_name.c',
   'elements.c',
   'fingerprint.c',
+  'folders.c',
   'locate.c',
   'location.c',
   'no_checkpoint.c',

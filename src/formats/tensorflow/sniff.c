@@ -2,6 +2,7 @@
 
 #include "formats/foreign.h"
 #include "formats/protobuf/text_lexer.h"
+#include "formats/registry.h"
 #include "formats/tensorflow/checkpoint/table.h"
 #include "formats/tensorflow/fields.h"
 
@@ -135,7 +136,7 @@ bool sniff(const struct source *source, struct content *content, struct error *e
     content->kind = guess_text(&lexer);
     content->is_text = content->kind != CONTENT_OTHER;
     if (!content->is_text)
-        content->foreign = name_misplaced(head);
+        content->foreign = formats_name_misplaced(head);
     return !lexer.reader.failed || error_is_permanent(error);
 }
 

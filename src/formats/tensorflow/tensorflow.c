@@ -1,13 +1,23 @@
 #include "formats/tensorflow/tensorflow.h"
 
+#include "formats/registry.h"
 #include "formats/tensorflow/check/check_graph.h"
 #include "formats/tensorflow/checkpoint/object_names.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
+#include "formats/tensorflow/checkpoint/write.h"
+#include "formats/tensorflow/checkpoint/write_objects.h"
+#include "formats/tensorflow/folders.h"
 #include "formats/tensorflow/graph/constants.h"
 #include "formats/tensorflow/keras/layers.h"
 #include "formats/tensorflow/keras/metadata.h"
 #include "formats/tensorflow/open.h"
+#include "formats/tensorflow/serving/loading.h"
+#include "formats/tensorflow/serving/versions.h"
+#include "formats/tensorflow/write_saved_model.h"
 #include "model/json.h"
+#include "serving/checks.h"
+
+#include <fnmatch.h>
 
 static bool probe_file(const struct probe *probe, struct bid *bid, struct error *error)
 {
@@ -35,14 +45,6 @@ static bool copy_location(struct location *location, struct arena *arena, struct
         return false;
     location->own = copy;
     return true;
-}
-
-bool location_from_tf(struct location *location, struct store *store,
-                      const struct tf_location *files, struct arena *arena, struct error *error)
-{
-    struct location borrowed = {store, &tensorflow_format, files->path,       files->directory,
-                                files, files->notice,      files->is_fallback};
-    return location_copy(location, &borrowed, arena, error);
 }
 
 static const struct tensor_set *tensors_of(const struct model *model, struct error *error)
@@ -129,11 +131,32 @@ static bool owns_name(struct span name)
            span_starts_with(span_after_last(name, '.'), "ckpt-") || span_ends_with(name, ".ckpt");
 }
 
+static enum nesting nesting(const struct model *model)
+{
+    bool is_saved_model = !model->is_unreadable && tf_model_of(model)->kind == TF_SAVED_MODEL;
+    return is_saved_model ? NESTING_CALLED : NESTING_UNKNOWN;
+}
+
+/* A checkpoint's prefix may be any name, but whoever gives another format's does not want one. */
+static const struct writer *writer_for(const char *destination)
+{
+    if (span_ends_with(span_of(destination), "/"))
+        return &saved_model_writer;
+    if (fnmatch("*.ckpt", destination, FNM_CASEFOLD) == 0 || !formats_know_extension(destination))
+        return &checkpoint_writer;
+    return NULL;
+}
+
+static const struct serving_checks serving = {.find_version = find_served_version,
+                                              .check_loading = check_loading};
+
 const struct format tensorflow_format = {
     .name = "tensorflow",
     .title = "TensorFlow",
     .probe = probe_file,
     .open = open_model,
+    .names = {.shared = WORDS("*.ckpt", "*.index", "*.pb", "*.pbtxt"), .others = WORDS("*.meta")},
+    .folders = &tf_folder_rules,
     .owns_name = owns_name,
     .version = version_of,
     .copy_location = copy_location,
@@ -143,4 +166,8 @@ const struct format tensorflow_format = {
     .describe = describe,
     .metadata = metadata,
     .check = check,
+    .serving = &serving,
+    .nesting = nesting,
+    .writer_for = writer_for,
+    .structure = object_graph_of,
 };

@@ -9,9 +9,16 @@
 
 #define IDENTIFIER_OFFSET 4
 
+static const char *recognize(struct span head)
+{
+    return span_starts_with(span_from(head, IDENTIFIER_OFFSET), TFLITE_IDENTIFIER)
+               ? "a TFLite model" OPEN_IT
+               : NULL;
+}
+
 static bool probe(const struct probe *probe, struct bid *bid, struct error *error)
 {
-    if (span_starts_with(span_from(probe->head, IDENTIFIER_OFFSET), TFLITE_IDENTIFIER))
+    if (recognize(probe->head))
         bid->certainty = CERTAINTY_SURE;
     return true;
 }
@@ -135,6 +142,8 @@ const struct format tflite_format = {
     .title = "TFLite",
     .probe = probe,
     .open = open_model,
+    .names = {.models = WORDS("*.tflite"), .others = WORDS("*.lite", "*.tfl")},
+    .recognize = recognize,
     .label = label_constants,
     .describe = tflite_describe,
     .metadata = tflite_metadata,

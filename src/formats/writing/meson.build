@@ -1,5 +1,4 @@
 core_sources += files(
-  'choice.c',
   'contents.c',
   'export.c',
   'target.c',

@@ -182,10 +182,10 @@ void bundle_write(struct bundle_writer *writer, const char *prefix)
 
     AUTO(buffer_free) struct buffer index = {0};
     struct table_writer table = {.out = &index};
-    table_writer_add(&table, SPAN(""), SPAN("\x08\x01\x1a\x02\x08\x01"));
+    plain_table_add(&table, SPAN(""), SPAN("\x08\x01\x1a\x02\x08\x01"));
     for (size_t i = 0; i < count; i++)
-        table_writer_add(&table, entries[i].key, entries[i].value);
-    table_writer_finish(&table);
+        plain_table_add(&table, entries[i].key, entries[i].value);
+    plain_table_finish(&table);
 
     write_with_suffix(prefix, ".data-00000-of-00001", &writer->shard);
     write_with_suffix(prefix, ".index", &index);

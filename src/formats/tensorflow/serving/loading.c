@@ -1,3 +1,5 @@
+#include "formats/tensorflow/serving/loading.h"
+
 #include "base/escape.h"
 #include "base/path.h"
 #include "formats/tensorflow/open.h"

@@ -1,0 +1,15 @@
+/* The one file that names every format. */
+#include "formats/keras/formats.h"
+#include "formats/numpy/numpy.h"
+#include "formats/onnx/onnx.h"
+#include "formats/pytorch/pytorch.h"
+#include "formats/registry.h"
+#include "formats/safetensors/safetensors.h"
+#include "formats/tensorflow/tensorflow.h"
+#include "formats/tfjs/tfjs.h"
+#include "formats/tflite/tflite.h"
+
+const struct format *const all_formats[] = {
+    &keras_format,      &hdf5_format,        &tflite_format,  &tfjs_format,  &onnx_format,
+    &tensorflow_format, &safetensors_format, &pytorch_format, &numpy_format, NULL,
+};
