@@ -2,26 +2,10 @@
 
 #include "base/interrupt.h"
 #include "base/limits.h"
+#include "formats/keras/shapes/infer.h"
+#include "formats/keras/shapes/wiring.h"
 
 #define MOST_OUTPUTS 64 /* of one layer, for which a shape is kept */
-
-/* One output of a layer. */
-struct link {
-    const struct keras_layer *source;
-    size_t output;
-    json_t *shape; /* or NULL */
-};
-
-/* A link is written as [layer, call, output], and may go on with keyword arguments. */
-static struct link read_link(const struct keras_config *config, const struct keras_layer *model,
-                             json_t *value)
-{
-    json_t *output = json_array_get(value, 2);
-    if (!json_is_string(json_array_get(value, 0)) || !json_is_integer(output))
-        return (struct link){0};
-    return (struct link){keras_child(config, model, span_of_json(json_array_get(value, 0))),
-                         (size_t)json_integer_value(output)};
-}
 
 static bool is_sequential(const struct keras_layer *model)
 {
@@ -38,7 +22,8 @@ static void add_link(const struct keras_config *config, struct link link, struct
             outputs = json_array_get(outputs, link.output);
         struct link inner = read_link(config, model, keras_items(outputs));
         if (is_sequential(model))
-            inner = (struct link){&model->children[model->child_count - 1], link.output};
+            inner = (struct link){.source = &model->children[model->child_count - 1],
+                                  .output = link.output};
         link.source = inner.source ? inner.source : model;
         link.output = inner.output;
         if (!inner.source)
@@ -53,9 +38,7 @@ static void find_links(const struct keras_config *config, const struct keras_lay
                        json_t *value, struct buffer *links)
 {
     json_t *history = json_object_get(value, "keras_history");
-    struct link link = read_link(config, model, history ? history : value);
-    link.shape = history ? json_object_get(value, "shape") : NULL;
-    add_link(config, link, links);
+    add_link(config, read_link(config, model, value), links);
     for (size_t i = 0; i < json_array_size(value); i++)
         find_links(config, model, json_array_get(value, i), links);
     for (void *member = history ? NULL : json_object_iter(value); member;
@@ -80,7 +63,7 @@ static void find_inputs(const struct keras_config *config, const struct keras_la
         find_links(config, model, calls, links);
     else if (model->is_model && is_sequential(model) && layer > model->children &&
              layer < model->children + model->child_count)
-        add_link(config, (struct link){layer - 1}, links);
+        add_link(config, (struct link){.source = layer - 1}, links);
     else if (model->parent && is_only_input(layer))
         find_inputs(config, model, links);
 }
@@ -152,5 +135,5 @@ bool link_layers(const struct keras_config *config, struct layer *rows, struct a
     for (size_t i = 0; i < config->row_count; i++)
         if (!keep_going(error) || !link_row(config, config->rows[i], rows, arena, error))
             return false;
-    return true;
+    return infer_shapes(config, rows, arena, error);
 }

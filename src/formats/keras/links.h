@@ -1,4 +1,4 @@
-/* Which layers feed which, and the shapes that a config records on the way. */
+/* Which layers feed which, and the shapes on the way. */
 #pragma once
 
 #include "formats/keras/config.h"

@@ -18,3 +18,5 @@ core_sources += files(
   'uses.c',
   'variables.c',
 )
+
+subdir('shapes')
