@@ -6,7 +6,7 @@
 #include "formats/keras/config.h"
 
 #define MOST_AXES 8
-#define MOST_CALL_OUTPUTS 10
+#define MOST_CALL_OUTPUTS 16
 #define ANY_SIZE (-1)
 
 /* A shape, held by value. Each size is positive or ANY_SIZE. */

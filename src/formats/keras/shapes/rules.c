@@ -98,7 +98,7 @@ static const struct family {
                "RandomPosterization", "RandomRotation", "RandomSaturation", "RandomSharpness"),
      .mark = "factor"},
     {.classes = WORDS("AutoContrast", "ContrastLimitedAdaptiveHistogramEqualization",
-                      "Equalization", "RandomColorJitter", "Solarization"),
+                      "RandomColorJitter", "Solarization"),
      .mark = "value_range"},
     {.classes = WORDS("MixUp"), .mark = "alpha"},
 
