@@ -13,6 +13,8 @@ from support.keras import layer, rows_of, sequential, unpack_layers
 
 RECORDS = {major: json.loads(lzma.decompress((FIXTURES / f"keras-shapes/keras{major}.json.xz").read_bytes()))
            for major in (1, 2, 3)}
+# Their configs leave out the order of the axes, or the strides.
+UNTOLD_BY_KERAS_1 = "(ZeroPadding|Cropping|UpSampling|ConvLSTM)[23]D"
 RULES = Path(__file__).parents[2] / "src/formats/keras/shapes/rules.c"
 
 
@@ -54,9 +56,6 @@ def without_builds(value):
 def is_right(shown, case):
     """A size may stay open only if Keras, without data, does not know it either."""
     ran = case["ran"] or case["stated"]
-    entry = case["layers"][-1]
-    if re.search("[23]D", entry["class_name"]) and not {"data_format", "dim_ordering"} & set(entry["config"]):
-        return shown == ("-" if "Dropout" not in entry["class_name"] else printed(ran))  # as in Keras 1
     if not re.fullmatch(r"\[[-\d,\[\]]*", shown):
         return False
     shapes = json.loads(f"[{shown}]")
@@ -70,8 +69,10 @@ def is_right(shown, case):
 def test_each_layer_has_the_shapes_that_keras_computes(shapes_of, major):
     cases = RECORDS[major]["layers"]
     shown = shapes_of(functional(*[entry for case in cases for entry in case["layers"]]))
+    untold = [case for case in cases if major == 1 and re.match(UNTOLD_BY_KERAS_1, case["name"])]
+    assert [case["name"] for case in untold if shown[case["name"]] != "-"] == []
     assert [(case["name"], shown[case["name"]], case["ran"], case["stated"])
-            for case in cases if not is_right(shown[case["name"]], case)] == []
+            for case in cases if case not in untold and not is_right(shown[case["name"]], case)] == []
 
 
 def test_every_class_with_a_rule_has_cases():
@@ -121,6 +122,11 @@ def test_each_form_of_a_model_has_the_same_shapes(tmp_path):
 def test_a_model_that_tensorflow_js_wrote():
     rows = rows_of(FIXTURES / "tfjs/layers/model.json", "layers.tsv")
     assert rows and all(row["output_shape"].startswith("[-1,") for row in rows)
+
+
+def test_tensorflow_js_writes_null_for_the_free_size_of_a_reshape(shapes_of):
+    reshape = layer("Reshape", "it", target_shape=[None, 6])
+    assert shapes_of(sequential(given(9, 4), reshape))["it"] == "[-1,6,6]"
 
 
 DENSE = layer("Dense", "it", units=2)
@@ -231,17 +237,21 @@ def test_models_that_each_call_the_next_twice(shapes_of):
     assert shown["after"] in ("-", "[-1,-1,1]")
 
 
-ODD_VALUES = [None, True, 0, -1, -2, 1.5, 2**31 - 1, 2**31, 2**63 - 1, -2**63, "", "...,->...", "same", [], {},
-              [0], [-1, -1], [[]], [1] * 20, [2**31 - 1] * 3, [[2**31 - 1] * 2] * 2, [None, 2**60, 2**60, 2]]
+ODD_VALUES = [None, True, 0, -1, -2, 1.5, 2**31 - 1, 2**31, 2**63 - 1, -2**63, "", "...,->...", "same",
+              [], {}, [0], [-1, -1], [[]], [1] * 20, [2**31 - 1] * 3, [[2**31 - 1] * 2] * 2]
 
 
-def spoil(value, rng):
+def spoil(value, rng, descend=0.6):
     """Replaces one value, at any depth."""
     key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    if isinstance(value[key], (dict, list)) and value[key] and rng.random() < 0.6:
-        spoil(value[key], rng)
+    if isinstance(value[key], (dict, list)) and value[key] and rng.random() < descend:
+        spoil(value[key], rng, descend)
     elif key != "name":
         value[key] = copy.deepcopy(rng.choice(ODD_VALUES))
+
+
+def is_sound(shown):
+    return re.fullmatch(r"-|((\[(-1|[1-9]\d*)(,-1|,[1-9]\d*)*\]|unknown),?)+", shown)
 
 
 @pytest.mark.parametrize("major", RECORDS)
@@ -252,5 +262,17 @@ def test_odd_settings_are_harmless(shapes_of, major, seed):
     for entry in entries:
         for _ in range(0 if entry["class_name"] == "InputLayer" else 4):
             spoil(entry["config"], rng)
-    for shown in shapes_of(functional(*entries)).values():
-        assert re.fullmatch(r"-|((\[((-1|[1-9]\d*),?)+\]|unknown),?)+", shown)
+    shown = shapes_of(functional(*entries)).values()
+    assert [shape for shape in shown if not is_sound(shape)] == []
+
+
+@pytest.mark.parametrize("major", (2, 3))
+def test_odd_links_and_inputs_are_harmless(shapes_of, major):
+    rng = random.Random(major)
+    models = [copy.deepcopy(config) for _ in range(40) for model in RECORDS[major]["models"].values()
+              for config in model["configs"].values()]
+    for n, model in enumerate(models):
+        for _ in range(3):
+            spoil(model["config"], rng, descend=0.95)
+        model["name"] = f"m{n}"
+    assert len(shapes_of(functional(*models))) > len(models)

@@ -50,6 +50,7 @@ void shape_einsum(struct layer_call *call)
     call->outputs->rank = first;
     for (size_t i = 0; i < to.size; i++) {
         const char *found = memchr(from.data, to.data[i], from.size);
+        require(call, found || i || dots_lead);
         int64_t size = found ? input->sizes[first + (found - from.data)]
                              : read_number(call, item_at(given, i - !dots_lead), 1);
         add_axis(call, call->outputs, size);
@@ -95,7 +96,8 @@ void shape_reshape(struct layer_call *call)
     require(call, json_is_array(target));
     for (size_t i = 0; i < json_array_size(target) && !call->is_uncertain; i++) {
         json_t *size = json_array_get(target, i);
-        bool is_free = !free_axis && json_integer_value(size) == -1;
+        /* TensorFlow.js writes null for -1. */
+        bool is_free = !free_axis && (json_integer_value(size) == -1 || json_is_null(size));
         if (is_free)
             free_axis = output->rank;
         add_axis(call, output, is_free ? 1 : read_number(call, size, 1));

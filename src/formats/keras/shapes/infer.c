@@ -53,20 +53,22 @@ static bool contradicts(const struct dims *a, const struct dims *b)
     return a->rank && b->rank && a->rank != b->rank;
 }
 
-static struct dims inferred_at(const struct model_run *run, const struct port *port)
+static struct dims output_of(const struct model_run *run, size_t node, size_t output)
 {
-    if (port->node == NO_NODE)
+    const struct dims *outputs = BUFFER_ITEMS(&run->outputs, struct dims);
+    if (node == NO_NODE || !outputs)
         return (struct dims){0};
-    const struct node_state *source = &run->states[port->node];
-    size_t output = port->output == ONLY_OUTPUT && source->output_count == 1 ? 0 : port->output;
+    const struct node_state *source = &run->states[node];
+    if (output == ONLY_OUTPUT && source->output_count == 1)
+        output = 0;
     if (output >= source->output_count)
         return (struct dims){0};
-    return BUFFER_ITEMS(&run->outputs, struct dims)[source->first_output + output];
+    return outputs[source->first_output + output];
 }
 
 static struct dims dims_at(struct model_run *run, const struct port *port)
 {
-    struct dims inferred = inferred_at(run, port);
+    struct dims inferred = output_of(run, port->node, port->output);
     if (run->has_other_inputs)
         return inferred;
     struct dims recorded = dims_of_json(port->recorded);
@@ -112,12 +114,11 @@ static bool note_call(struct inference *inference, const struct model_run *run, 
     }
     row->count = MIN(row->count, state->output_count);
     for (size_t i = 0; i < row->count; i++) {
-        const struct dims *dims =
-            &BUFFER_ITEMS(&run->outputs, struct dims)[state->first_output + i];
+        struct dims dims = output_of(run, node, i);
         if (row->is_called)
-            keep_common(&row->items[i], dims);
+            keep_common(&row->items[i], &dims);
         else
-            row->items[i] = *dims;
+            row->items[i] = dims;
     }
     row->is_called = true;
     return true;
@@ -132,7 +133,7 @@ static bool run_layer(struct inference *inference, const struct wiring *inner,
 static bool run_each_step(struct inference *inference, const struct wiring *inner,
                           struct layer_call *call, struct buffer *outputs)
 {
-    if (call->input_count != 1 || call->inputs->rank < 3)
+    if (!call->inputs || call->input_count != 1 || call->inputs->rank < 3)
         return true;
     struct dims sequence = call->inputs[0];
     struct dims step = {.rank = sequence.rank - 1, .sizes = {ANY_SIZE}};

@@ -46,12 +46,12 @@ static int64_t read_along(struct layer_call *call, json_t *value, struct space s
 /* Keras 1 has a setting for each axis of a kernel. */
 static int64_t kernel_size(struct layer_call *call, struct space space, size_t axis)
 {
-    static const char *const in_2d[] = {"nb_row", "nb_col"};
-    static const char *const in_3d[] = {"kernel_dim1", "kernel_dim2", "kernel_dim3"};
     json_t *sizes = setting(call->layer, "kernel_size");
     if (sizes || space.count == 1)
         return read_along(call, sizes, space, axis, 1);
-    return read_size(call, space.count == 2 ? in_2d[axis] : in_3d[axis]);
+    if (space.count == 2)
+        return read_size(call, axis ? "nb_col" : "nb_row");
+    return read_size(call, WORDS("kernel_dim1", "kernel_dim2", "kernel_dim3")[axis]);
 }
 
 static struct window kernel_window(struct layer_call *call, struct space space, size_t axis)
