@@ -11,7 +11,7 @@ import pytest
 from support.fixtures import FIXTURES
 from support.keras import layer, rows_of, sequential, unpack_layers
 
-RECORDS = {major: json.loads(lzma.decompress((FIXTURES / f"keras-shapes/keras{major}.json.xz").read_bytes()))
+RECORDS = {major: json.loads(lzma.decompress((FIXTURES / f"keras{major}-shapes.json.xz").read_bytes()))
            for major in (1, 2, 3)}
 # Their configs leave out the order of the axes, or the strides.
 UNTOLD_BY_KERAS_1 = "(ZeroPadding|Cropping|UpSampling|ConvLSTM)[23]D"
