@@ -12,6 +12,14 @@ struct layer_weight {
     struct axes axes;
 };
 
+/* Numbers that a layer has among its settings, where other layers have a weight. */
+struct layer_constant {
+    enum use_kind kind;
+    const double *values;
+    size_t count;
+    bool is_list; /* with a number for each channel */
+};
+
 struct layer {
     struct span name; /* "dense", or "tower/dense" within a nested model */
     struct span class_name;
@@ -24,11 +32,16 @@ struct layer {
     bool has_all_weights; /* none can be missing from the list, so `parameters` is right */
     uint64_t parameters;
     bool is_trainable;
+    enum layer_op op; /* that its class tells */
     bool is_input;
+    bool is_affine;  /* in inference it only scales and shifts, perhaps by its input's statistics */
+    bool is_formula; /* it is an op or a function, and its settings do not tell what it computes */
     bool is_activation;     /* it does nothing else */
     struct span activation; /* that it ends in; or empty */
     double epsilon;         /* of a normalization; 0 if it records none */
-    json_t *settings;
+    const struct layer_constant *constants;
+    size_t constant_count;
+    json_t *settings; /* to be shown; only its format knows what they mean */
 };
 
 /* How the layers of two models are told to be the same. */

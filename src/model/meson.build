@@ -18,7 +18,6 @@ core_sources += files(
   'problem_code.c',
   'problems.c',
   'tensor_paths.c',
-  'use.c',
   'weights.c',
   'whole.c',
   'words.c',

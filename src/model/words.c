@@ -38,9 +38,12 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_RECURRENT_KERNEL] = WORDS("recurrent_kernel"),
     [WORD_BIAS] = WORDS("bias", "biases"),
     [WORD_SCALE] = WORDS("gamma", "scale"),
-    [WORD_SHIFT] = WORDS("beta"),
+    [WORD_SHIFT] = WORDS("beta", "offset"),
     [WORD_MEAN] = WORDS("mean", "moving_mean", "running_mean"),
-    [WORD_VARIANCE] = WORDS("moving_variance", "running_var", "var", "variance"),
+    /* Keras 1 keeps the variance as "running_std". */
+    [WORD_VARIANCE] =
+        WORDS("moving_var", "moving_variance", "running_std", "running_var", "var", "variance"),
+    [WORD_LENGTH] = WORDS("original0", "weight_g"),
     [WORD_PARAMETER] = WORDS("alpha", "gain", "gate", "logit_bias", "logit_scale", "temperature"),
 
     [WORD_DENSE] =
@@ -56,6 +59,12 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_LSTM] = WORDS("lstm"),
     [WORD_GRU] = WORDS("gru"),
     [WORD_RNN] = WORDS("rnn"),
+    [WORD_QUERY] = WORDS("q", "query"),
+    [WORD_UPSAMPLING] =
+        WORDS("up", "upconv", "ups", "upsample", "upsampler", "upsampling", "upscale"),
+    [WORD_TRAINING_COUNT] = WORDS("count", "step"),
+    [WORD_QUANTIZER] = WORDS("quant", "quantize"),
+    [WORD_LIMIT] = WORDS("max", "min"),
 };
 
 bool word_is(struct span part, enum meaning meaning)

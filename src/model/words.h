@@ -30,6 +30,7 @@ enum meaning {
     WORD_SHIFT,
     WORD_MEAN,
     WORD_VARIANCE,
+    WORD_LENGTH,    /* the g of a weight normalization */
     WORD_PARAMETER, /* any other number that is learned */
 
     /* In any case, among the words of a part such as "Conv2d_1a" or "input_layernorm". */
@@ -43,6 +44,11 @@ enum meaning {
     WORD_LSTM,
     WORD_GRU,
     WORD_RNN,
+    WORD_QUERY,
+    WORD_UPSAMPLING,
+    WORD_TRAINING_COUNT,
+    WORD_QUANTIZER,
+    WORD_LIMIT,
     WORD_COUNT
 };
 
@@ -52,7 +58,7 @@ bool word_is(struct span part, enum meaning meaning);
 /* Whether any part of a path, between slashes, is. */
 bool path_has_word(struct span path, enum meaning meaning);
 
-/* Whether one of the words within a part has the meaning. */
+/* Whether one of the words within a part, or within a whole name, has the meaning. */
 bool part_has_word(struct span part, enum meaning meaning);
 
 /* What follows the last slash or dot, less any ":0". */

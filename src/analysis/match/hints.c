@@ -1,8 +1,7 @@
 #include "analysis/match/hints.h"
 
 #include "base/limits.h"
-
-#include <ctype.h>
+#include "model/words.h"
 
 #define MOST_COLOURS 4
 #define MOST_FOLLOWED 64 /* layers, after which one is taken to feed the other */
@@ -21,36 +20,18 @@ struct hint_sources {
     bool hides_input_arithmetic;
 };
 
-/* Of two endings that end alike, the longer comes first. */
-static const struct ending {
-    const char *text;
-    enum job job;
-    bool has_outputs_first;
-} endings[] = {
-    {.text = "depthwise_kernel", .job = JOB_KERNEL},
-    {.text = "pointwise_kernel", .job = JOB_KERNEL},
-    {.text = "kernel", .job = JOB_KERNEL},
-    {.text = "weights", .job = JOB_KERNEL},
-    {.text = "weight", .job = JOB_KERNEL, .has_outputs_first = true},
-    {.text = "gamma", .job = JOB_GAMMA},
-    {.text = "scale", .job = JOB_GAMMA},
-    {.text = "beta", .job = JOB_BETA},
-    {.text = "offset", .job = JOB_BETA},
-    {.text = "bias", .job = JOB_BIAS},
-    {.text = "biases", .job = JOB_BIAS},
-    {.text = "moving_mean", .job = JOB_MEAN},
-    {.text = "running_mean", .job = JOB_MEAN},
-    {.text = "mean", .job = JOB_MEAN},
-    {.text = "moving_variance", .job = JOB_VARIANCE},
-    {.text = "moving_var", .job = JOB_VARIANCE},
-    {.text = "running_var", .job = JOB_VARIANCE},
-    {.text = "running_std", .job = JOB_VARIANCE}, /* Keras 1 kept the variance under this name */
-    {.text = "variance", .job = JOB_VARIANCE},
-    {.text = "var", .job = JOB_VARIANCE},
-    {.text = "weight_g", .job = JOB_LENGTH},
-    {.text = "original0", .job = JOB_LENGTH},
-};
+static enum job job_of_word(struct span word)
+{
+    static const enum job jobs[USE_UNUSED] = {
+        [USE_KERNEL] = JOB_KERNEL, [USE_BIAS] = JOB_BIAS, [USE_SCALE] = JOB_GAMMA,
+        [USE_SHIFT] = JOB_BETA,    [USE_MEAN] = JOB_MEAN, [USE_VARIANCE] = JOB_VARIANCE,
+    };
+    if (word_is(word, WORD_WEIGHT))
+        return JOB_KERNEL;
+    return word_is(word, WORD_LENGTH) ? JOB_LENGTH : jobs[kind_of_word(word)];
+}
 
+/* Older frameworks end a layer's name with an underscore: "bn1_moving_mean". */
 static struct weight_hints job_and_scope_of(struct span path)
 {
     struct span name = path;
@@ -58,38 +39,17 @@ static struct weight_hints job_and_scope_of(struct span path)
     /* Flax keeps a layer's statistics in another tree than its parameters. */
     if (span_starts_with_any(name, WORDS("params/", "batch_stats/")))
         name = span_from(name, span_before(name, '/').size + 1);
-    for (const struct ending *ending = endings; ending < endings + COUNT_OF(endings); ending++) {
-        struct span scope = name;
-        if (!span_strip_suffix(&scope, ending->text))
-            continue;
-        if (scope.size) {
-            scope.size--;
-            if (!strchr("/._", scope.data[scope.size]))
-                continue;
-        }
-        return (struct weight_hints){
-            .job = ending->job, .scope = scope, .has_outputs_first = ending->has_outputs_first};
+    for (struct span word = last_part(name); word.size;
+         word = span_from(word, span_before(word, '_').size + 1)) {
+        bool is_numbered = span_without_counter(word).size < word.size;
+        enum job job = is_numbered ? JOB_UNKNOWN : job_of_word(word);
+        if (job)
+            return (struct weight_hints){
+                .job = job,
+                .scope = span_head(name, name.size - MIN(word.size + 1, name.size)),
+                .has_outputs_first = word_is(word, WORD_WEIGHT)};
     }
     return (struct weight_hints){.job = JOB_UNKNOWN, .scope = path};
-}
-
-/* Whether the path holds one of the words, in either case. */
-static bool mentions(struct span path, const char *const *words)
-{
-    for (; *words; words++)
-        if (strcasestr(path.data, *words))
-            return true;
-    return false;
-}
-
-/* In either case: "up" starts a word of "netUp2", and none of "group". */
-static bool has_word_starting(struct span path, const char *start)
-{
-    for (const char *at = strcasestr(path.data, start); at; at = strcasestr(at + 1, start))
-        if (at == path.data || !isalpha((unsigned char)at[-1]) ||
-            (isupper((unsigned char)*at) && islower((unsigned char)at[-1])))
-            return true;
-    return false;
 }
 
 static const char *length_path_for(struct workspace *work, struct span direction)
@@ -107,20 +67,14 @@ static const char *length_path_for(struct workspace *work, struct span direction
     return workspace_adopt(work, &path);
 }
 
-/* NULL if the layer's config names none. */
-static const char *activation_of(const struct layer *layer)
-{
-    return json_string_value(json_object_get(layer->settings, "activation"));
-}
-
 static void add_kernel_hints(struct weight_hints *hints, const struct hint_sources *sources,
                              struct span path, struct shape shape)
 {
-    hints->is_embedding = mentions(path, WORDS("embed"));
-    hints->makes_queries = mentions(path, WORDS("query", "q_proj", "q_lin"));
+    hints->is_embedding = part_has_word(path, WORD_EMBEDDING);
+    hints->makes_queries = part_has_word(path, WORD_QUERY);
     if (shape.rank > 2)
         hints->seems_transposed_convolution =
-            mentions(path, WORDS("transp", "deconv")) || has_word_starting(path, "up");
+            part_has_word(path, WORD_TRANSPOSED) || part_has_word(path, WORD_UPSAMPLING);
     hints->length_path = length_path_for(sources->work, path);
     bool takes_images = shape.rank == 4 && hints->job == JOB_KERNEL && !hints->has_outputs_first &&
                         shape.dims[2] <= MOST_COLOURS;
@@ -128,10 +82,8 @@ static void add_kernel_hints(struct weight_hints *hints, const struct hint_sourc
         sources->hides_input_arithmetic || (takes_images && !sources->has_config);
     if (!hints->layer)
         return;
-    const char *activation = activation_of(hints->layer);
-    hints->feeds_hard_sigmoid = activation && strcmp(activation, "hard_sigmoid") == 0;
-    hints->is_ordinary_convolution = span_among(
-        hints->layer->class_name, WORDS("Conv1D", "Conv2D", "Conv3D", "SeparableConv2D"));
+    hints->feeds_hard_sigmoid = span_is(hints->layer->activation, "hard_sigmoid");
+    hints->is_ordinary_convolution = hints->layer->op == LAYER_CONV;
 }
 
 struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry,
@@ -161,11 +113,9 @@ bool only_training_uses(struct tensor_path entry)
     if (tensor->fault || tensor->shape.rank > 1)
         return false;
     if (tensor_dtype(tensor)->kind == KIND_SIGNED && !tensor->shape.rank)
-        return mentions(entry.path, WORDS("count", "_step"));
-    if (mentions(entry.path, WORDS("_quant/min", "_quant/max")))
-        return true;
-    bool is_limit = span_ends_with(entry.path, "_min") || span_ends_with(entry.path, "_max");
-    return is_limit && mentions(entry.path, WORDS("quant_", "quantize_"));
+        return part_has_word(last_part(entry.path), WORD_TRAINING_COUNT);
+    return part_has_word(last_part(entry.path), WORD_LIMIT) &&
+           part_has_word(entry.path, WORD_QUANTIZER);
 }
 
 bool keeps_its_name(struct span source_path, struct span exported_path)
@@ -175,27 +125,18 @@ bool keeps_its_name(struct span source_path, struct span exported_path)
 
 static bool has_kernel(const struct layer *layer)
 {
-    return span_among(layer->class_name,
-                      WORDS("Dense", "EinsumDense", "Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose",
-                            "DepthwiseConv2D", "SeparableConv2D"));
+    return layer->op >= LAYER_DENSE && layer->op <= LAYER_CONV_TRANSPOSE;
 }
 
-/* A layer of any other class may be a block with a wiring of its own. */
+/* Any other layer may be a block with a wiring of its own. */
 static bool is_understood(const struct layer *layer)
 {
-    if (!layer || !layer->settings)
-        return false;
-    return has_kernel(layer) ||
-           span_among(layer->class_name, WORDS("BatchNormalization", "LayerNormalization",
-                                               "Normalization", "Rescaling"));
+    return layer && layer->settings && (has_kernel(layer) || layer->is_affine);
 }
 
 static bool activates(const struct layer *layer)
 {
-    const char *activation = activation_of(layer);
-    if (has_kernel(layer) || span_is(layer->class_name, "Activation"))
-        return activation && strcmp(activation, "linear") != 0;
-    return span_among(layer->class_name, WORDS("ReLU", "LeakyReLU", "PReLU", "ELU", "Softmax"));
+    return layer->activation.size && (layer->op || layer->is_activation);
 }
 
 /* A layer that is shared by two nested models has a row in each. */
@@ -210,7 +151,7 @@ static bool may_reach(const struct hint_sources *sources, const struct layer *fr
 {
     /* Only the outermost model's input has nothing before it. Other inputs may be unrecorded. */
     if (!to->input_count)
-        return !span_is(to->class_name, "InputLayer") || span_contains(to->name, "/");
+        return !to->is_input || span_contains(to->name, "/");
     for (size_t i = 0; i < to->input_count; i++) {
         const struct named_layer *input = span_search(to->inputs[i], sources->layers_by_name,
                                                       sources->layer_count, sizeof *input);
@@ -237,29 +178,37 @@ bool may_feed(const struct model_hints *model, const struct layer *from, const s
 
 static bool read_rescaling(const struct layer *layer, struct rescaling *rescaling)
 {
-    json_t *scale = json_object_get(layer->settings, "scale");
-    json_t *offset = json_object_get(layer->settings, "offset");
-    *rescaling = (struct rescaling){
-        .factor = json_number_value(scale), .offset = json_number_value(offset), .layer = layer};
-    return span_is(layer->class_name, "Rescaling") && json_is_number(scale);
+    bool has_factor = false;
+    *rescaling = (struct rescaling){.layer = layer};
+    for (size_t i = 0; i < layer->constant_count; i++) {
+        const struct layer_constant *constant = &layer->constants[i];
+        if (constant->kind == USE_SCALE && !constant->is_list) {
+            rescaling->factor = constant->values[0];
+            has_factor = true;
+        } else if (constant->kind == USE_SHIFT && !constant->is_list) {
+            rescaling->offset = constant->values[0];
+        }
+    }
+    return has_factor;
 }
 
-static void add_config_vector(struct model_hints *hints, const struct layer *layer, const char *key,
-                              enum job job)
+static void add_config_vector(struct model_hints *hints, const struct layer *layer,
+                              const struct layer_constant *constant)
 {
-    json_t *list = json_object_get(layer->settings, key);
-    size_t count = json_array_size(list);
-    if (!count || count > LIMIT_MATCH_CHANNELS)
+    if (!constant->is_list || constant->kind == USE_SHIFT || constant->count > LIMIT_MATCH_CHANNELS)
         return;
-    float *values = WORKSPACE_NEW(hints->sources->work, float, count);
+    float *values = WORKSPACE_NEW(hints->sources->work, float, constant->count);
     if (!values)
         return;
-    for (size_t i = 0; i < count; i++)
-        values[i] = (float)json_number_value(json_array_get(list, i));
+    for (size_t i = 0; i < constant->count; i++)
+        values[i] = (float)constant->values[i];
+    enum job job = constant->kind == USE_MEAN       ? JOB_MEAN
+                   : constant->kind == USE_VARIANCE ? JOB_VARIANCE
+                                                    : JOB_UNKNOWN;
     struct config_vector vector = {
         .hints = {.job = job, .scope = layer->name, .layer = layer, .epsilon = layer->epsilon},
         .values = values,
-        .count = count};
+        .count = constant->count};
     BUFFER_PUSH(&hints->config_vectors, vector);
 }
 
@@ -271,21 +220,15 @@ static void read_layers(struct model_hints *hints, struct hint_sources *sources,
         sources->layers_by_name[i] = (struct named_layer){.name = layer->name, .layer = layer};
         for (size_t j = 0; j < layer->weight_count; j++)
             sources->layer_of_tensor[tensor_number(layer->weights[j].tensor)] = layer;
-        if (span_is(layer->class_name, "Normalization")) {
-            add_config_vector(hints, layer, "mean", JOB_MEAN);
-            add_config_vector(hints, layer, "variance", JOB_VARIANCE);
-        } else if (span_is(layer->class_name, "Rescaling")) {
-            add_config_vector(hints, layer, "scale", JOB_UNKNOWN);
-        }
+        for (size_t j = 0; j < layer->constant_count; j++)
+            add_config_vector(hints, layer, &layer->constants[j]);
     }
     sort_items(sources->layers_by_name, layers->count, sizeof(struct named_layer), span_order);
     for (size_t i = 0; i < MIN(layers->count, LAYERS_AT_INPUT); i++) {
         const struct layer *layer = &layers->items[i];
         if (read_rescaling(layer, &hints->input_rescalings[hints->input_rescaling_count]))
             hints->input_rescaling_count++;
-        if (span_among(layer->class_name,
-                       WORDS("TFOpLambda", "TensorFlowOpLayer", "Lambda", "TrueDivide", "Divide")))
-            sources->hides_input_arithmetic = true;
+        sources->hides_input_arithmetic |= layer->is_formula;
     }
     if (layers->count)
         hints->rescales_output =

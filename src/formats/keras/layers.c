@@ -116,12 +116,9 @@ const struct layers *keras_layers(const struct keras_config *config, const struc
         rows[i] = (struct layer){.name = layer->path,
                                  .class_name = layer->class_name,
                                  .is_trainable = layer->is_trainable,
-                                 .is_input = span_is(layer->class_name, "InputLayer"),
-                                 .is_activation = is_activation_layer(layer),
-                                 .activation = activation_of(layer),
-                                 .epsilon =
-                                     json_number_value(json_object_get(layer->settings, "epsilon")),
                                  .settings = layer->settings};
+        if (!tell_behaviour(layer, &rows[i], arena, error))
+            return NULL;
     }
     if (json_object_size(config->training)) {
         layers->training = keep_json(keras_training(config->training), arena, error);

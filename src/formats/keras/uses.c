@@ -44,8 +44,6 @@ static const struct keras_layer *unwrapped(const struct keras_layer *layer)
 static enum use_kind kind_in_keras1(struct span part)
 {
     struct span letter = span_before(part, '_');
-    if (span_is(part, "running_std"))
-        return USE_VARIANCE;
     if (span_is(letter, "W") || span_is(letter, "U"))
         return span_is(letter, "W") ? USE_KERNEL : USE_RECURRENT_KERNEL;
     return span_is(letter, "b") ? USE_BIAS : USE_UNKNOWN;
@@ -91,18 +89,71 @@ void tell_use(const struct keras_layer *layer, struct layer_weight *weight)
                                           weight->tensor->shape);
 }
 
-bool is_activation_layer(const struct keras_layer *layer)
+static bool is_class(const struct keras_layer *layer, const char *const *classes)
 {
-    return layer->is_built_in &&
-           span_among(layer->class_name,
-                      WORDS("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax"));
+    return layer->is_built_in && span_among(layer->class_name, classes);
 }
 
-struct span activation_of(const struct keras_layer *layer)
+static struct span activation_of(const struct keras_layer *layer)
 {
     const struct keras_layer *inner = unwrapped(layer);
     struct span name = json_text(inner->settings, "activation");
-    if (is_activation_layer(layer) && !span_is(layer->class_name, "Activation"))
+    if (is_class(layer, WORDS("ELU", "LeakyReLU", "PReLU", "ReLU", "Softmax")))
         return layer->class_name;
     return span_is(name, "linear") || op_is_recurrent(op_of_class(inner)) ? SPAN("") : name;
+}
+
+static bool add_constant(struct layer_constant *constants, size_t *count, json_t *setting,
+                         enum use_kind kind, struct arena *arena, struct error *error)
+{
+    size_t size = json_is_number(setting) ? 1 : json_array_size(setting);
+    double *values = ARENA_NEW(arena, double, size, error);
+    for (size_t i = 0; values && i < size; i++)
+        values[i] =
+            json_number_value(json_is_array(setting) ? json_array_get(setting, i) : setting);
+    if (values && size)
+        constants[(*count)++] = (struct layer_constant){
+            .kind = kind, .values = values, .count = size, .is_list = json_is_array(setting)};
+    return values;
+}
+
+static bool read_constants(const struct keras_layer *layer, struct layer *row, struct arena *arena,
+                           struct error *error)
+{
+    static const struct {
+        const char *class_name;
+        const char *key;
+        enum use_kind kind;
+    } settings[] = {
+        {"Normalization", "mean", USE_MEAN},
+        {"Normalization", "variance", USE_VARIANCE},
+        {"Rescaling", "scale", USE_SCALE},
+        {"Rescaling", "offset", USE_SHIFT},
+    };
+    struct layer_constant *constants =
+        ARENA_NEW(arena, struct layer_constant, COUNT_OF(settings), error);
+    row->constants = constants;
+    for (size_t i = 0; constants && i < COUNT_OF(settings); i++)
+        if (span_is(layer->class_name, settings[i].class_name) &&
+            !add_constant(constants, &row->constant_count,
+                          json_object_get(layer->settings, settings[i].key), settings[i].kind,
+                          arena, error))
+            return false;
+    return constants;
+}
+
+bool tell_behaviour(const struct keras_layer *layer, struct layer *row, struct arena *arena,
+                    struct error *error)
+{
+    bool may_have_constants = is_class(layer, WORDS("Normalization", "Rescaling"));
+    row->op = op_of_class(unwrapped(layer));
+    row->is_input = span_is(layer->class_name, "InputLayer");
+    row->is_affine = may_have_constants || row->op == LAYER_BATCH_NORM || row->op == LAYER_NORM;
+    row->is_formula =
+        is_class(layer, WORDS("Divide", "Lambda", "TFOpLambda", "TensorFlowOpLayer", "TrueDivide"));
+    row->is_activation =
+        is_class(layer, WORDS("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax"));
+    row->activation = activation_of(layer);
+    row->epsilon = json_number_value(json_object_get(layer->settings, "epsilon"));
+    return !may_have_constants || read_constants(layer, row, arena, error);
 }

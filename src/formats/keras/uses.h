@@ -1,4 +1,4 @@
-/* What the weights of Keras's built-in layers are for. */
+/* What Keras's built-in layers do, and what their weights are for. */
 #pragma once
 
 #include "formats/keras/config.h"
@@ -6,8 +6,6 @@
 /* Sets the op, kind and axes of one of the layer's weights, as far as its class tells them. */
 void tell_use(const struct keras_layer *layer, struct layer_weight *weight);
 
-/* The activation that the layer ends in, or that it is; empty if there is none. */
-struct span activation_of(const struct keras_layer *layer);
-
-/* Whether it does nothing but apply an activation. */
-bool is_activation_layer(const struct keras_layer *layer);
+/* Sets what the layer's class and settings say that it does, from `op` to `constants`. */
+bool tell_behaviour(const struct keras_layer *layer, struct layer *row, struct arena *arena,
+                    struct error *error);

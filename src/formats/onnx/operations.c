@@ -43,6 +43,7 @@ const struct op_rule onnx_op_rules[] = {
     {"AveragePool GlobalAveragePool GlobalMaxPool MaxPool QLinearAveragePool QLinearGlobalAveragePool Resize "
      "Upsample", {ACTION_POOL}},
     {"ReduceMean", {ACTION_MEAN}},
+    {"ReduceSum", {ACTION_SUM}},
     {"Celu Clip Elu Gelu HardSigmoid HardSwish LeakyRelu LogSoftmax Mish QLinearLeakyRelu QuickGelu Relu Selu "
      "Softplus Softsign", {ACTION_ACTIVATION}},
     {"QLinearSigmoid Sigmoid", {ACTION_SIGMOID}},
@@ -63,7 +64,7 @@ const struct op_rule onnx_op_rules[] = {
     {"Div", {ACTION_DIVIDE}},
     {"Max", {ACTION_MAXIMUM}},
     {"Abs And Equal Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual Log Min Not Or Pow PRelu ReduceL2 "
-     "ReduceMax ReduceSum Where", {ACTION_ARITHMETIC}},
+     "ReduceMax Where", {ACTION_ARITHMETIC}},
     {0},
 };
 /* clang-format on */

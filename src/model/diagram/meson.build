@@ -1,5 +1,5 @@
 core_sources += files(
-  'diagram.c',
+  'choose.c',
   'of_graph.c',
   'of_layers.c',
   'sketch.c',

@@ -19,7 +19,7 @@ static uint32_t add_layer(struct sketch *sketch, const struct layer *layer, stru
     struct box box = {.kind = layer->is_input       ? BOX_INPUT
                               : layer->weight_count ? BOX_LAYER
                                                     : BOX_PLAIN,
-                      .op = layer->weight_count ? layer->weights[0].op : LAYER_UNKNOWN,
+                      .op = layer->op,
                       .title = layer->is_input ? layer->name : layer->class_name,
                       .name = layer->is_input ? SPAN("") : layer->name,
                       .activation = layer->activation};

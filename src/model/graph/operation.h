@@ -24,6 +24,7 @@ enum action {
     /* These compute from `data` alone. */
     ACTION_POOL, /* or resizes */
     ACTION_MEAN,
+    ACTION_SUM, /* along some axes */
     ACTION_ACTIVATION,
     ACTION_SIGMOID,
     ACTION_TANH,

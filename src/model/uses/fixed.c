@@ -2,7 +2,7 @@
 #include "model/uses/flow.h"
 #include "tensor/quantization.h"
 
-#define NO_AXIS (-1)
+#define MOST_ONES_READ 64
 
 static struct held_value held_at(struct flow *flow, uint32_t number)
 {
@@ -46,18 +46,40 @@ bool is_weighty(const struct flow *flow, uint32_t number)
 }
 
 /* A tensor that is damaged tells nothing. */
-static struct integers integers_in(struct flow *flow, const struct tensor *tensor)
+static bool read_start(struct flow *flow, const struct tensor *tensor, size_t count, double *out)
 {
     struct reader *reader = &flow->nodes.reader;
+    if (reader->failed || tensor->fault || !dtype_is_real_number(tensor_dtype(tensor)))
+        return false;
+    if (!count || reals_read(tensor, 0, count, out, reader->error))
+        return true;
+    reader_require(reader, error_is_permanent(reader->error));
+    return false;
+}
+
+bool holds_ones(struct flow *flow, uint32_t number)
+{
+    uint32_t leaf = flow->steps[number].leaf;
+    const struct tensor *tensor = flow->steps[leaf].tensor;
+    double values[MOST_ONES_READ];
+    if (!tensor || flow->trace->steps[leaf].kind != STEP_CONSTANT)
+        return false;
+    size_t count = MIN(tensor->elements, COUNT_OF(values));
+    if (!read_start(flow, tensor, count, values))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (values[i] != 1)
+            return false;
+    return true;
+}
+
+static struct integers integers_in(struct flow *flow, const struct tensor *tensor)
+{
     struct integers integers = {0};
     double values[MOST_INTEGERS];
-    if (reader->failed || tensor->fault || tensor->elements > MOST_INTEGERS ||
-        tensor_dtype(tensor)->kind != KIND_SIGNED)
+    if (tensor->elements > MOST_INTEGERS || tensor_dtype(tensor)->kind != KIND_SIGNED ||
+        !read_start(flow, tensor, tensor->elements, values))
         return integers;
-    if (tensor->elements && !reals_read(tensor, 0, tensor->elements, values, reader->error)) {
-        reader_require(reader, error_is_permanent(reader->error));
-        return integers;
-    }
     integers.is_known = true;
     for (size_t i = 0; i < tensor->elements; i++)
         integers_add(&integers, (int64_t)MAX(MIN(values[i], INT32_MAX), INT32_MIN));
@@ -76,19 +98,21 @@ struct integers numbers_of(struct flow *flow, uint32_t number, const struct oper
                                 : held_at(flow, from).integers;
 }
 
-/* A shape, and for each of its axes that of the input. */
+/* A shape, and where in it each axis of the input has gone. */
 struct arrangement {
     int64_t dims[MOST_NAMED_AXES];
-    int8_t source_axes[MOST_NAMED_AXES];
+    int8_t new_axes[MOST_NAMED_AXES];
     int rank;
 };
 
+/* `source` is the axis of the input that it comes from, or NO_AXIS. */
 static bool add_axis(struct arrangement *result, int64_t size, int source)
 {
     if (result->rank == MOST_NAMED_AXES)
         return false;
-    result->dims[result->rank] = size;
-    result->source_axes[result->rank++] = (int8_t)source;
+    if (source != NO_AXIS)
+        result->new_axes[source] = (int8_t)result->rank;
+    result->dims[result->rank++] = size;
     return true;
 }
 
@@ -143,11 +167,26 @@ static bool squeeze(struct arrangement *result, struct shape input, struct integ
     return true;
 }
 
-/* Axes keep their meanings only if no more than those of size 1 come or go. */
+/* Takes the axes of the input from `*next` on that make up one of that size, and puts them into the
+ * result's last. False if they do not add up to it. */
+static bool merge_axes(struct arrangement *result, struct shape input, int *next, int64_t size)
+{
+    int64_t merged = 1;
+    if (size == 1 && *next < input.rank && input.dims[*next] == 1)
+        result->new_axes[(*next)++] = (int8_t)(result->rank - 1);
+    for (; merged < size && *next < input.rank; ++*next) {
+        merged *= input.dims[*next];
+        if (input.dims[*next] != 1)
+            result->new_axes[*next] = (int8_t)(result->rank - 1);
+    }
+    return merged == size;
+}
+
+/* Axes keep their meanings if they stay or are merged, and lose them if any is split. */
 static bool reshape(struct arrangement *result, struct shape input, struct integers sizes)
 {
     uint64_t left;
-    if (!shape_elements(input, &left))
+    if (!shape_elements(input, &left) || !left)
         return false;
     for (size_t i = 0; i < sizes.count; i++) {
         if (sizes.items[i] == 0)
@@ -158,16 +197,12 @@ static bool reshape(struct arrangement *result, struct shape input, struct integ
     int next = 0;
     for (size_t i = 0; i < sizes.count; i++) {
         int64_t size = sizes.items[i] < 0 ? (int64_t)left : sizes.items[i];
-        while (size != 1 && next < input.rank && input.dims[next] == 1)
-            next++;
-        bool is_next = next < input.rank && input.dims[next] == size;
-        keeps_axes &= is_next || size == 1;
-        if (!add_axis(result, size, is_next ? next : NO_AXIS))
+        if (!add_axis(result, size, NO_AXIS))
             return false;
-        next += is_next;
+        keeps_axes &= merge_axes(result, input, &next, size);
     }
     if (!keeps_axes)
-        memset(result->source_axes, NO_AXIS, sizeof result->source_axes);
+        memset(result->new_axes, NO_AXIS, sizeof result->new_axes);
     return true;
 }
 
@@ -222,6 +257,7 @@ static bool keeps_rank(enum action action)
     case ACTION_MOVE:
     case ACTION_POOL:
     case ACTION_MEAN:
+    case ACTION_SUM:
     case ACTION_ARITHMETIC:
         return false;
     default:
@@ -234,10 +270,11 @@ static void find_shape(struct flow *flow, uint32_t number, const struct operatio
     struct flow_step *step = &flow->steps[number];
     struct shape input = flow->steps[shaping_input(flow, number)].shape;
     struct arrangement result = {0};
+    memset(result.new_axes, NO_AXIS, sizeof result.new_axes);
     if (!keeps_rank(step->action) || input.rank == RANK_UNKNOWN || input.rank > MOST_NAMED_AXES ||
         !arrange(flow, number, operation, input, &result) || flow->nodes.reader.failed)
         return;
-    memcpy(step->source_axes, result.source_axes, sizeof step->source_axes);
+    memcpy(step->new_axes, result.new_axes, sizeof step->new_axes);
     reader_require(&flow->nodes.reader,
                    shape_keep(&step->shape, result.dims, (size_t)result.rank, "",
                               &flow->nodes.arena, flow->nodes.reader.error));

@@ -3,6 +3,8 @@
 #include "base/interrupt.h"
 #include "model/labels.h"
 
+#define MOST_HOPS_BACK 16
+
 void flow_free(struct flow *flow)
 {
     node_reader_free(&flow->nodes);
@@ -57,6 +59,26 @@ static bool gives_data(const struct flow *flow, uint32_t number, const struct op
     return operation->action == ACTION_OTHER && (step_has_effect(step) || !step->input_count);
 }
 
+/* Whether a Merge only gets back what it gave, as does one that carries a weight through a loop. */
+static bool is_invariant(const struct links *links, const struct vertex *merge)
+{
+    const struct vertex *vertices = links->bodies[merge->node->body].vertices;
+    if (merge->kind != VERTEX_MERGE || merge->data_count != 2)
+        return false;
+    uint32_t next = merge->edges[1].vertex;
+    for (int hops = 0; hops < MOST_HOPS_BACK && next != NO_VERTEX; hops++) {
+        const struct vertex *vertex = &vertices[next];
+        if (vertex == merge)
+            return true;
+        bool hands_on = vertex->kind == VERTEX_NEXT_ITERATION || vertex->kind == VERTEX_SWITCH ||
+                        (vertex->kind == VERTEX_IDENTITY && vertex->data_count == 1);
+        if (!hands_on || !vertex->data_count)
+            return false;
+        next = vertex->edges[0].vertex;
+    }
+    return false;
+}
+
 static void follow_op(struct flow *flow, uint32_t number)
 {
     const struct vertex *vertex = flow->trace->steps[number].vertex;
@@ -68,6 +90,8 @@ static void follow_op(struct flow *flow, uint32_t number)
         operation.action = takes_data(flow, number, operation.data) || !takes_any_data(flow, number)
                                ? ACTION_PICK
                                : ACTION_OTHER;
+    if (is_invariant(flow->trace->links, vertex))
+        operation.action = ACTION_KEEP;
     step->action = operation.action;
     step->data = operation.data;
     step->gives_scales = operation.gives_scales;
@@ -102,7 +126,8 @@ bool flow_find(struct flow *flow, const struct trace *trace, const struct model 
     if (!flow->tensors)
         return false;
     flow->steps = ARENA_NEW(&flow->nodes.arena, struct flow_step, trace->count, error);
-    buffer_add_repeated(&flow->layers, 0, sizeof(struct flow_layer));
+    struct flow_layer none = {.convention = convention_of(FRAMEWORK_UNKNOWN, LAYER_UNKNOWN)};
+    BUFFER_PUSH(&flow->layers, none);
     if (!flow->steps || !buffer_ok(&flow->layers, error))
         return false;
     find_live_steps(flow);

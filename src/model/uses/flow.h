@@ -10,6 +10,8 @@
 #include "model/graph/walk.h"
 #include "model/model.h"
 
+#define NO_AXIS (-1)
+
 /* How far through a layer data has come. */
 enum stage {
     STAGE_NONE,
@@ -54,14 +56,13 @@ struct flow_step {
     uint32_t state; /* the step that carries it over from an earlier turn of a recurrence, or 0 */
     uint32_t product_count; /* of such a step: how many kernels it goes through */
     bool has_state;         /* it is joined from a state and something else */
-    bool is_reshaped;       /* since it was computed */
     bool is_over_batch;     /* a statistic that takes in the first axis */
     const char *activation; /* that is fused into its op, or NULL */
 
     /* Of a fixed value. */
     uint32_t leaf; /* the first constant or variable in it that may have been learned, or 0 */
     bool has_root; /* of something that may have been learned */
-    int8_t source_axes[MOST_NAMED_AXES]; /* for each of its axes, that of the input that it hands on */
+    int8_t new_axes[MOST_NAMED_AXES]; /* where each axis of its input has gone; or NO_AXIS */
     struct shape shape;
     struct purpose purpose;
     const struct tensor *tensor; /* of a leaf, if that is among the model's */
@@ -73,11 +74,11 @@ struct flow_layer {
     const struct convention *convention;
     uint64_t outputs;     /* of its kernel; 0 if that is not known */
     uint32_t kernel;      /* the leaf of its kernel, or 0 */
+    uint32_t scale;       /* the fixed value that a norm is scaled by, or 0 */
     uint32_t state;       /* that its kernel takes, or 0 */
     uint32_t partner;     /* the layer to whose result it adds that of its state, or 0 */
     uint32_t first_claim; /* of those that its op makes */
     bool takes_state;     /* joined with its input */
-    bool may_be_plain;    /* a norm that may serve a larger one, with ones and zeros for weights */
 };
 
 /* What a layer says of a fixed value that it takes. */
@@ -130,6 +131,9 @@ static inline bool takes_data(const struct flow *flow, uint32_t step, size_t inp
 
 /* Whether it is fixed, may have been learned, and is more than one number. */
 bool is_weighty(const struct flow *flow, uint32_t number);
+
+/* Whether it is a constant whose numbers, as far as they are looked at, are all 1. */
+bool holds_ones(struct flow *flow, uint32_t number);
 
 /* The operation's numbers, from its attributes or from a constant. */
 struct integers numbers_of(struct flow *flow, uint32_t number, const struct operation *operation);

@@ -196,7 +196,8 @@ static struct reading read_module(const struct module *module, bool has_transpos
 }
 
 /* "weight" and "bias" mean what the module makes of them. */
-static enum use_kind kind_in(enum layer_op op, const struct member *member)
+static enum use_kind kind_in(const struct module *module, enum layer_op op,
+                             const struct member *member)
 {
     bool is_norm = op == LAYER_NORM || op == LAYER_BATCH_NORM;
     int rank = rank_of(member);
@@ -213,13 +214,18 @@ static enum use_kind kind_in(enum layer_op op, const struct member *member)
                                                                                     : USE_UNKNOWN;
     if (member->kind == USE_BIAS || member->kind == USE_RECURRENT_BIAS)
         return rank <= 2 ? member->kind : USE_UNKNOWN;
-    return is_norm || !op ? member->kind : USE_UNKNOWN;
+    /* Alone, a "beta" or a "scale" may be anything. */
+    const struct member *const *of_kind = module->of_kind;
+    bool is_one_of_two = member->kind == USE_SCALE || member->kind == USE_SHIFT
+                             ? of_kind[USE_SCALE] && of_kind[USE_SHIFT]
+                             : of_kind[USE_MEAN] && of_kind[USE_VARIANCE];
+    return is_norm || (!op && is_one_of_two) ? member->kind : USE_UNKNOWN;
 }
 
 static struct use use_by_name(const struct module *module, const struct member *member,
                               struct reading reading)
 {
-    enum use_kind kind = kind_in(reading.op, member);
+    enum use_kind kind = kind_in(module, reading.op, member);
     /* A bias beside a bare vector is as likely the shift of a normalization. */
     if (!reading.op && rank_of(module->weight) == 1)
         kind = USE_UNKNOWN;

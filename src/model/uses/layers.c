@@ -15,6 +15,8 @@ static uint32_t add_layer(struct flow *flow, uint32_t step, enum layer_op op)
 
 static void claim(struct flow *flow, uint32_t step, struct purpose purpose)
 {
+    if (purpose.kind == USE_SCALE)
+        flow_layer_at(flow, purpose.layer)->scale = step;
     struct claim made = {.step = step, .purpose = purpose};
     BUFFER_PUSH(&flow->claims, made);
 }
@@ -114,7 +116,6 @@ static void follow_layer(struct flow *flow, uint32_t number, const struct operat
     if (op >= LAYER_DENSE && op <= LAYER_CONV_TRANSPOSE) {
         step->stage = stage_after_kernel(operation, kinds);
     } else if (op == LAYER_NORM || operation->uses_own_statistics) {
-        layer->may_be_plain = flow->steps[flow_input(flow, number, step->data)].is_reshaped;
         layer->op = kinds ? op : LAYER_NORM;
         step->stage = kinds ? STAGE_SHIFTED : STAGE_NORMALIZED;
     }
@@ -157,7 +158,6 @@ static void carry_on(struct flow_step *step, const struct flow_step *from)
 {
     enter(step, from->stage ? from->layer : 0, from->stage);
     step->state = from->state;
-    step->is_reshaped = from->is_reshaped;
     step->is_over_batch = from->is_over_batch;
 }
 
@@ -178,6 +178,13 @@ static bool fits_as_bias(const struct flow *flow, uint32_t fixed, const struct f
         return elements == layer->outputs;
     return is_weighty(flow, fixed) &&
            axes_of_vector(LAYER_GRU, flow->steps[bias->leaf].shape).count;
+}
+
+static bool fits_as_shift(const struct flow *flow, uint32_t fixed, const struct flow_layer *layer)
+{
+    struct shape shape = flow->steps[fixed].shape;
+    return is_vector(flow, fixed) || (is_weighty(flow, fixed) && shape.rank != RANK_UNKNOWN &&
+                                      shape_equal(shape, flow->steps[layer->scale].shape));
 }
 
 static bool is_in_norm(const struct flow_step *step)
@@ -219,7 +226,8 @@ static void follow_sum(struct flow *flow, struct meeting meeting)
         join_layer(flow, meeting, STAGE_BIASED, (struct purpose){.kind = USE_BIAS});
     } else if (takes_vector && is_in_norm(data) && flow->steps[meeting.fixed].has_root) {
         join_layer(flow, meeting, STAGE_SHIFTED, (struct purpose){.term = TERM_OFFSET});
-    } else if (takes_vector && is_in_norm(data) && !subtracts) {
+    } else if (is_in_norm(data) && !subtracts &&
+               fits_as_shift(flow, meeting.fixed, flow_layer_at(flow, data->layer))) {
         join_layer(flow, meeting, STAGE_SHIFTED, (struct purpose){.kind = USE_SHIFT});
     } else if (takes_vector && adds && data->stage == STAGE_MULTIPLIED) {
         reclaim(flow, data->layer, USE_SCALE);
@@ -248,15 +256,20 @@ static void follow_scaling(struct flow *flow, struct meeting meeting)
     const struct flow_step *data = meeting.data;
     struct flow_layer *layer = flow_layer_at(flow, data->layer);
     bool scales = meeting.step->action == ACTION_MULTIPLY && is_vector(flow, meeting.fixed);
-    if (!is_weighty(flow, meeting.fixed)) {
+    if (meeting.step->action == ACTION_DIVIDE && meeting.data_is_first &&
+        data->action == ACTION_SUM) {
+        meeting.step->stage = STAGE_STATISTIC;
+    } else if (!is_weighty(flow, meeting.fixed)) {
         carry_on(meeting.step, data);
     } else if (is_vector(flow, meeting.fixed) && flow->steps[meeting.fixed].has_root) {
         follow_stored_deviation(flow, meeting);
-    } else if (scales && data->stage == STAGE_DEVIATION) {
+    } else if (meeting.step->action == ACTION_MULTIPLY && data->stage == STAGE_DEVIATION) {
         join_layer(flow, meeting, STAGE_DEVIATION, (struct purpose){.kind = USE_SCALE});
     } else if (scales && data->stage == STAGE_NORMALIZED) {
         join_layer(flow, meeting, STAGE_SCALED, (struct purpose){.kind = USE_SCALE});
-    } else if (scales && data->stage == STAGE_SHIFTED && layer->may_be_plain && data->is_reshaped) {
+    } else if (scales && data->stage == STAGE_SHIFTED && holds_ones(flow, layer->scale)) {
+        /* Exporters make a group or layer normalization of a plainer one, and its weights follow.
+         */
         layer->op = LAYER_NORM;
         reclaim(flow, data->layer, USE_OPERAND);
         join_layer(flow, meeting, STAGE_SCALED, (struct purpose){.kind = USE_SCALE});
@@ -302,6 +315,8 @@ static void follow_product_of_data(struct flow *flow, uint32_t number, const str
     if (b->stage == STAGE_DEVIATION ||
         (a->stage == STAGE_DEVIATION && step->action == ACTION_MULTIPLY))
         enter(step, b->stage == STAGE_DEVIATION ? b->layer : a->layer, STAGE_NORMALIZED);
+    else if (step->action == ACTION_DIVIDE && a->action == ACTION_SUM)
+        step->stage = STAGE_STATISTIC;
     else if (a->action == ACTION_SIGMOID && b->action == ACTION_TANH)
         step->state = number;
 }
@@ -344,7 +359,6 @@ static void follow_rearrangement(struct flow *flow, struct flow_step *step,
 {
     struct flow_layer *layer = flow_layer_at(flow, from->layer);
     carry_on(step, from);
-    step->is_reshaped |= step->action == ACTION_RESHAPE;
     if (step->action > ACTION_TRANSPOSE)
         step->state = 0;
     /* The cells of TF1 have one kernel for the input and the state together. */

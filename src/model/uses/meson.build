@@ -3,6 +3,7 @@ core_sources += files(
   'flow.c',
   'from_graph.c',
   'from_names.c',
+  'gather.c',
   'layers.c',
   'purposes.c',
   'settle.c',

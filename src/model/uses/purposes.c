@@ -38,13 +38,10 @@ static struct axes axes_before(const struct flow_step *step, struct shape input,
     if (axes.count != step->shape.rank || input.rank < 1 || input.rank > MOST_NAMED_AXES)
         return none;
     struct axes before = {.count = (uint8_t)input.rank};
-    for (size_t i = 0; i < axes.count; i++)
-        if (step->source_axes[i] >= 0 && step->source_axes[i] < input.rank)
-            before.of[step->source_axes[i]] = axes.of[i];
     for (int i = 0; i < input.rank; i++) {
-        if (!before.of[i] && input.dims[i] != 1)
+        if (step->new_axes[i] == NO_AXIS && input.dims[i] != 1)
             return none;
-        before.of[i] = before.of[i] ? before.of[i] : AXIS_UNIT;
+        before.of[i] = step->new_axes[i] == NO_AXIS ? AXIS_UNIT : axes.of[step->new_axes[i]];
     }
     return before;
 }
@@ -88,6 +85,17 @@ static struct purpose purpose_in_term(const struct flow_step *step, const struct
     return purpose;
 }
 
+/* An op that takes both biases in one vector may be given them joined. */
+static bool joins_biases(const struct flow *flow, uint32_t number)
+{
+    const struct flow_step *step = &flow->steps[number];
+    struct axes bias = flow_layer_at(flow, step->purpose.layer)->convention->bias;
+    bool is_paired = memchr(bias.of, AXIS_PAIRED_GATES, bias.count) ||
+                     memchr(bias.of, AXIS_PAIRED_OUT, bias.count);
+    return is_paired && step->action == ACTION_JOIN && step->purpose.kind == USE_BIAS &&
+           step->shape.rank == 1 && flow->trace->steps[number].input_count == 2;
+}
+
 static void carry_back(struct flow *flow, uint32_t number)
 {
     const struct flow_step *step = &flow->steps[number];
@@ -108,6 +116,8 @@ static void carry_back(struct flow *flow, uint32_t number)
             purpose.axes = axes_before(step, input->shape, purpose.axes);
         else if (purpose.kind != USE_OPERAND)
             purpose = (struct purpose){.layer = purpose.layer, .op = purpose.op};
+        if (i == 1 && joins_biases(flow, number))
+            purpose.kind = USE_RECURRENT_BIAS;
         purpose_merge(&input->purpose, purpose);
     }
 }

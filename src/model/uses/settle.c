@@ -8,8 +8,10 @@ static enum layer_op op_of_recurrence(const struct flow *flow, const struct flow
     const struct flow_step *state = &flow->steps[of_state->state];
     if (kernel.rank != 2)
         return LAYER_UNKNOWN;
-    enum layer_op op =
-        recurrent_op_of(MIN(kernel.dims[0], kernel.dims[1]), MAX(kernel.dims[0], kernel.dims[1]));
+    int64_t size = MIN(kernel.dims[0], kernel.dims[1]);
+    /* A converter may have cut the recurrent kernel into its gates, and not the other. */
+    int64_t outputs = (int64_t)flow_layer_at(flow, of_state->partner)->outputs;
+    enum layer_op op = recurrent_op_of(size, MAX(MAX(kernel.dims[0], kernel.dims[1]), outputs));
     if (state->action == ACTION_MULTIPLY)
         return op == LAYER_LSTM ? op : LAYER_UNKNOWN;
     return op != LAYER_RNN || state->product_count == 1 ? op : LAYER_UNKNOWN;

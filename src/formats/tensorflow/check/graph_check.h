@@ -1,8 +1,8 @@
 /* What the checks of one meta graph share. */
 #pragma once
 
-#include "formats/tensorflow/meaning/link.h"
 #include "formats/tensorflow/meaning/loading.h"
+#include "formats/tensorflow/meaning/names.h"
 #include "model/graph/traces.h"
 #include "model/model.h"
 

@@ -4,7 +4,7 @@
 #include "formats/tensorflow/graph/node_types.h"
 #include "formats/tensorflow/graph/predictions.h"
 #include "formats/tensorflow/graph/signature.h"
-#include "formats/tensorflow/meaning/link.h"
+#include "formats/tensorflow/meaning/names.h"
 
 static bool has_scope(const struct graph_node *node, const char *const *scopes, bool by_start)
 {

@@ -3,40 +3,9 @@
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph/nodes.h"
 #include "formats/tensorflow/meaning/meaning.h"
+#include "formats/tensorflow/meaning/names.h"
 #include "formats/tensorflow/meaning/traits.h"
 #include "model/graph/linker.h"
-
-#include <ctype.h>
-
-#define NODES_NEARBY 4
-
-struct named_number {
-    struct span name;
-    uint32_t number;
-};
-
-struct body_names {
-    struct named_number *vertices; /* nodes and arguments */
-    struct named_number *results;  /* numbered from 0 */
-};
-
-/* The links' own. Each array is sorted by name. */
-struct graph_names {
-    struct body_names *of_body;
-    struct named_number *functions; /* the numbers are those of bodies */
-};
-
-static struct body_names *names_of(const struct links *links, const struct body *body)
-{
-    const struct graph_names *names = links->own;
-    return &names->of_body[body - links->bodies];
-}
-
-static uint32_t number_of(struct span name, const struct named_number *items, size_t count)
-{
-    const struct named_number *found = span_search(name, items, count, sizeof *items);
-    return found ? found->number : NO_VERTEX;
-}
 
 static int name_then_number(const void *a, const void *b)
 {
@@ -46,51 +15,10 @@ static int name_then_number(const void *a, const void *b)
                          ((const struct named_number *)b)->number);
 }
 
-const struct body *links_function(const struct links *links, struct span name)
-{
-    const struct graph_names *names = links->own;
-    uint32_t number = number_of(name, names->functions, links->nodes->function_count);
-    return number == NO_VERTEX ? NULL : &links->bodies[number];
-}
-
 /* The function that a node calls by having its name for an op, or NULL. */
 static const struct body *function_of_op(const struct links *links, const struct vertex *vertex)
 {
     return vertex->node && !stock_of(vertex) ? links_function(links, vertex->node->op->name) : NULL;
-}
-
-/* Most inputs lie just before the node that uses them, where a search would not look first. */
-static uint32_t find_vertex(const struct links *links, const struct body *body, uint32_t user,
-                            struct span name)
-{
-    for (uint32_t back = 1; back <= MIN(user, NODES_NEARBY); back++)
-        if (span_equal(body->vertices[user - back].node->name, name))
-            return user - back;
-    return number_of(name, names_of(links, body)->vertices,
-                     body->node_count + body->argument_count);
-}
-
-/* What follows the node in "node:1", or in a function in "node:output:1". */
-struct output_reference {
-    struct span name; /* empty if it has none */
-    uint32_t index;
-};
-
-static struct output_reference parse_output(struct span input)
-{
-    struct span rest = span_from(input, span_before(input, ':').size + 1);
-    struct span digits = span_after_last(rest, ':');
-    bool is_named = rest.size && !isdigit((uint8_t)rest.data[0]);
-    struct output_reference output = {.name = is_named ? span_before(rest, ':') : SPAN("")};
-    for (size_t i = 0; i < MIN(digits.size, 9) && isdigit((uint8_t)digits.data[i]); i++)
-        output.index = 10 * output.index + (uint32_t)(digits.data[i] - '0');
-    return output;
-}
-
-struct edge links_find(const struct links *links, struct span tensor)
-{
-    return (struct edge){.vertex = find_vertex(links, links->bodies, 0, node_of_input(tensor)),
-                         .index = parse_output(tensor).index};
 }
 
 static const char *keep_text(struct linker *linker, struct span text)

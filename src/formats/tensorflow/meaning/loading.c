@@ -2,7 +2,7 @@
 
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph/meta_graph.h"
-#include "formats/tensorflow/meaning/link.h"
+#include "formats/tensorflow/meaning/names.h"
 
 static struct port port_of(const struct links *links, struct span tensor, enum step_kind kind,
                            struct span name)

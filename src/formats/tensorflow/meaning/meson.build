@@ -3,6 +3,7 @@ core_sources += files(
   'literal.c',
   'loading.c',
   'meaning.c',
+  'names.c',
   'operations.c',
   'resource_names.c',
   'traits.c',

@@ -43,6 +43,7 @@ const struct op_rule tf_op_rules[] = {
 
     {"AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2 ResizeBicubic ResizeBilinear ResizeNearestNeighbor", {ACTION_POOL}},
     {"Mean", {ACTION_MEAN}},
+    {"Sum", {ACTION_SUM}},
     {"Elu LeakyRelu LogSoftmax Relu Relu6 Selu Softplus Softsign", {ACTION_ACTIVATION}},
     {"Sigmoid", {ACTION_SIGMOID}},
     {"Tanh", {ACTION_TANH}},
@@ -60,7 +61,7 @@ const struct op_rule tf_op_rules[] = {
     {"Div DivNoNan RealDiv", {ACTION_DIVIDE}},
     {"Maximum", {ACTION_MAXIMUM}},
     {"Abs All Any ClipByValue Equal Exp Floor Greater GreaterEqual Less LessEqual Log LogicalAnd LogicalNot "
-     "LogicalOr LoopCond Max Minimum NotEqual Pow Prelu Select SelectV2 Square SquaredDifference Sum", {ACTION_ARITHMETIC}},
+     "LogicalOr LoopCond Max Minimum NotEqual Pow Prelu Select SelectV2 Square SquaredDifference", {ACTION_ARITHMETIC}},
     {0},
 };
 /* clang-format on */

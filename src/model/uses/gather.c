@@ -1,5 +1,4 @@
-#include "model/use.h"
-
+/* Lists the tensors that have a use, and asks each source of evidence in turn. */
 #include "model/inner_weights.h"
 #include "model/labels.h"
 #include "model/layers.h"

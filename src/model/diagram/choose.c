@@ -1,5 +1,4 @@
-#include "model/diagram/diagram.h"
-
+/* Chooses whether a model is drawn from its layers or from its graph. */
 #include "model/diagram/sketch.h"
 #include "model/layers.h"
 
