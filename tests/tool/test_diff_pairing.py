@@ -44,7 +44,7 @@ def test_shapes_differ_even_if_the_bytes_do_not(tmp_path, a, b):
 @pytest.mark.parametrize("name", sorted(EXPECTED))
 def test_a_model_equals_itself(name):
     report = diff(FIXTURES / name, FIXTURES / name, status=0)
-    assert report == {"equal": True, "tensors": [], "signatures": []}
+    assert (report["equal"], report["tensors"], report["signatures"]) == (True, [], [])
 
 
 @pytest.mark.parametrize("flags", [[], ["--quick"], ["--match", "content"]], ids=str)

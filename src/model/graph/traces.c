@@ -105,6 +105,31 @@ const struct signature *guessed_signature(const struct meta_graph *graph, struct
     return memo_get(graph->memo, build_guess, graph, error);
 }
 
+static void *build_without_leftovers(const void *graph, struct arena *arena, struct error *error)
+{
+    const struct signature *guess = guessed_signature(graph, error);
+    const struct links *links = guess ? graph_links(graph, error) : NULL;
+    if (!links)
+        return NULL;
+    size_t count = guess->sides[SIDE_OUTPUTS].count;
+    struct signature *signature = ARENA_NEW(arena, struct signature, 1, error);
+    struct signature_tensor *computed = ARENA_NEW(arena, struct signature_tensor, count, error);
+    const struct port *ports = list_ports(links, guess, SIDE_OUTPUTS, arena, error);
+    if (!signature || !computed || !ports)
+        return NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (ports[i].edge.vertex == NO_VERTEX ||
+            links->bodies[guess->body].vertices[ports[i].edge.vertex].kind != VERTEX_CONSTANT)
+            computed[kept++] = guess->sides[SIDE_OUTPUTS].tensors[i];
+    *signature = *guess;
+    if (kept) {
+        signature->sides[SIDE_OUTPUTS].tensors = computed;
+        signature->sides[SIDE_OUTPUTS].count = kept;
+    }
+    return signature;
+}
+
 const struct signature *main_signature(const struct meta_graph *graph, struct error *error)
 {
     const struct signature *usual = meta_graph_signature(graph, SPAN("serving_default"));
@@ -113,5 +138,5 @@ const struct signature *main_signature(const struct meta_graph *graph, struct er
     for (size_t i = 0; i < graph->signature_count; i++)
         if (!graph->signatures[i].is_internal)
             return &graph->signatures[i];
-    return guessed_signature(graph, error);
+    return memo_get(graph->memo, build_without_leftovers, graph, error);
 }

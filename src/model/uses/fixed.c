@@ -24,7 +24,8 @@ static bool may_be_learned(const struct flow *flow, struct held_value held, bool
         return false;
     bool is_real =
         dtype_of(held.dtype)->kind == KIND_FLOAT || (tensor && tensor_is_quantized(tensor));
-    return is_real && held.shape.rank > 0;
+    uint64_t elements;
+    return is_real && held.shape.rank > 0 && shape_elements(held.shape, &elements) && elements;
 }
 
 void follow_leaf(struct flow *flow, uint32_t number)

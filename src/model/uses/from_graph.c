@@ -25,6 +25,7 @@ struct named_layer {
 struct search {
     struct uses *uses;
     const struct model *model;
+    const struct links *links;
     const struct tensor_label *labels;
     struct arena scratch;
     struct finding *findings; /* as the uses' items */
@@ -98,36 +99,62 @@ static void take_findings(struct search *search, const struct flow *flow)
     }
 }
 
+/* Without a signature, nothing says what initializes a variable or a table. */
+static bool has_resources(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->count; i++)
+        if (trace->steps[i].kind == STEP_VARIABLE || trace->steps[i].kind == STEP_TABLE)
+            return true;
+    return false;
+}
+
+static bool follow_trace(struct search *search, const struct trace *trace, struct error *error)
+{
+    AUTO(flow_free) struct flow flow = {0};
+    if (!flow_find(&flow, trace, search->model, error))
+        return false;
+    take_findings(search, &flow);
+    return buffer_ok(&search->layers, error);
+}
+
 static bool follow_signature(struct search *search, const struct signature *signature,
                              struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    AUTO(flow_free) struct flow flow = {0};
-    const struct trace *trace =
-        trace_signature(search->model->default_graph, signature, &scratch, error);
-    if (!trace || !flow_find(&flow, trace, search->model, error))
+    const struct meta_graph *graph = search->model->default_graph;
+    const struct trace *trace = trace_signature(graph, signature, &scratch, error);
+    if (!trace)
         return false;
     search->has_gaps |= trace->missing.size || trace->cycle.size || !trace->result_count;
+    search->has_gaps |= !meta_graph_is_callable(graph) && has_resources(trace);
     search->spent += trace->count + vertex_count(&trace->links->bodies[signature->body]);
     if (search->spent > (uint64_t)MOST_WALKS_OF_LIMIT * LIMIT_WALK)
         return fail_over_limit(error, trace->links->nodes->source->path, LIMIT_WALK,
                                "steps to follow");
-    take_findings(search, &flow);
-    return buffer_ok(&search->layers, error);
+    return follow_trace(search, trace, error);
+}
+
+/* An output also depends on what a table is filled with when the model is loaded. */
+static bool follow_loading(struct search *search, struct error *error)
+{
+    const struct links *links = search->links;
+    const struct trace *trace =
+        links->dialect->loading ? links->dialect->loading(links->graph, error) : NULL;
+    return trace ? follow_trace(search, trace, error) : !links->dialect->loading;
 }
 
 static bool follow_signatures(struct search *search, struct error *error)
 {
     const struct meta_graph *graph = search->model->default_graph;
     if (!meta_graph_is_callable(graph)) {
-        const struct signature *guess = guessed_signature(graph, error);
+        const struct signature *guess = main_signature(graph, error);
         return guess && follow_signature(search, guess, error);
     }
     for (size_t i = 0; i < graph->signature_count; i++)
         if (!graph->signatures[i].is_internal &&
             !follow_signature(search, &graph->signatures[i], error))
             return false;
-    return true;
+    return follow_loading(search, error);
 }
 
 /* The scope that all the weights of a layer share, and whether they do. */
@@ -233,7 +260,7 @@ static bool is_operand(const struct finding *finding, const struct tensor *tenso
 static bool can_tell_unused(const struct search *search, const struct tensor *tensor)
 {
     const struct model *model = search->model;
-    const struct links *links = graph_links(model->default_graph, &(struct error){0});
+    const struct links *links = search->links;
     if (search->has_gaps)
         return false;
     if (model_holds_constants(model))
@@ -271,7 +298,8 @@ bool uses_from_graph(struct uses *uses, const struct model *model, struct arena 
 {
     AUTO(search_free)
     struct search search = {.uses = uses, .model = model, .labels = model_labels(model, error)};
-    if (!search.labels)
+    search.links = search.labels ? graph_links(model->default_graph, error) : NULL;
+    if (!search.links)
         return false;
     search.findings = ARENA_NEW(&search.scratch, struct finding, uses->item_count, error);
     list_originals(&search);
