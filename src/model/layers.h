@@ -56,6 +56,7 @@ struct layer_setting {
     struct span layer;    /* its name; empty for the model itself */
     struct span key;      /* empty for its class, which each has */
     struct span value;
+    bool may_be_unrecorded; /* so it counts only if the other model has it too */
 };
 
 struct layers {

@@ -1,5 +1,6 @@
 """ONNX messages, for what the onnx package will not write."""
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,34 @@ def sparse(name: str, shape: Sequence[int], values: Any, indexes: Any) -> bytes:
     return wire.delimited(15, parts + wire.packed(3, shape))
 
 
-def node(op: str, inputs: Sequence[str], output: str, domain: str = "", **integers: int) -> bytes:
-    attributes = (wire.delimited(1, name) + wire.integer(3, number) for name, number in integers.items())
-    return (wire.repeated(1, inputs) + wire.delimited(2, output) + wire.delimited(4, op)
-            + wire.repeated(5, attributes) + wire.nonempty(7, domain))
+def attribute(name: str, value: Any) -> bytes:
+    """Bytes are a graph, and a string that starts with $ refers to an attribute of the function."""
+    if isinstance(value, str):
+        field = wire.delimited(21, value[1:]) if value.startswith("$") else wire.delimited(4, value)
+    elif isinstance(value, bytes):
+        field = wire.delimited(6, value)
+    elif isinstance(value, list):
+        field = wire.packed(8, value)
+    else:
+        field = wire.float32(2, value) if isinstance(value, float) else wire.integer(3, value)
+    return wire.delimited(1, name) + field
+
+
+def node(op: str, inputs: Sequence[str], output: str, domain: str = "", **attributes: Any) -> bytes:
+    """Several outputs have commas between them."""
+    return (wire.repeated(1, inputs) + wire.repeated(2, output.split(",")) + wire.delimited(4, op)
+            + wire.repeated(5, (attribute(*item) for item in attributes.items())) + wire.nonempty(7, domain))
+
+
+def subgraph(nodes: Iterable[bytes], inputs: Iterable[str], outputs: Iterable[str]) -> bytes:
+    ports = [[port(name, "float32") for name in side] for side in (inputs, outputs)]
+    return wire.repeated(1, nodes) + wire.repeated(11, ports[0]) + wire.repeated(12, ports[1])
+
+
+def function(name: str, nodes: Iterable[bytes], domain: str = "local", inputs: Sequence[str] = ("in",)) -> bytes:
+    """Its result is `out`. It follows a model."""
+    return wire.delimited(25, wire.delimited(1, name) + wire.repeated(4, inputs) + wire.delimited(5, "out")
+                          + wire.repeated(7, nodes) + wire.delimited(10, domain))
 
 
 def branch(name: str, tensors: Iterable[bytes] = (), nodes: Iterable[bytes] = ()) -> bytes:
@@ -54,3 +79,10 @@ def model(tensors: Iterable[bytes] = (), nodes: Iterable[bytes] = (), inputs: It
     graph = (wire.repeated(1, nodes) + wire.delimited(2, "graph") + wire.repeated(5, tensors)
              + wire.repeated(11, inputs) + wire.repeated(12, outputs) + more)
     return wire.integer(1, 10) + wire.delimited(7, graph) + wire.delimited(8, wire.integer(2, 21))
+
+
+def write_network(path: Path, nodes: Iterable[bytes], after: bytes = b"", **arrays: Any) -> Path:
+    """From the input x to the output y."""
+    tensors = [tensor(name, array) for name, array in arrays.items()]
+    path.write_bytes(model(tensors, nodes, [port("x", "float32")], [port("y", "float32")]) + after)
+    return path

@@ -5,13 +5,24 @@ import io
 import math
 import re
 import subprocess
+import tarfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arrays import rows
+from .fixtures import FIXTURES
 from .programs import Argument, smtool
+
+
+def unpack_uses(folder: Path) -> Path:
+    """Into keras/ and torch/."""
+    for name in "keras", "torch":
+        with tarfile.open(FIXTURES / f"uses-{name}.tar.xz") as archive:
+            archive.extractall(folder / name)
+    return folder
 
 
 def uses(model: Argument) -> dict[str, str]:

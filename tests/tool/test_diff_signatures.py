@@ -163,4 +163,4 @@ def test_graphs_without_signatures(tmp_path):
 
 def test_equal_keras_weights_are_not_taken_for_equal_models():
     model = FIXTURES / "conversions/cnn.keras"
-    assert smtool("diff", model, model).stdout == "graphs were not compared\n"
+    assert smtool("diff", model, model).stdout == "graphs were not compared; --graph does that\n"

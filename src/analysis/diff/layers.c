@@ -64,7 +64,7 @@ static void add_change(struct details *details, const struct layer_setting *a,
                        const struct layer_setting *b)
 {
     const struct layer_setting *either = a ? a : b;
-    if (a && b && span_equal(a->value, b->value))
+    if (a && b ? span_equal(a->value, b->value) : either->may_be_unrecorded)
         return;
     buffer_printf(&details->message, "%s: %s -> %s",
                   either->key.size ? show(either->key).text : "class",

@@ -27,9 +27,10 @@ static void lister_free(struct lister *lister)
 /* These say what a thing is called, or how it was written down. */
 static bool is_incidental(const char *key, const json_t *value)
 {
+    if (json_is_string(value))
+        return span_among(span_of(key), WORDS("module", "name", "registered_name"));
     return json_is_null(value) ||
-           span_among(span_of(key), WORDS("build_config", "build_input_shape", "module", "name",
-                                          "registered_name", "shared_object_id"));
+           span_among(span_of(key), WORDS("build_config", "build_input_shape", "shared_object_id"));
 }
 
 /* Writers wrap tuples, and the names of dtypes and functions, each in its own way. */
@@ -222,13 +223,28 @@ static bool add_inputs(struct lister *lister, const struct keras_layer *layer)
     return !lister->value.size || add_setting(lister, SPAN("inputs"));
 }
 
+static bool add_class(struct lister *lister, const struct keras_layer *layer)
+{
+    struct span module = json_text(layer->entry, "module");
+    /* The one class that files have under two names. */
+    bool is_alias = span_is(layer->class_name, "GroupQueryAttention");
+    print_word(&lister->value, is_alias ? SPAN("GroupedQueryAttention") : layer->class_name);
+    if (!add_setting(lister, SPAN("")))
+        return false;
+    if (!module.size)
+        return true;
+    print_word(&lister->value, is_keras_module(module) ? SPAN("keras") : SPAN("custom"));
+    lister->owner.may_be_unrecorded = true;
+    bool is_added = add_setting(lister, SPAN("module"));
+    lister->owner.may_be_unrecorded = false;
+    return is_added;
+}
+
 /* It recurses no deeper than models nest, which is within LIMIT_NESTING. */
 static bool add_layer(struct lister *lister, const struct keras_layer *layer, struct span identity)
 {
     lister->owner = (struct layer_setting){.identity = identity, .layer = layer->path};
-    print_word(&lister->value, layer->class_name);
-    buffer_add_text(&lister->value, layer->is_built_in ? "" : " (custom)");
-    if (!keep_going(lister->error) || !add_setting(lister, SPAN("")))
+    if (!keep_going(lister->error) || !add_class(lister, layer))
         return false;
     if (layer->parent && !add_inputs(lister, layer))
         return false;

@@ -324,6 +324,18 @@ static void draw_ports(struct drawing *drawing, const struct signature *signatur
     }
 }
 
+/* What leaves a loop that is made of ops is what its last turn has handed back to a Merge. */
+static void follow_turn(struct drawing *drawing, uint32_t number)
+{
+    const struct flow *flow = &drawing->flow;
+    uint32_t value = flow_input(flow, number, 0);
+    uint32_t *boxes = drawing->box_of_step;
+    if (flow->trace->steps[number].vertex->kind == VERTEX_EXIT)
+        boxes[number] = boxes[flow_input(flow, value, 0)];
+    else if (boxes[value] && flow_input(flow, number, 1))
+        boxes[flow_input(flow, number, 1)] = boxes[value];
+}
+
 static void draw_step(struct drawing *drawing, uint32_t number)
 {
     const struct step *step = &drawing->flow.trace->steps[number];
@@ -333,6 +345,9 @@ static void draw_step(struct drawing *drawing, uint32_t number)
         drawing->box_of_step[number] = drawing->box_of_step[flow_input(&drawing->flow, number, 0)];
     else if (step->kind == STEP_OP && step->vertex->block_count)
         open_blocks(drawing, number);
+    else if (step->kind == STEP_OP &&
+             (step->vertex->kind == VERTEX_EXIT || step->vertex->kind == VERTEX_NEXT_ITERATION))
+        follow_turn(drawing, number);
     else if (step->kind == STEP_OP && drawing->flow.steps[number].is_data)
         draw_op(drawing, number);
 }

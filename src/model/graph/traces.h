@@ -26,6 +26,6 @@ const struct trace *signature_trace(const struct graph_signature *subject, struc
 /* From the graph's inputs to its likely outputs. It lives as long as the model. */
 const struct signature *guessed_signature(const struct meta_graph *graph, struct error *error);
 
-/* The signature that a caller gets by default, or else the first; a guessed one if there is none.
- */
+/* The signature that a caller gets by default, or else the first. If there is none it is guessed,
+ * and a constant that is merely left over is then no output. */
 const struct signature *main_signature(const struct meta_graph *graph, struct error *error);

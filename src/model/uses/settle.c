@@ -29,23 +29,28 @@ static void settle_recurrences(struct flow *flow)
     }
 }
 
-static bool takes_statistic(const struct flow *flow, uint32_t number)
+static bool is_statistic(const struct flow *flow, uint32_t number)
 {
-    return flow->steps[flow_input(flow, number, 1)].stage == STAGE_STATISTIC;
+    return flow->steps[number].stage == STAGE_STATISTIC;
 }
 
 /* Whether an input of a step of a normalization only serves to find the mean or the variance. */
 static bool finds_statistic(const struct flow *flow, uint32_t user, uint32_t input)
 {
-    const struct flow_step *step = &flow->steps[input];
-    if (step->stage == STAGE_STATISTIC)
+    enum action action = flow->steps[input].action;
+    enum action used_by = flow->steps[user].action;
+    uint32_t first = flow_input(flow, input, 0);
+    uint32_t second = flow_input(flow, input, 1);
+    if (is_statistic(flow, input) || (is_statistic(flow, user) && action == ACTION_SUM))
         return true;
-    if (step->action == ACTION_SUBTRACT)
-        return takes_statistic(flow, input);
-    bool is_square = step->action == ACTION_ARITHMETIC ||
-                     (step->action == ACTION_MULTIPLY &&
-                      flow_input(flow, input, 0) == flow_input(flow, input, 1));
-    return is_square && flow->steps[user].action == ACTION_MEAN;
+    if (action == ACTION_NEGATE)
+        return is_statistic(flow, first);
+    if ((action == ACTION_SUBTRACT || action == ACTION_ARITHMETIC) && is_statistic(flow, second))
+        return true;
+    if (used_by == ACTION_SUM)
+        return action == ACTION_MULTIPLY;
+    return used_by == ACTION_MEAN &&
+           (action == ACTION_ARITHMETIC || (action == ACTION_MULTIPLY && first == second));
 }
 
 static void gather_statistics(struct flow *flow)
@@ -56,7 +61,8 @@ static void gather_statistics(struct flow *flow)
             continue;
         for (size_t n = 0; n < flow->trace->steps[i].input_count; n++) {
             uint32_t input = flow_input(flow, i, n);
-            if (takes_data(flow, i, n) && !flow->steps[input].layer &&
+            if (takes_data(flow, i, n) &&
+                flow_layer_at(flow, flow->steps[input].layer)->op <= LAYER_OTHER &&
                 finds_statistic(flow, i, input))
                 flow->steps[input].layer = layer;
         }
