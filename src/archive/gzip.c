@@ -1,7 +1,7 @@
 #include "archive/gzip.h"
 
-#include "archive/inflate_cache.h"
 #include "archive/inflated.h"
+#include "archive/inflated_blocks.h"
 #include "archive/tar.h"
 #include "base/path.h"
 #include "base/thread.h"
@@ -32,14 +32,15 @@ static bool take_stride(void *context, size_t job, struct error *error)
     struct inflated *inflated = pass->inflated;
     if (job == 1)
         return inflated_spool(inflated, inflated->source.size, error);
-    AUTO(inflated_block_release)
-    const struct inflated_block *block =
+    AUTO(block_release)
+    struct block *block =
         inflated_block_at(&inflated->stream, pass->reached + STRIDE, &(uint64_t){0}, error);
-    if (block) {
-        pass->reached = block->start + block->bytes.size;
-        pass->end = block->end;
-    }
-    return block;
+    if (!block)
+        return false;
+    const struct inflated_block *content = inflated_content(block);
+    pass->reached = content->start + content->bytes.size;
+    pass->end = content->after.end;
+    return true;
 }
 
 static bool grow_to(void *context, uint64_t size, struct error *error)

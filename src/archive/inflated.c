@@ -1,6 +1,6 @@
 #include "archive/inflated.h"
 
-#include "archive/inflate_cache.h"
+#include "archive/inflated_blocks.h"
 #include "base/limits.h"
 #include "io/slice.h"
 
@@ -27,12 +27,13 @@ bool inflated_spool(struct inflated *inflated, uint64_t end, struct error *error
 {
     struct spool *spool = &inflated->spool;
     while (!spool->is_full && spool->size < end) {
-        AUTO(inflated_block_release)
-        const struct inflated_block *block =
+        AUTO(block_release)
+        struct block *block =
             inflated_block_at(&inflated->stream, spool->size, &(uint64_t){0}, error);
         if (!block)
             return false;
-        struct span fresh = span_from(block->bytes, spool->size - block->start);
+        const struct inflated_block *content = inflated_content(block);
+        struct span fresh = span_from(content->bytes, spool->size - content->start);
         if (!fresh.size || !spool_append(spool, fresh))
             break;
     }
@@ -55,7 +56,7 @@ static bool fail_ended(const struct source *source, const struct inflated_block 
                        struct error *error)
 {
     uint64_t held = last->start + last->bytes.size;
-    if (last->end != STREAM_INVALID)
+    if (last->after.end != STREAM_INVALID)
         return fail_cut_member(source, held, error);
     return fail(error, ERROR_DAMAGED,
                 "%s is damaged: it cannot be inflated past byte %" PRIu64 "; " COPY_AGAIN,
@@ -70,16 +71,16 @@ static bool read_inflated(const struct source *source, uint64_t offset, void *ou
         return true;
     for (size_t done = 0; done < size;) {
         uint64_t cost = 0;
-        AUTO(inflated_block_release)
-        const struct inflated_block *block =
-            inflated_block_at(&inflated->stream, offset + done, &cost, error);
+        AUTO(block_release)
+        struct block *block = inflated_block_at(&inflated->stream, offset + done, &cost, error);
         if (!block)
             return false;
         inflated->cost += cost;
+        const struct inflated_block *content = inflated_content(block);
         struct span part =
-            span_head(span_from(block->bytes, offset + done - block->start), size - done);
+            span_head(span_from(content->bytes, offset + done - content->start), size - done);
         if (!part.size)
-            return fail_ended(source, block, error);
+            return fail_ended(source, content, error);
         memcpy((char *)out + done, part.data, part.size);
         done += part.size;
     }
@@ -89,7 +90,7 @@ static bool read_inflated(const struct source *source, uint64_t offset, void *ou
 static void release_inflated(void *object)
 {
     struct inflated *inflated = object;
-    inflate_cache_forget(&inflated->stream);
+    inflated_blocks_forget(&inflated->stream);
     spool_free(&inflated->spool);
 }
 

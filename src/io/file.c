@@ -139,18 +139,18 @@ static bool fetch(struct file *file, uint64_t offset, void *out, size_t size, st
     size_t advice = read_ahead_advice(file, start);
     size_t wanted = MAX(offset + size - start, advice);
     size_t length = MIN(divide_up(wanted, DIGEST_BLOCK) * DIGEST_BLOCK, file->source.size - start);
-    char *bytes = malloc(length);
-    if (!(bytes || fail_memory(error)) || !read_if_unchanged(file, start, bytes, length, error)) {
-        free(bytes);
+    AUTO(buffer_free) struct buffer range = {0};
+    char *bytes = buffer_room(&range, length);
+    if (!buffer_ok(&range, error) || !read_if_unchanged(file, start, bytes, length, error))
         return false;
-    }
+    range.size = length;
     if (out)
         memcpy(out, bytes + (offset - start), size);
     HOLD(&file->lock);
     for (size_t at = 0; at < length; at += DIGEST_BLOCK)
         digests_add(&file->digests, (start + at) / DIGEST_BLOCK,
                     crc32c(0, bytes + at, MIN(length - at, DIGEST_BLOCK)));
-    read_ahead_keep(file, start, bytes, length);
+    read_ahead_keep(file, start, &range);
     return true;
 }
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'block_cache.c',
   'coverage.c',
   'crc32_check.c',
   'digests.c',

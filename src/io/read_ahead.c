@@ -1,64 +1,54 @@
 #include "io/read_ahead.h"
 
-#include "base/thread.h"
+#include "io/block_cache.h"
 
 #define RANGES 8
 #define MOST_AHEAD (512 * KIB)
 #define LONGEST_GAP (16 * KIB) /* that still counts as going straight on */
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t use_count;
-static struct range {
-    const void *file;
-    uint64_t offset;
-    size_t size;
-    char *bytes;
-    uint64_t last_use;
-} ranges[RANGES];
+/* The number of each block is its offset in the file. */
+static struct block_group ranges;
+
+static uint64_t bytes_from(const struct block *range, uint64_t offset)
+{
+    uint64_t within = offset - range->number;
+    return within < range->bytes.size ? range->bytes.size - within : 0;
+}
 
 size_t read_ahead_copy(const void *file, uint64_t offset, void *out, size_t size)
 {
-    HOLD(&lock);
-    for (struct range *range = ranges; range < ranges + RANGES; range++) {
-        uint64_t within = offset - range->offset;
-        if (range->file == file && within < range->size) {
-            size = MIN(size, range->size - within);
-            memcpy(out, range->bytes + within, size);
-            range->last_use = ++use_count;
-            return size;
-        }
-    }
-    return 0;
+    AUTO(block_release) struct block *range = block_choose(&ranges, file, bytes_from, offset);
+    if (!range)
+        return 0;
+    size = MIN(size, bytes_from(range, offset));
+    memcpy(out, range->bytes.data + (offset - range->number), size);
+    return size;
+}
+
+static uint64_t size_if_just_before(const struct block *range, uint64_t offset)
+{
+    uint64_t gap = offset - (range->number + range->bytes.size);
+    return gap <= LONGEST_GAP ? range->bytes.size : 0;
 }
 
 size_t read_ahead_advice(const void *file, uint64_t offset)
 {
-    HOLD(&lock);
-    size_t advice = 0;
-    for (const struct range *range = ranges; range < ranges + RANGES; range++)
-        if (range->file == file && offset - (range->offset + range->size) <= LONGEST_GAP)
-            advice = MAX(advice, MIN(2 * range->size, MOST_AHEAD));
-    return advice;
+    AUTO(block_release)
+    struct block *before = block_choose(&ranges, file, size_if_just_before, offset);
+    return before ? MIN(2 * before->bytes.size, MOST_AHEAD) : 0;
 }
 
-void read_ahead_keep(const void *file, uint64_t offset, char *bytes, size_t size)
+void read_ahead_keep(const void *file, uint64_t offset, struct buffer *bytes)
 {
-    HOLD(&lock);
-    struct range *oldest = ranges;
-    for (struct range *range = ranges; range < ranges + RANGES; range++)
-        if (range->last_use < oldest->last_use)
-            oldest = range;
-    free(oldest->bytes);
-    *oldest = (struct range){file, offset, size, bytes, ++use_count};
+    struct block_request request = {.group = &ranges,
+                                    .working_set.blocks = RANGES,
+                                    .owner = file,
+                                    .number = offset,
+                                    .size = bytes->size};
+    block_add(&request, bytes);
 }
 
 void read_ahead_forget(const void *file)
 {
-    HOLD(&lock);
-    for (struct range *range = ranges; range < ranges + RANGES; range++) {
-        if (range->file == file) {
-            free(range->bytes);
-            *range = (struct range){0};
-        }
-    }
+    blocks_forget(&ranges, file);
 }

@@ -17,6 +17,6 @@ core_sources += files(
   'strings.c',
   'tensor.c',
   'tensor_list.c',
-  'tile_cache.c',
+  'tiles.c',
   'widen.c',
 )

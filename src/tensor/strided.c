@@ -5,21 +5,19 @@
 #include "archive/inflated.h"
 #include "tensor/gather.h"
 #include "tensor/plain.h"
-#include "tensor/tile_cache.h"
+#include "tensor/tiles.h"
 
 #define SMALLEST_TILE (64 * KIB)
 #define WORTHWHILE_READ (4 * KIB)
-#define SHARE_SIZE (1 * MIB)
 
 struct view_storage {
     struct lattice lattice;
     uint64_t extent; /* from its first byte in the source to its last */
     bool big_endian;
-    /* A tile has one index on the axes before this one, a range on it, and all of the later ones.
-     */
+    /* A tile has one index on the axes before this one, a range on it, and all of the rest. */
     int tiled_axis;
-    uint64_t tile_length; /* on that axis */
-    uint64_t step_size;   /* the bytes of one index on it */
+    uint64_t step_size; /* the bytes of one index on the tiled axis */
+    struct tiling tiling;
     struct axis axes[];
 };
 
@@ -45,25 +43,6 @@ static bool fill_tile(const struct tile *tile, unsigned share, char *out, struct
     return gather(part, share, tile->shares, out, error);
 }
 
-static bool read_tiles(const struct view_storage *view, uint64_t offset, char *out, size_t size,
-                       struct error *error)
-{
-    uint64_t length = view->axes[view->tiled_axis].length;
-    for (size_t done = 0, part; done < size; done += part) {
-        uint64_t steps = (offset + done) / view->step_size;
-        uint64_t first = steps - steps % length % view->tile_length;
-        uint64_t count = MIN(view->tile_length, length - first % length);
-        struct tile tile = {view, first * view->step_size, count * view->step_size,
-                            .fill = fill_tile};
-        tile.shares = (unsigned)MIN(divide_up(tile.size, SHARE_SIZE), MOST_SHARES);
-        size_t skipped = offset + done - tile.start;
-        part = MIN(size - done, tile.size - skipped);
-        if (!tile_read(&tile, skipped, out + done, part, error))
-            return false;
-    }
-    return true;
-}
-
 /* Its reads may never cover the source, or not in an order that can be followed. */
 static bool read_view(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                       enum verification verification, struct error *error)
@@ -73,7 +52,7 @@ static bool read_view(const struct tensor *tensor, uint64_t first, size_t count,
     size_t size = count * tensor->element_size;
     if (verification != VERIFY_NEVER && !source_verify(view->lattice.source, error))
         return false;
-    if (!read_tiles(view, offset, out, size, error))
+    if (!tiles_read(&view->tiling, offset, out, size, error))
         return false;
     if (view->big_endian)
         dtype_swap_bytes(tensor_dtype(tensor), out, size);
@@ -109,7 +88,12 @@ static void choose_tiles(struct view_storage *view)
     for (; axis > 0 && view->step_size * view->axes[axis].length <= size; axis--)
         view->step_size *= view->axes[axis].length;
     view->tiled_axis = axis;
-    view->tile_length = size / view->step_size; // NOLINT(*.DivideZero): no axis is empty
+    uint64_t steps = size / view->step_size; // NOLINT(*.DivideZero): no axis is empty
+    view->tiling = (struct tiling){.owner = view,
+                                   .tile_size = steps * view->step_size,
+                                   .period = view->axes[axis].length * view->step_size,
+                                   .has_shares = true,
+                                   .fill = fill_tile};
 }
 
 static bool store_view(struct tensor_list *list, struct tensor *tensor, struct lattice lattice,
@@ -120,7 +104,7 @@ static bool store_view(struct tensor_list *list, struct tensor *tensor, struct l
     struct view_storage *view = arena_array(list->arena, 1, sizeof *view + axes_size, error);
     if (!view)
         return false;
-    *view = (struct view_storage){lattice, extent, big_endian};
+    *view = (struct view_storage){.lattice = lattice, .extent = extent, .big_endian = big_endian};
     view->lattice.axes = memcpy(view->axes, lattice.axes, axes_size);
     tensor->stored = view;
     tensor->storage = &storage;

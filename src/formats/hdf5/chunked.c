@@ -2,7 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/limits.h"
-#include "tensor/tile_cache.h"
+#include "tensor/tiles.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,9 +74,8 @@ static size_t position_in_chunk(const struct overlap_copy *copy, const int64_t *
 }
 
 /* No bytes stand for the fill. */
-static void copy_rows(void *context, const char *bytes)
+static void copy_rows(const struct overlap_copy *copy, const char *bytes)
 {
-    const struct overlap_copy *copy = context;
     const struct chunk_grid *grid = &copy->stored->grid;
     const struct box *wanted = copy->wanted;
     int last = copy->stored->shape.rank - 1;
@@ -98,7 +97,7 @@ static void copy_rows(void *context, const char *bytes)
 
 static struct chunk_reader reader_of(const struct chunked *stored)
 {
-    return (struct chunk_reader){.cache = stored->grid.cache,
+    return (struct chunk_reader){.kept = stored->grid.kept,
                                  .source = stored->grid.source,
                                  .pipeline = &stored->grid.pipeline,
                                  .verifies = stored->verifies};
@@ -142,8 +141,13 @@ static bool read_cell(struct overlap_copy copy, struct error *error)
         copy_rows(&copy, NULL);
         return true;
     }
-    return stored->is_wide ? copy_from_part(&copy, chunk, error)
-                           : chunk_use(reader_of(stored), chunk, copy_rows, &copy, error);
+    if (stored->is_wide)
+        return copy_from_part(&copy, chunk, error);
+    AUTO(block_release) struct block *decoded = chunk_get(reader_of(stored), chunk, error);
+    if (!decoded)
+        return false;
+    copy_rows(&copy, decoded->bytes.data);
+    return true;
 }
 
 /* The largest box that is a run of elements from `first`, and has no more than `count`. */
@@ -194,24 +198,23 @@ static bool fill_tile(const struct tile *tile, unsigned share, char *out, struct
            read_boxes(stored, tile->start / element_size, tile->size / element_size, out, error);
 }
 
-/* A few rows take only a few bytes from each chunk, so many are gathered at once. */
-static bool read_tiles(const struct tensor *tensor, uint64_t offset, size_t size, char *out,
-                       struct error *error)
+static bool read_elements(const struct tensor *tensor, uint64_t first, size_t count, char *out,
+                          struct error *error)
 {
-    uint64_t total = tensor->elements * tensor->element_size;
-    for (size_t done = 0; done < size;) {
-        size_t skipped = (offset + done) % TILE_BYTES;
-        struct tile tile = {.owner = tensor->stored,
-                            .start = offset + done - skipped,
-                            .shares = 1,
-                            .fill = fill_tile};
-        tile.size = MIN(total - tile.start, TILE_BYTES);
-        size_t part = MIN(size - done, tile.size - skipped);
-        if (!tile_read(&tile, skipped, out + done, part, error))
-            return false;
-        done += part;
+    const struct chunked *stored = tensor->stored;
+    size_t element_size = tensor->element_size;
+    if (!stored->count) {
+        fill(out, count, stored->grid.fill, element_size);
+        return true;
     }
-    return true;
+    if (!stored->is_wide)
+        return read_boxes(stored, first, count, out, error);
+    /* A few rows take only a few bytes from each chunk, so many are gathered at once. */
+    struct tiling tiling = {.owner = stored,
+                            .tile_size = TILE_BYTES,
+                            .period = tensor->elements * element_size,
+                            .fill = fill_tile};
+    return tiles_read(&tiling, first * element_size, out, count * element_size, error);
 }
 
 static bool read_chunked(const struct tensor *tensor, uint64_t first, size_t count, void *out,
@@ -222,10 +225,7 @@ static bool read_chunked(const struct tensor *tensor, uint64_t first, size_t cou
     size_t size = count * tensor->element_size;
     if (stored->verifies && !source_verify(grid->source, error))
         return false;
-    if (!stored->count)
-        fill(out, count, grid->fill, tensor->element_size);
-    else if (!(stored->is_wide ? read_tiles(tensor, first * tensor->element_size, size, out, error)
-                               : read_boxes(stored, first, count, out, error)))
+    if (!read_elements(tensor, first, count, out, error))
         return false;
     if (grid->is_big_endian)
         dtype_swap_bytes(tensor_dtype(tensor), out, size);
@@ -308,7 +308,8 @@ static bool is_too_wide(const struct tensor *tensor, const struct chunk_grid *gr
     while (axis < tensor->shape.rank && grid->chunk_dims[axis] == 1)
         axis++;
     uint64_t across = chunks_from(tensor, grid->chunk_dims, axis + 1);
-    return across > 1 && across > CHUNK_CACHE_BYTES / 2 / grid->pipeline.chunk_size;
+    size_t chunk_size = MAX(grid->pipeline.chunk_size, sizeof(struct block));
+    return across > 1 && across > CHUNK_WORKING_SET / 2 / chunk_size;
 }
 
 /* Works out the pipeline's sizes, and rejects the tensor if its chunks cannot all be read. */

@@ -1,12 +1,12 @@
 /* Tensors that are stored as a grid of equal boxes, each filtered by itself. */
 #pragma once
 
-#include "formats/hdf5/chunk_cache.h"
+#include "formats/hdf5/chunk_reader.h"
 #include "tensor/tensor_list.h"
 
 struct chunk_grid {
     const struct source *source;
-    struct chunk_cache *cache;
+    struct kept_chunks *kept;
     const int64_t *chunk_dims; /* NULL if nothing was written */
     struct pipeline pipeline;  /* its sizes are worked out from the tensor */
     bool is_big_endian;

@@ -81,9 +81,13 @@ static bool store_chunks(struct parser *parser, struct tensor *tensor,
                          struct error *error)
 {
     struct hdf5_listing *listing = parser->listing;
-    if (!listing->cache && !(listing->cache = chunk_cache_new(listing->tensors.arena, error)))
+    if (!listing->kept_chunks)
+        listing->kept_chunks = kept_chunks_new(listing->tensors.arena, error);
+    if (!listing->kept_chunks)
         return false;
-    struct chunk_grid grid = {parser->source, listing->cache, chunk_dims,
+    struct chunk_grid grid = {.source = parser->source,
+                              .kept = listing->kept_chunks,
+                              .chunk_dims = chunk_dims,
                               .pipeline.count = MIN(record->filter_count, HDF5_MAX_FILTERS),
                               .is_big_endian = record->is_big_endian};
     memcpy(grid.pipeline.filters, record->filters, sizeof record->filters);

@@ -29,7 +29,7 @@ struct span hdf5_text(const struct hdf5_outline *outline, struct span group, con
 struct hdf5_listing {
     struct tensor_list tensors;
     struct problems *problems;
-    struct chunk_cache *cache;
+    struct kept_chunks *kept_chunks;
     struct buffer groups;
     struct buffer attributes;
 };

@@ -1,5 +1,5 @@
 core_sources += files(
-  'chunk_cache.c',
+  'chunk_reader.c',
   'chunked.c',
   'filters.c',
   'helper_path.c',

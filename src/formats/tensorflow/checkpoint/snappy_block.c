@@ -1,60 +1,28 @@
 #include "formats/tensorflow/checkpoint/snappy_block.h"
 
 #include "base/limits.h"
-#include "base/thread.h"
+#include "io/block_cache.h"
 
 #include <inttypes.h>
 #include <snappy-c.h>
+#include <stdatomic.h>
 
 /* The longest copy gives 64 bytes for 3. */
 #define BEST_RATIO 22
 
-/* The larger budget is for partitions along an inner axis, whose blocks are all read in turn. That
- * shows by a block being decompressed again and again. */
-#define CACHED_BYTES (8 * MIB)
-#define CACHED_BYTES_IF_THRASHING (512 * MIB)
+/* Partitions along an inner axis have all their blocks read in turn. That shows by a block being
+ * decompressed again and again, and then only the cache's budget bounds their bytes. */
 #define THRASHING_DECOMPRESSIONS 4
+#define BYTES_KEPT (8 * MIB)
+#define BLOCKS_KEPT 128
 
 struct snappy_block {
     struct source source;
     struct region compressed;
-    char *plain; /* set while it is in the cache */
-    unsigned decompressions;
+    atomic_uint decompressions;
 };
 
-static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct snappy_block *cache[128]; /* most recently used first */
-
-static void forget(size_t slot)
-{
-    if (cache[slot]) {
-        free(cache[slot]->plain);
-        cache[slot]->plain = NULL;
-        cache[slot] = NULL;
-    }
-}
-
-static void move_to_front(struct snappy_block *block)
-{
-    size_t slot = 0;
-    while (slot + 1 < COUNT_OF(cache) && cache[slot] != block)
-        slot++;
-    if (cache[slot] != block)
-        forget(slot);
-    memmove(cache + 1, cache, slot * sizeof(struct snappy_block *));
-    cache[0] = block;
-}
-
-/* Two blocks stay however large they are, since a comparison reads two in turn. */
-static void trim_cache(uint64_t budget)
-{
-    uint64_t bytes = 0;
-    for (size_t slot = 0; slot < COUNT_OF(cache); slot++) {
-        bytes += cache[slot] ? cache[slot]->source.size : 0;
-        if (slot >= 2 && bytes > budget)
-            forget(slot);
-    }
-}
+static struct block_group plain_blocks;
 
 static bool fail_malformed(struct region compressed, struct error *error)
 {
@@ -63,23 +31,22 @@ static bool fail_malformed(struct region compressed, struct error *error)
                 compressed.source->path, compressed.offset);
 }
 
-static bool decompress(struct snappy_block *block, struct error *error)
+static bool decompress(void *context, struct block *plain, struct error *error)
 {
+    struct snappy_block *block = context;
     struct region from = block->compressed;
     size_t size = block->source.size;
-    trim_cache(++block->decompressions < THRASHING_DECOMPRESSIONS ? CACHED_BYTES
-                                                                  : CACHED_BYTES_IF_THRASHING);
+    block->decompressions++;
     AUTO(free_pointer) char *compressed = malloc(from.size);
-    AUTO(free_pointer) char *plain = malloc(size);
-    if (!compressed || !plain)
+    char *room = buffer_room(&plain->bytes, size);
+    if (!compressed || !room)
         return fail_memory(error);
     if (!source_read(from.source, from.offset, compressed, from.size, error))
         return false;
-    if (snappy_uncompress(compressed, from.size, plain, &size) != SNAPPY_OK ||
+    if (snappy_uncompress(compressed, from.size, room, &size) != SNAPPY_OK ||
         size != block->source.size)
         return fail_malformed(from, error);
-    block->plain = plain;
-    plain = NULL;
+    plain->bytes.size = size;
     return true;
 }
 
@@ -87,20 +54,22 @@ static bool read_block(const struct source *source, uint64_t offset, void *out, 
                        struct error *error)
 {
     struct snappy_block *block = (struct snappy_block *)source;
-    HOLD(&cache_lock);
-    move_to_front(block);
-    if (!block->plain && !decompress(block, error))
+    struct block_request request = {.group = &plain_blocks,
+                                    .working_set.blocks = BLOCKS_KEPT,
+                                    .owner = block,
+                                    .size = source->size};
+    if (block->decompressions + 1 < THRASHING_DECOMPRESSIONS)
+        request.working_set.bytes = BYTES_KEPT;
+    AUTO(block_release) struct block *plain = block_get(&request, decompress, block, error);
+    if (!plain)
         return false;
-    memcpy(out, block->plain + offset, size);
+    memcpy(out, plain->bytes.data + offset, size);
     return true;
 }
 
 static void release_block(void *block)
 {
-    HOLD(&cache_lock);
-    for (size_t slot = 0; slot < COUNT_OF(cache); slot++)
-        if (cache[slot] == block)
-            forget(slot);
+    blocks_forget(&plain_blocks, block);
 }
 
 static bool read_plain_size(struct region compressed, size_t *size, struct error *error)

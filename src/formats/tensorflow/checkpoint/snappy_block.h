@@ -3,7 +3,7 @@
 
 #include "formats/protobuf/wire.h"
 
-/* No byte of such a block can be reached without the rest, so the few that were read last are kept
- * decompressed, for the whole process. The source lives until the arena is freed. */
+/* No byte of such a block can be reached without the rest, so it goes through the block cache. The
+ * source lives until the arena is freed. */
 const struct source *snappy_block_open(struct region compressed, struct arena *arena,
                                        struct error *error);

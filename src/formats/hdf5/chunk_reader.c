@@ -1,0 +1,102 @@
+#include "formats/hdf5/chunk_reader.h"
+
+#include "archive/spool.h"
+#include "base/interrupt.h"
+#include "base/thread.h"
+
+#include <inttypes.h>
+
+struct kept_chunks {
+    struct block_group in_memory;
+    pthread_mutex_t spool_lock;
+    struct spool spool;
+};
+
+static void kept_chunks_free(void *object)
+{
+    struct kept_chunks *kept = object;
+    blocks_forget(&kept->in_memory, kept);
+    spool_free(&kept->spool);
+}
+
+struct kept_chunks *kept_chunks_new(struct arena *arena, struct error *error)
+{
+    struct kept_chunks *kept = ARENA_NEW(arena, struct kept_chunks, 1, error);
+    if (!kept)
+        return NULL;
+    kept->spool_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    return arena_defer(arena, kept_chunks_free, kept, error) ? kept : NULL;
+}
+
+bool chunk_decode(struct chunk_reader reader, const struct chunk *chunk, struct buffer *bytes,
+                  struct error *error)
+{
+    const struct chunk_record *record = &chunk->record;
+    char *stored = buffer_room(bytes, record->size);
+    if (!keep_going(error) || !buffer_ok(bytes, error) ||
+        !source_read(reader.source, record->offset, stored, record->size, error))
+        return false;
+    bytes->size = record->size;
+    enum unfiltered outcome =
+        pipeline_undo(reader.pipeline, record->skipped_filters, reader.verifies, bytes);
+    if (outcome == UNFILTERED_NO_MEMORY)
+        return fail_memory(error);
+    bool is_checksum = outcome == UNFILTERED_BAD_CHECKSUM;
+    return outcome == UNFILTERED_WELL ||
+           fail(error, is_checksum ? ERROR_CHECKSUM : ERROR_DAMAGED,
+                "%s is damaged: the chunk at byte %" PRIu64 " %s; " COPY_AGAIN, reader.source->path,
+                record->offset, is_checksum ? "fails its Fletcher-32 checksum" : "does not decode");
+}
+
+struct decoding {
+    struct chunk_reader reader;
+    const struct chunk *chunk;
+};
+
+static bool decode_block(void *context, struct block *block, struct error *error)
+{
+    const struct decoding *decoding = context;
+    return chunk_decode(decoding->reader, decoding->chunk, &block->bytes, error);
+}
+
+struct block *chunk_get(struct chunk_reader reader, const struct chunk *chunk, struct error *error)
+{
+    struct decoding decoding = {.reader = reader, .chunk = chunk};
+    /* Its offset would not do as the number: two tensors may name one place with other filters. */
+    struct block_request request = {.group = &reader.kept->in_memory,
+                                    .working_set.bytes = CHUNK_WORKING_SET,
+                                    .owner = reader.kept,
+                                    .number = (uintptr_t)chunk,
+                                    .size = reader.pipeline->chunk_size};
+    return block_get(&request, decode_block, &decoding, error);
+}
+
+static uint64_t spool_end_of(struct kept_chunks *kept, const struct chunk *chunk)
+{
+    HOLD(&kept->spool_lock);
+    return chunk->spool_end;
+}
+
+static void spool_chunk(struct kept_chunks *kept, struct chunk *chunk, struct span bytes)
+{
+    HOLD(&kept->spool_lock);
+    if (!chunk->spool_end && spool_append(&kept->spool, bytes))
+        chunk->spool_end = kept->spool.size;
+}
+
+bool chunk_read_part(struct chunk_reader reader, struct chunk *chunk, size_t offset, char *out,
+                     size_t size, struct error *error)
+{
+    size_t chunk_size = reader.pipeline->chunk_size;
+    if (!reader.pipeline->count && chunk->record.size == chunk_size)
+        return source_read(reader.source, chunk->record.offset + offset, out, size, error);
+    uint64_t end = spool_end_of(reader.kept, chunk);
+    if (end && spool_read(&reader.kept->spool, end - chunk_size + offset, out, size))
+        return true;
+    AUTO(buffer_free) struct buffer bytes = {0};
+    if (!chunk_decode(reader, chunk, &bytes, error))
+        return false;
+    memcpy(out, bytes.data + offset, size);
+    spool_chunk(reader.kept, chunk, buffer_span(&bytes));
+    return true;
+}
