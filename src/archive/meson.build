@@ -12,6 +12,7 @@ core_sources += files(
   'tar.c',
   'tar_header.c',
   'zip.c',
+  'zip_checksum.c',
   'zip_records.c',
   'zip_salvage.c',
 )

@@ -1,9 +1,9 @@
 #include "archive/zip.h"
 
 #include "archive/inflated.h"
+#include "archive/zip_checksum.h"
 #include "archive/zip_records.h"
 #include "archive/zip_salvage.h"
-#include "io/crc32_check.h"
 #include "io/reader.h"
 #include "io/slice.h"
 
@@ -187,7 +187,7 @@ static const struct source *open_member(const struct archive *archive,
     /* A writer that is told to skip the checksum, as PyTorch can be, leaves 0. */
     if (!source || (!member->crc32 && member->size))
         return source;
-    return crc32_check_attach(source, member->crc32, arena, error) ? source : NULL;
+    return zip_checksum_attach(source, member->crc32, arena, error) ? source : NULL;
 }
 
 static bool read_members(struct member_list *list, struct reader *reader)

@@ -1,7 +1,5 @@
 core_sources += files(
   'block_cache.c',
-  'coverage.c',
-  'crc32_check.c',
   'digests.c',
   'file.c',
   'file_state.c',
@@ -9,6 +7,7 @@ core_sources += files(
   'listing.c',
   'read_ahead.c',
   'reader.c',
+  'running_crc.c',
   'slice.c',
   'source.c',
 )

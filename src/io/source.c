@@ -87,8 +87,8 @@ bool source_distrust(struct source *source, struct arena *arena, struct error *e
     return true;
 }
 
-bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
-                   struct error *error)
+bool source_crc(const struct source *source, crc_extender *extend, uint64_t offset, uint64_t size,
+                uint32_t *crc, struct error *error)
 {
     size_t step = MIN(size, 120 * KIB);
     AUTO(free_pointer) char *chunk = malloc(step + 1);
@@ -98,9 +98,15 @@ bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, 
         step = MIN(step, size - done);
         if (!keep_going(error) || !source_read(source, offset + done, chunk, step, error))
             return false;
-        *crc = crc32c(*crc, chunk, step);
+        *crc = extend(*crc, chunk, step);
     }
     return true;
+}
+
+bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
+                   struct error *error)
+{
+    return source_crc(source, crc32c, offset, size, crc, error);
 }
 
 mode_t closed_to(const struct stat *original)

@@ -94,7 +94,12 @@ bool source_verify(const struct source *source, struct error *error);
  */
 bool source_distrust(struct source *source, struct arena *arena, struct error *error);
 
-/* Extends `*crc` by a range of any size. */
+/* The checksum of what gave `crc`, followed by the data. */
+typedef uint32_t crc_extender(uint32_t crc, const void *data, size_t size);
+
+/* Each extends `*crc` by a range of any size. */
+bool source_crc(const struct source *source, crc_extender *extend, uint64_t offset, uint64_t size,
+                uint32_t *crc, struct error *error);
 bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
                    struct error *error);
 

@@ -1,7 +1,7 @@
 /* Archives under damage, and their checksums under any order of reads. */
 #include "archive/gzip.h"
 #include "archive/zip.h"
-#include "io/crc32_check.h"
+#include "archive/zip_checksum.h"
 
 #include "support/check.h"
 #include "support/files.h"
@@ -134,7 +134,7 @@ static void whoever_reads_all_of_a_member_verifies_it(void **state)
         uint32_t crc = (uint32_t)crc32(0, (const Bytef *)data, sizeof data);
         bool is_sound = round % 2;
         ((unsigned char *)data)[random_below(sizeof data)] ^= !is_sound;
-        assert_succeeds(crc32_check_attach(&source, crc, &arena, &error));
+        assert_succeeds(zip_checksum_attach(&source, crc, &arena, &error));
         assert_int_equal(read_all_in_any_order(&source, random_length(256)), is_sound);
         assert_int_equal(region_read(whole_of(&source), 0, &(char){0}, 1, VERIFY_AS_READ, &error),
                          is_sound);

@@ -3,7 +3,7 @@
 #include "base/crc32c.h"
 #include "base/escape.h"
 #include "base/thread.h"
-#include "io/coverage.h"
+#include "io/running_crc.h"
 
 #include <inttypes.h>
 
@@ -200,9 +200,13 @@ static bool open_piece(struct open_piece *open, struct piece *piece, struct erro
     return true;
 }
 
-static void *new_coverage(const void *piece, struct arena *arena, struct error *error)
+static void *new_running_crc(const void *subject, struct arena *arena, struct error *error)
 {
-    return ARENA_NEW(arena, struct coverage, 1, error);
+    const struct piece *piece = subject;
+    struct running_crc *running = ARENA_NEW(arena, struct running_crc, 1, error);
+    if (running)
+        running_crc_start(running, &crc32c_kind, piece->size);
+    return running;
 }
 
 static bool account_for(struct piece *piece, uint64_t offset, const char *bytes, size_t size,
@@ -212,18 +216,15 @@ static bool account_for(struct piece *piece, uint64_t offset, const char *bytes,
         return refuse_if_damaged(piece, error);
     if (size == piece->size)
         return record_checksum(piece, crc32c(0, bytes, size), error);
-    struct coverage *coverage = memo_get(piece->tensor->set->memo, new_coverage, piece, error);
-    if (!coverage)
+    struct running_crc *running = memo_get(piece->tensor->set->memo, new_running_crc, piece, error);
+    if (!running)
         return false;
-    uint32_t crc;
-    switch (coverage_add(coverage, piece->size, offset, bytes, size, &crc)) {
-    case COVERAGE_WHOLE:
-        return record_checksum(piece, crc, error);
-    case COVERAGE_UNSURE:
-        return verify_once(piece, NULL, error);
-    default:
+    struct crc_progress progress = running_crc_add(running, offset, bytes, size);
+    if (progress.is_whole)
+        return record_checksum(piece, progress.crc, error);
+    if (progress.surely_unread)
         return true;
-    }
+    return verify_once(piece, NULL, error);
 }
 
 static bool read_stored(const struct piece *piece, const struct source *source, uint64_t offset,
