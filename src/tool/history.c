@@ -4,9 +4,9 @@
 #include "base/real.h"
 #include "output/output.h"
 #include "tool/command.h"
-#include "tool/history_plot.h"
-#include "tool/history_report.h"
 #include "tool/progress.h"
+#include "view/history_plot.h"
+#include "view/history_report.h"
 #include "view/tsv.h"
 
 #include <fcntl.h>

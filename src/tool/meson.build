@@ -8,8 +8,6 @@ tool_sources = files(
   'diff_signatures.c',
   'edit.c',
   'history.c',
-  'history_plot.c',
-  'history_report.c',
   'info.c',
   'ls.c',
   'main.c',
@@ -19,6 +17,4 @@ tool_sources = files(
   'operand.c',
   'progress.c',
   'signals.c',
-  'source_guard.c',
-  'walk.c',
 )

@@ -1,5 +1,6 @@
 core_sources += files(
   'collection.c',
+  'copy.c',
   'families.c',
   'latest.c',
   'layout.c',
@@ -9,6 +10,8 @@ core_sources += files(
   'place.c',
   'resolve.c',
   'snapshot.c',
+  'source_guard.c',
   'source_names.c',
   'tree.c',
+  'walk.c',
 )

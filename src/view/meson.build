@@ -3,6 +3,8 @@ core_sources += files(
   'dot.c',
   'export.c',
   'graph_files.c',
+  'history_plot.c',
+  'history_report.c',
   'layer_files.c',
   'metadata.c',
   'node_files.c',

@@ -1,4 +1,4 @@
-#include "tool/history_report.h"
+#include "view/history_report.h"
 
 #include "base/escape.h"
 #include "base/real.h"

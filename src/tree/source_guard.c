@@ -1,4 +1,4 @@
-#include "tool/source_guard.h"
+#include "tree/source_guard.h"
 
 #include "base/interrupt.h"
 #include "base/path.h"
@@ -20,7 +20,7 @@ static int identity_order(const void *a, const void *b)
 
 struct source_guard source_guard_of(struct tree *tree, const char *source)
 {
-    return (struct source_guard){tree, source, PTHREAD_MUTEX_INITIALIZER};
+    return (struct source_guard){.tree = tree, .source = source, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void source_guard_free(struct source_guard *guard)
@@ -31,7 +31,7 @@ void source_guard_free(struct source_guard *guard)
 
 static void add_identity(struct source_guard *guard, dev_t device, ino_t inode)
 {
-    struct identity identity = {device, inode};
+    struct identity identity = {.device = device, .inode = inode};
     BUFFER_PUSH(&guard->files, identity);
 }
 
@@ -85,7 +85,8 @@ static bool add_given_path(struct source_guard *guard, struct error *error)
         else if (stat(path, &status) == 0)
             add_identity(guard, status.st_dev, status.st_ino);
     }
-    return (guard->folder = path_absolute(folder, &guard->arena, error));
+    guard->folder = path_absolute(folder, &guard->arena, error);
+    return guard->folder;
 }
 
 static bool learn_source(struct source_guard *guard, struct error *error)
@@ -101,12 +102,13 @@ static bool learn_source(struct source_guard *guard, struct error *error)
         return false;
     sort_items(guard->files.data, BUFFER_COUNT(&guard->files, struct identity),
                sizeof(struct identity), identity_order);
-    return (guard->is_known = true);
+    guard->is_known = true;
+    return true;
 }
 
 static bool is_listed(const struct source_guard *guard, const struct stat *status)
 {
-    struct identity wanted = {status->st_dev, status->st_ino};
+    struct identity wanted = {.device = status->st_dev, .inode = status->st_ino};
     return guard->files.size &&
            bsearch(&wanted, guard->files.data, BUFFER_COUNT(&guard->files, struct identity),
                    sizeof wanted, identity_order);

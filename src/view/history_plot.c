@@ -1,7 +1,7 @@
-#include "tool/history_plot.h"
+#include "view/history_plot.h"
 
 #include "base/real.h"
-#include "tool/history_report.h"
+#include "view/history_report.h"
 #include "view/svg.h"
 
 #include <math.h>
