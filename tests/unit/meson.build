@@ -11,6 +11,7 @@ unit_support = static_library('unit-support',
 # True for those that are worth running under ThreadSanitizer.
 unit_tests = {
   'archives': true,
+  'block_cache': true,
   'concurrency': true,
   'crc32c': false,
   'escape': false,
