@@ -3,22 +3,22 @@
 #include "base/interrupt.h"
 #include "base/thread.h"
 
-#define BUCKET_BITS 14
+#define BUCKETS 32768
 #define LEAST_KEPT 2 /* of a group, however large: a comparison reads two blocks in turn */
 
 LIST_HEAD(block_list, block);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t fill_ended = PTHREAD_COND_INITIALIZER;
-static struct block_list buckets[1 << BUCKET_BITS];
+static struct block_list buckets[BUCKETS];
 static TAILQ_HEAD(, block) all_blocks = TAILQ_HEAD_INITIALIZER(all_blocks); /* oldest first */
 static size_t all_bytes;
 
+/* Blocks that follow each other get buckets that do, which spares the processor's cache. */
 static struct block_list *bucket_of(const void *owner, uint64_t number)
 {
-    const uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    uint64_t hash = ((uintptr_t)owner * golden_ratio + number) * golden_ratio;
-    return &buckets[hash >> (64 - BUCKET_BITS)];
+    uint64_t first = (uintptr_t)owner * 0x9E3779B97F4A7C15 >> 32;
+    return &buckets[(first + number + number / BUCKETS) % BUCKETS];
 }
 
 static struct block *find(const struct block_request *request)
@@ -66,9 +66,8 @@ static void free_dropped(struct block_list *dropped)
     }
 }
 
-static bool is_past_working_set(const struct block_group *group)
+static bool is_past_working_set(const struct block_group *group, struct working_set most)
 {
-    struct working_set most = group->working_set;
     bool is_too_large = most.bytes && group->bytes > most.bytes;
     bool are_too_many = most.blocks && group->count > most.blocks;
     return is_too_large || are_too_many;
@@ -79,15 +78,20 @@ static bool may_evict(const struct block *block)
     return !block->users && block->group->count > LEAST_KEPT;
 }
 
-static void evict(struct block_group *group, struct block_list *dropped)
+static void trim_to_working_set(struct block_group *group, struct working_set most,
+                                struct block_list *dropped)
 {
     struct block *block = TAILQ_FIRST(&group->blocks);
-    for (struct block *next; block && is_past_working_set(group); block = next) {
+    for (struct block *next; block && is_past_working_set(group, most); block = next) {
         next = TAILQ_NEXT(block, in_group);
         if (may_evict(block))
             drop(block, dropped);
     }
-    block = TAILQ_FIRST(&all_blocks);
+}
+
+static void trim_to_budget(struct block_list *dropped)
+{
+    struct block *block = TAILQ_FIRST(&all_blocks);
     for (struct block *next; block && all_bytes > BLOCK_BUDGET; block = next) {
         next = TAILQ_NEXT(block, in_cache);
         if (may_evict(block))
@@ -95,14 +99,18 @@ static void evict(struct block_group *group, struct block_list *dropped)
     }
 }
 
-/* Spent blocks are at the front of their group. */
-static void drop_spent(struct block_group *group, struct block_list *dropped)
+/* Spent blocks are at the front of their group. Those after one of the right size stay, so that
+ * later blocks can have their memory. */
+static void drop_spent(struct block_group *group, size_t size, struct block_list *dropped)
 {
     struct block *block = TAILQ_FIRST(&group->blocks);
     for (struct block *next; block && block->is_spent; block = next) {
         next = TAILQ_NEXT(block, in_group);
-        if (!block->users)
-            drop(block, dropped);
+        if (block->users)
+            continue;
+        drop(block, dropped);
+        if (block->size == size)
+            return;
     }
 }
 
@@ -126,9 +134,9 @@ static struct block *insert(const struct block_request *request, struct block_li
     all_bytes += cost_of(block);
     group->bytes += cost_of(block);
     group->count++;
-    group->working_set = request->working_set;
-    drop_spent(group, dropped);
-    evict(group, dropped);
+    drop_spent(group, block->size, dropped);
+    trim_to_working_set(group, request->working_set, dropped);
+    trim_to_budget(dropped);
     return block;
 }
 
@@ -231,7 +239,7 @@ void block_release(struct block **block)
     AUTO(free_dropped) struct block_list dropped = {0};
     HOLD(&lock);
     (*block)->users--;
-    evict((*block)->group, &dropped);
+    trim_to_budget(&dropped);
     *block = NULL;
 }
 

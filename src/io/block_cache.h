@@ -9,8 +9,8 @@
 /* Only blocks that are in use, and the last two of each group, can take the cache past this. */
 #define BLOCK_BUDGET (512 * MIB)
 
-/* How much a way of reading comes back to. Keeping more would only take memory, so a group stays
- * within this even if the budget has room. Zero sets no bound. */
+/* How much a way of reading comes back to. Keeping more would only take memory, so a new block
+ * trims its group to this even if the budget has room. Zero sets no bound. */
 struct working_set {
     size_t bytes;
     size_t blocks;
@@ -21,7 +21,6 @@ struct block_group {
     TAILQ_HEAD(, block) blocks; /* oldest first */
     size_t count;
     size_t bytes;
-    struct working_set working_set; /* as the newest block's request gave it */
 };
 
 struct block {

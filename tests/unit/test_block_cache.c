@@ -314,7 +314,7 @@ static void threads_that_evict_each_other_get_the_right_blocks(void **state)
     for (size_t i = 0; i < THREADS; i++)
         assert_true(readers[i].has_read);
     assert_int_equal(group.bytes, 0);
-    assert_in_range(other_group.count, 1, 4);
+    assert_in_range(other_group.count, 1, THREADS);
 }
 
 int main(void)

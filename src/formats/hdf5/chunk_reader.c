@@ -66,7 +66,7 @@ struct block *chunk_get(struct chunk_reader reader, const struct chunk *chunk, s
     struct block_request request = {.group = &reader.kept->in_memory,
                                     .working_set.bytes = CHUNK_WORKING_SET,
                                     .owner = reader.kept,
-                                    .number = (uintptr_t)chunk,
+                                    .number = (uintptr_t)chunk / sizeof *chunk,
                                     .size = reader.pipeline->chunk_size};
     return block_get(&request, decode_block, &decoding, error);
 }

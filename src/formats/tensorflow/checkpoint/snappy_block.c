@@ -23,6 +23,7 @@ struct snappy_block {
 };
 
 static struct block_group plain_blocks;
+static atomic_size_t readers; /* threads that are getting a block now */
 
 static bool fail_malformed(struct region compressed, struct error *error)
 {
@@ -37,8 +38,8 @@ static bool decompress(void *context, struct block *plain, struct error *error)
     struct region from = block->compressed;
     size_t size = block->source.size;
     block->decompressions++;
-    AUTO(free_pointer) char *compressed = malloc(from.size);
     char *room = buffer_room(&plain->bytes, size);
+    AUTO(free_pointer) char *compressed = malloc(from.size);
     if (!compressed || !room)
         return fail_memory(error);
     if (!source_read(from.source, from.offset, compressed, from.size, error))
@@ -50,17 +51,27 @@ static bool decompress(void *context, struct block *plain, struct error *error)
     return true;
 }
 
+/* A comparison reads two blocks in turn on each of its threads. */
+static struct working_set working_set_of(const struct snappy_block *block, size_t reader_count)
+{
+    struct working_set working_set = {.blocks = BLOCKS_KEPT};
+    size_t two_blocks = 2 * (block->source.size + KIB); /* with room for their bookkeeping */
+    if (block->decompressions + 1 < THRASHING_DECOMPRESSIONS)
+        working_set.bytes = MAX(BYTES_KEPT, reader_count * two_blocks);
+    return working_set;
+}
+
 static bool read_block(const struct source *source, uint64_t offset, void *out, size_t size,
                        struct error *error)
 {
     struct snappy_block *block = (struct snappy_block *)source;
+    size_t reader_count = ++readers;
     struct block_request request = {.group = &plain_blocks,
-                                    .working_set.blocks = BLOCKS_KEPT,
+                                    .working_set = working_set_of(block, reader_count),
                                     .owner = block,
                                     .size = source->size};
-    if (block->decompressions + 1 < THRASHING_DECOMPRESSIONS)
-        request.working_set.bytes = BYTES_KEPT;
     AUTO(block_release) struct block *plain = block_get(&request, decompress, block, error);
+    readers--;
     if (!plain)
         return false;
     memcpy(out, plain->bytes.data + offset, size);
