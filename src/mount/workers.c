@@ -102,7 +102,8 @@ static void supervise(struct pool *pool)
 
 bool workers_run(struct fuse_session *session, size_t most_threads, struct error *error)
 {
-    struct pool pool = {session, MIN(MAX(most_threads, 1), MOST_WORKERS),
+    struct pool pool = {.session = session,
+                        .most = MIN(MAX(most_threads, 1), MOST_WORKERS),
                         .lock = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&pool.news, 0, 0);
     bool started = add_worker(&pool, READY_WORKERS) || fail_memory(error);

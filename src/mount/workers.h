@@ -1,5 +1,6 @@
 /* The threads that take requests from the kernel. libfuse's own loop ends the mount when a new
- * thread finds no memory for its buffer; here that thread waits, and the others go on. */
+ * thread finds no memory for its buffer; here that thread waits, and the others go on.
+ * test_a_new_worker_that_gets_no_buffer_does_not_end_the_mount fails with libfuse's loop. */
 #pragma once
 
 #include "base/error.h"

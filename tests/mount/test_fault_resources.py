@@ -1,4 +1,5 @@
 """Descriptors or memory run out: requests may fail, but never lie, and the mount recovers."""
+import concurrent.futures
 import contextlib
 import errno
 import os
@@ -138,3 +139,19 @@ def test_the_mount_recovers_from_a_lack_of_memory(large_graph, flags, options, m
                 numbers |= refusals(m / model, expected, files)
         assert numbers == {errno.ENOMEM}, m.stderr
         assert refusals(m / model, expected, files) == set()
+
+
+@needs_plain_allocator
+def test_a_new_worker_that_gets_no_buffer_does_not_end_the_mount(tmp_path):
+    """There is room for more threads, but not for the MiB that each reads requests into."""
+    values = np.arange(8 * MIB, dtype=np.uint32)
+    write_bundle(tmp_path / "ckpt", {"a": values})
+    environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
+    with mount(tmp_path / "ckpt", wrapper=["prlimit", f"--stack={MIB // 4}"], env=environment) as m:
+        path = m / "variables/a/value.raw"
+        assert path.stat().st_size == values.nbytes
+        with limited(m.pid, resource.RLIMIT_AS, mapped_bytes(m.pid) + MIB - MIB // 8):
+            with concurrent.futures.ThreadPoolExecutor(16) as pool:
+                for _ in range(64):
+                    pool.submit(path.read_bytes)
+        assert path.read_bytes() == values.tobytes()
