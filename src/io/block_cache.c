@@ -192,6 +192,13 @@ struct block *block_get(const struct block_request *request, block_filler *fill,
     return block;
 }
 
+bool block_is_being_filled(const struct block_request *request)
+{
+    HOLD(&lock);
+    const struct block *block = find(request);
+    return block && !block->is_filled;
+}
+
 void block_add(const struct block_request *request, struct buffer *bytes)
 {
     AUTO(free_dropped) struct block_list dropped = {0};

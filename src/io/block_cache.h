@@ -56,6 +56,9 @@ typedef bool block_filler(void *context, struct block *block, struct error *erro
 struct block *block_get(const struct block_request *request, block_filler *fill, void *context,
                         struct error *error);
 
+/* Whether block_get would have to wait now, for a thread that has other work to do first. */
+bool block_is_being_filled(const struct block_request *request);
+
 /* Adds a block that was made elsewhere, for block_choose to find. It takes over the bytes, unless
  * memory runs out. */
 void block_add(const struct block_request *request, struct buffer *bytes);

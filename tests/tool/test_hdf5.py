@@ -229,3 +229,11 @@ def test_chunks_that_run_down_columns_are_not_all_held(tmp_path, compression):
         held = peak_resident_bytes(process.pid)
         assert process.stdout.read() == values.tobytes()[-MIB:]
     assert held < values.nbytes // 2 or os.environ.get("SMFS_SANITIZER")
+
+
+def test_threads_that_share_a_row_of_chunks_each_get_all_of_it(tmp_path):
+    values = np.arange(1 << 22, dtype="u4").reshape(2048, 2048)
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file.create_dataset("w", data=values, chunks=(1024, 64), compression="gzip")
+    smtool("cp", tmp_path / "m.h5", "variables/w/value.raw", tmp_path / "w.raw")
+    assert (tmp_path / "w.raw").read_bytes() == values.tobytes()

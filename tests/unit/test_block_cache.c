@@ -252,6 +252,8 @@ static void one_thread_fills_and_holds_up_only_those_that_want_the_block(void **
     AUTO(close_owner) struct owner quick = {.group = &group, .working_set.blocks = 2};
     struct reader readers[THREADS] = {0};
     start_readers(readers, &slow);
+    struct block_request request = request_for(&slow, 0);
+    assert_true(block_is_being_filled(&request));
     read_blocks(&quick, 0, 10);
     readers[THREADS - 1].gives_up = true;
     pthread_join(readers[THREADS - 1].thread, NULL);
@@ -262,6 +264,7 @@ static void one_thread_fills_and_holds_up_only_those_that_want_the_block(void **
         assert_true(readers[i].has_read);
     }
     assert_int_equal(slow.fills, 1);
+    assert_false(block_is_being_filled(&request));
 }
 
 static void a_thread_that_waits_takes_over_a_failed_fill(void **state)

@@ -59,16 +59,27 @@ static bool decode_block(void *context, struct block *block, struct error *error
     return chunk_decode(decoding->reader, decoding->chunk, &block->bytes, error);
 }
 
+static struct block_request request_for(struct chunk_reader reader, const struct chunk *chunk)
+{
+    /* Its offset would not do as the number: two tensors may name one place with other filters. */
+    return (struct block_request){.group = &reader.kept->in_memory,
+                                  .working_set.bytes = CHUNK_WORKING_SET,
+                                  .owner = reader.kept,
+                                  .number = (uintptr_t)chunk / sizeof *chunk,
+                                  .size = reader.pipeline->chunk_size};
+}
+
 struct block *chunk_get(struct chunk_reader reader, const struct chunk *chunk, struct error *error)
 {
     struct decoding decoding = {.reader = reader, .chunk = chunk};
-    /* Its offset would not do as the number: two tensors may name one place with other filters. */
-    struct block_request request = {.group = &reader.kept->in_memory,
-                                    .working_set.bytes = CHUNK_WORKING_SET,
-                                    .owner = reader.kept,
-                                    .number = (uintptr_t)chunk / sizeof *chunk,
-                                    .size = reader.pipeline->chunk_size};
+    struct block_request request = request_for(reader, chunk);
     return block_get(&request, decode_block, &decoding, error);
+}
+
+bool chunk_is_busy(struct chunk_reader reader, const struct chunk *chunk)
+{
+    struct block_request request = request_for(reader, chunk);
+    return block_is_being_filled(&request);
 }
 
 static uint64_t spool_end_of(struct kept_chunks *kept, const struct chunk *chunk)

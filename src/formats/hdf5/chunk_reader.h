@@ -32,6 +32,9 @@ bool chunk_decode(struct chunk_reader reader, const struct chunk *chunk, struct 
 /* All of a chunk, from the block cache, to be released. */
 struct block *chunk_get(struct chunk_reader reader, const struct chunk *chunk, struct error *error);
 
+/* Whether another thread is decoding it for chunk_get. */
+bool chunk_is_busy(struct chunk_reader reader, const struct chunk *chunk);
+
 /* Copies a range of a chunk. For more chunks than fit in memory: they are kept on disk. */
 bool chunk_read_part(struct chunk_reader reader, struct chunk *chunk, size_t offset, char *out,
                      size_t size, struct error *error);

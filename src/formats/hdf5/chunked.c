@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define TILE_BYTES (8 * MIB)
+#define LEAST_POSTPONED (4 * KIB) /* a smaller chunk is soon decoded */
 
 struct chunked {
     struct chunk_grid grid;
@@ -127,7 +128,12 @@ static int number_order(const void *number, const void *chunk)
     return ORDER(*(const uint64_t *)number, ((const struct chunk *)chunk)->record.number);
 }
 
-static bool read_cell(struct overlap_copy copy, struct error *error)
+struct cell {
+    int64_t index[HDF5_MAX_RANK];
+};
+
+/* Given a list, it puts the cell there rather than wait for a chunk that another thread decodes. */
+static bool read_cell(struct overlap_copy copy, struct buffer *postponed, struct error *error)
 {
     const struct chunked *stored = copy.stored;
     uint64_t number = 0;
@@ -143,10 +149,34 @@ static bool read_cell(struct overlap_copy copy, struct error *error)
     }
     if (stored->is_wide)
         return copy_from_part(&copy, chunk, error);
+    bool is_slow = stored->grid.pipeline.chunk_size >= LEAST_POSTPONED;
+    if (postponed && is_slow && chunk_is_busy(reader_of(stored), chunk)) {
+        buffer_add(postponed, copy.cell, sizeof(struct cell));
+        return buffer_ok(postponed, error);
+    }
     AUTO(block_release) struct block *decoded = chunk_get(reader_of(stored), chunk, error);
     if (!decoded)
         return false;
     copy_rows(&copy, decoded->bytes.data);
+    return true;
+}
+
+/* Threads that need the same chunks each decode some, and come back for the others. */
+static bool read_cells(struct overlap_copy copy, const struct box *cells, struct error *error)
+{
+    AUTO(buffer_free) struct buffer postponed = {0};
+    struct cell cell;
+    memcpy(cell.index, cells->start, sizeof cell.index);
+    copy.cell = cell.index;
+    do {
+        if (!read_cell(copy, &postponed, error))
+            return false;
+    } while (advance(cell.index, cells, copy.stored->shape.rank));
+    for (size_t i = 0; i < BUFFER_COUNT(&postponed, struct cell); i++) {
+        copy.cell = BUFFER_ITEMS(&postponed, struct cell)[i].index;
+        if (!read_cell(copy, NULL, error))
+            return false;
+    }
     return true;
 }
 
@@ -172,20 +202,15 @@ static bool read_boxes(const struct chunked *stored, uint64_t first, size_t coun
     const struct chunk_grid *grid = &stored->grid;
     for (size_t done = 0; done < count;) {
         struct box wanted, cells;
-        int64_t cell[HDF5_MAX_RANK];
-        struct overlap_copy copy = {.stored = stored,
-                                    .cell = cell,
-                                    .wanted = &wanted,
-                                    .out = out + done * grid->pipeline.element_size};
+        struct overlap_copy copy = {
+            .stored = stored, .wanted = &wanted, .out = out + done * grid->pipeline.element_size};
         done += box_from(stored->shape, first + done, count - done, &wanted);
         for (int axis = 0; axis < stored->shape.rank; axis++) {
-            cell[axis] = cells.start[axis] = wanted.start[axis] / grid->chunk_dims[axis];
+            cells.start[axis] = wanted.start[axis] / grid->chunk_dims[axis];
             cells.end[axis] = (int64_t)divide_up(wanted.end[axis], grid->chunk_dims[axis]);
         }
-        do {
-            if (!read_cell(copy, error))
-                return false;
-        } while (advance(cell, &cells, stored->shape.rank));
+        if (!read_cells(copy, &cells, error))
+            return false;
     }
     return true;
 }
