@@ -59,7 +59,11 @@ bool sketch_layers(struct sketch *sketch, const struct model *model)
         for (size_t n = 0; n < layer->input_count; n++) {
             const struct named_box *from =
                 span_search(layer->inputs[n], boxes, layers->count, sizeof *boxes);
-            sketch_connect(sketch, from ? from->box : NO_BOX, i + 1);
+            /* The input of a nested model is only where the outer one goes on. */
+            if (from && layer->is_input && layer->input_count == 1)
+                sketch_merge(sketch, i + 1, from->box);
+            else if (from)
+                sketch_connect(sketch, from->box, i + 1);
         }
     }
     return true;

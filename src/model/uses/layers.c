@@ -319,6 +319,8 @@ static void follow_product_of_data(struct flow *flow, uint32_t number, const str
         step->stage = STAGE_STATISTIC;
     else if (a->action == ACTION_SIGMOID && b->action == ACTION_TANH)
         step->state = number;
+    else if (a->action == ACTION_SIGMOID && step->action == ACTION_MULTIPLY)
+        step->state = b->state; /* a GRU may reset its state before the kernel takes it */
 }
 
 static void follow_arithmetic(struct flow *flow, uint32_t number, const struct operation *operation)
