@@ -56,7 +56,8 @@ def subgraph(nodes: Iterable[bytes], inputs: Iterable[str], outputs: Iterable[st
     return wire.repeated(1, nodes) + wire.repeated(11, ports[0]) + wire.repeated(12, ports[1])
 
 
-def function(name: str, nodes: Iterable[bytes], domain: str = "local", inputs: Sequence[str] = ("in",)) -> bytes:
+def function(name: str, nodes: Iterable[bytes], domain: str = "local",
+             inputs: Sequence[str] = ("in",)) -> bytes:
     """Its result is `out`. It follows a model."""
     return wire.delimited(25, wire.delimited(1, name) + wire.repeated(4, inputs) + wire.delimited(5, "out")
                           + wire.repeated(7, nodes) + wire.delimited(10, domain))
