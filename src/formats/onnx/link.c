@@ -12,6 +12,7 @@ struct named_value {
 struct scope {
     struct named_value *values; /* by name */
     size_t value_count;
+    struct names outputs;
     struct buffer captures;
 };
 
@@ -41,10 +42,10 @@ static struct body *body_at(const struct onnx_linker *linker, uint32_t number)
     return &linker->base.links->bodies[number];
 }
 
-/* The names of a body's inputs or outputs, in order. */
-static void list_ports(struct onnx_linker *linker, uint32_t number, enum side side,
-                       struct buffer *names)
+/* The names of a body's inputs or outputs, in order. None if the reader fails. */
+static struct names list_ports(struct onnx_linker *linker, uint32_t number, enum side side)
 {
+    AUTO(buffer_free) struct buffer names = {0};
     struct linker *base = &linker->base;
     const struct onnx_body *body = onnx_body_at(linker->model, number);
     struct wire message = wire_on(&base->reader, body->region);
@@ -52,10 +53,12 @@ static void list_ports(struct onnx_linker *linker, uint32_t number, enum side si
     for (struct wire port; wire_next_body(&message, field, &port) && linker_spend(base);) {
         struct span name =
             wire_keep_name(body->is_function ? port : wire_find(port, VALUE_NAME), base->arena);
-        BUFFER_PUSH(names, name);
+        BUFFER_PUSH(&names, name);
     }
+    struct names ports = {.count = BUFFER_COUNT(&names, struct span)};
     if (!base->reader.failed)
-        reader_require(&base->reader, buffer_ok(names, base->reader.error));
+        ports.items = arena_adopt(base->arena, &names, base->reader.error);
+    return reader_require(&base->reader, ports.items) ? ports : (struct names){0};
 }
 
 static void define(struct buffer *values, struct span name, uint32_t vertex, size_t index)
@@ -67,18 +70,16 @@ static void define(struct buffer *values, struct span name, uint32_t vertex, siz
 
 static void outline_body(struct onnx_linker *linker, uint32_t number)
 {
-    AUTO(buffer_free) struct buffer inputs = {0};
-    AUTO(buffer_free) struct buffer outputs = {0};
     AUTO(buffer_free) struct buffer values = {0};
     struct linker *base = &linker->base;
     struct body *body = body_at(linker, number);
-    list_ports(linker, number, SIDE_INPUTS, &inputs);
-    list_ports(linker, number, SIDE_OUTPUTS, &outputs);
-    if (!linker_outline(base, body, (uint32_t)BUFFER_COUNT(&inputs, struct span),
-                        (uint32_t)BUFFER_COUNT(&outputs, struct span)))
+    struct scope *scope = &linker->scopes[number];
+    struct names inputs = list_ports(linker, number, SIDE_INPUTS);
+    scope->outputs = list_ports(linker, number, SIDE_OUTPUTS);
+    if (!linker_outline(base, body, (uint32_t)inputs.count, (uint32_t)scope->outputs.count))
         return;
-    for (uint32_t i = 0; i < body->argument_count; i++) {
-        struct span name = BUFFER_ITEMS(&inputs, struct span)[i];
+    for (uint32_t i = 0; i < inputs.count; i++) {
+        struct span name = inputs.items[i];
         /* Old models had to list every initializer as an input. */
         if (number || !onnx_constant(linker->model, 0, name))
             define(&values, name, argument_vertex(body, i), 0);
@@ -88,7 +89,6 @@ static void outline_body(struct onnx_linker *linker, uint32_t number)
         for (size_t n = 0; n < names.count && linker_spend(base); n++)
             define(&values, names.items[n], i, n);
     }
-    struct scope *scope = &linker->scopes[number];
     scope->value_count = BUFFER_COUNT(&values, struct named_value);
     sort_items(values.data, scope->value_count, sizeof *scope->values, span_order);
     if (!base->reader.failed)
@@ -239,14 +239,12 @@ static void link_node(struct onnx_linker *linker, uint32_t number, struct vertex
 
 static void link_body(struct onnx_linker *linker, uint32_t number)
 {
-    AUTO(buffer_free) struct buffer outputs = {0};
+    struct names outputs = linker->scopes[number].outputs;
     struct body *body = body_at(linker, number);
     for (uint32_t i = 0; i < body->node_count && linker_spend(&linker->base); i++)
         link_node(linker, number, &body->vertices[i]);
-    list_ports(linker, number, SIDE_OUTPUTS, &outputs);
-    for (uint32_t i = 0; i < body->result_count && !linker->base.reader.failed; i++)
-        linker_set_result(&linker->base, body, i,
-                          edge_to(linker, number, BUFFER_ITEMS(&outputs, struct span)[i]));
+    for (uint32_t i = 0; i < outputs.count && linker_spend(&linker->base); i++)
+        linker_set_result(&linker->base, body, i, edge_to(linker, number, outputs.items[i]));
 }
 
 static struct op_traits traits_of(struct span op)

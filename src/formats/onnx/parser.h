@@ -109,7 +109,8 @@ const struct source *onnx_typed_source(struct tensor_list *list, struct span key
 bool onnx_read_bodies(struct onnx_parser *parser, struct wire model);
 
 /* The constant that a name means within a body, which sees those of the graphs around it. */
-const struct tensor *onnx_constant(const struct onnx_model *model, uint32_t body, struct span name);
+const struct tensor *onnx_constant(const struct onnx_model *model, uint32_t number,
+                                   struct span name);
 
 /* ports.c: notes an input or output of the main graph, and later makes them its signature. */
 void onnx_add_port(struct onnx_parser *parser, enum side side, struct wire value);

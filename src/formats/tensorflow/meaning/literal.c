@@ -100,7 +100,7 @@ void print_tensor_literal(struct buffer *out, struct wire tensor, struct arena *
         print_elements(out, &literal, reader);
     else if (!is_known)
         print_checksum(out, region_checksum(0, wire_region(tensor), reader));
-    else if (literal.dtype == DTYPE_STRING)
+    else if (!literal.elements.dtype->size)
         print_checksum(out, checksum_of_strings(&literal, reader));
     else
         print_checksum(out, checksum_of_numbers(&literal, reader));
