@@ -1,7 +1,7 @@
 /* The public API, over the tree and its one model. */
 #include "smfs/smfs.h"
 
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tree/resolve.h"
 
 /* The public handles are the internal ones under other names. */

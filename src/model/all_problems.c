@@ -1,7 +1,7 @@
 #include "model/all_problems.h"
 
 #include "model/graph/nodes.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 static bool add_tensor_faults(const struct model *model, struct problems *all, struct error *error)
 {

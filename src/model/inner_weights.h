@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 /* All the constants that they are among; an empty set for most models. */
 const struct tensor_set *inner_constants(const struct model *model, struct error *error);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/format.h"
-#include "model/signature.h"
+#include "model/graph/signature.h"
 
 #include <jansson.h>
 

@@ -3,21 +3,16 @@ core_sources += files(
   'assets.c',
   'conventions.c',
   'format.c',
-  'graph.c',
   'inner_weights.c',
   'json.c',
-  'labels.c',
   'layers.c',
-  'likeness.c',
   'location.c',
   'model.c',
-  'name_index.c',
   'needs.c',
   'part_cache.c',
   'precision.c',
   'problem_code.c',
   'problems.c',
-  'tensor_paths.c',
   'weights.c',
   'whole.c',
   'words.c',
@@ -25,4 +20,5 @@ core_sources += files(
 
 subdir('diagram')
 subdir('graph')
+subdir('names')
 subdir('uses')

@@ -4,7 +4,7 @@
 
 #include "model/assets.h"
 #include "model/format.h"
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 struct archive;
 struct archive_member;

@@ -1,7 +1,7 @@
 /* What a signature needs of a request beyond the types of its inputs. Only its graph tells. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 enum feature_kind {
     FEATURE_FIXED,

@@ -4,7 +4,7 @@
 
 #include "model/conventions.h"
 #include "model/model.h"
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 enum evidence {
     EVIDENCE_NONE,

@@ -1,7 +1,7 @@
 #include "model/weights.h"
 
 #include "model/inner_weights.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "model/whole.h"
 
 static void *list_weights(const void *subject, struct arena *arena, struct error *error)

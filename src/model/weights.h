@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 /* Those with the role weight under their paths in by-name/, and the inner weights; by path, and
  * without `position`. Fails unless all could be listed. */

@@ -1,7 +1,7 @@
 /* The methods by which TF Serving calls a signature, and the keys that each asks for. */
 #pragma once
 
-#include "model/signature.h"
+#include "model/graph/signature.h"
 
 #define CLASSIFY_METHOD "tensorflow/serving/classify"
 #define REGRESS_METHOD "tensorflow/serving/regress"

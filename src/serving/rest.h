@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "model/signature.h"
+#include "model/graph/signature.h"
 
 /* Appends why it cannot call the signature, and returns whether there is such a reason. */
 bool explain_no_rest_request(struct buffer *out, const struct signature *signature);

@@ -1,8 +1,8 @@
 #include "tree/families.h"
 
 #include "model/graph/nodes.h"
-#include "model/labels.h"
 #include "model/layers.h"
+#include "model/names/labels.h"
 
 /* A collection reopens a model whose files seem unchanged, and they could differ all the same. */
 static bool in_range(uint32_t item, size_t count, struct error *error)

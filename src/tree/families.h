@@ -1,7 +1,7 @@
 /* A family is a set of things that a model names, such as its tensors or a graph's nodes. */
 #pragma once
 
-#include "model/name_index.h"
+#include "model/names/name_index.h"
 #include "view/view.h"
 
 struct family {

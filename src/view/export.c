@@ -5,7 +5,7 @@
 #include "formats/numpy/write_npz.h"
 #include "formats/safetensors/write.h"
 #include "model/inner_weights.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "model/weights.h"
 #include "model/whole.h"
 #include "tensor/cast.h"

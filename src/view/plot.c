@@ -1,6 +1,6 @@
 /* plots/PATH.svg: a title, a histogram and a heat map, in plain shapes that any viewer draws. */
 #include "base/real.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tensor/widen.h"
 #include "view/plot_data.h"
 #include "view/svg.h"

@@ -1,7 +1,7 @@
 /* quantization.tsv, dequantized/, and the scale and zero point of a signature's tensors. */
 #include "base/real.h"
 #include "formats/numpy/write_npy.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tensor/quantization.h"
 #include "view/tsv.h"
 #include "view/views.h"

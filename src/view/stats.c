@@ -1,6 +1,6 @@
 /* A tensor's stats, and stats.tsv. Numbers have one width, so sizes are known before any is. */
 #include "base/real.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tensor/statistics.h"
 #include "view/tsv.h"
 #include "view/views.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/all_problems.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 struct tally {
     uint32_t dtype;

@@ -1,5 +1,5 @@
 /* variables.tsv and shapes.tsv */
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "view/tsv.h"
 #include "view/views.h"
 

@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "base/thread.h"
 #include "model/inner_weights.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tensor/not_finite.h"
 #include "tensor/statistics.h"
 

@@ -1,8 +1,8 @@
 #include "analysis/check/check_empty.h"
 
 #include "base/escape.h"
-#include "model/labels.h"
 #include "model/layers.h"
+#include "model/names/labels.h"
 
 /* A trainer that partitions its weights leaves this in place of each that was not gathered. */
 static bool is_placeholder(const struct tensor *tensor)

@@ -4,7 +4,7 @@
 #include "analysis/diff/change.h"
 #include "analysis/diff/compare.h"
 #include "analysis/diff/scope.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 enum matching {
     MATCH_PATH,

@@ -1,7 +1,7 @@
 #include "analysis/edit/copies.h"
 
 #include "base/escape.h"
-#include "model/likeness.h"
+#include "model/names/likeness.h"
 
 static bool is_copy(const struct model_edit *edit, const struct likeness *likeness)
 {

@@ -1,7 +1,7 @@
 /* The weights of one checkpoint of a run, while it is open. */
 #pragma once
 
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 /* One weight in one checkpoint. */
 struct weight_state {

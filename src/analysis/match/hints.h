@@ -6,8 +6,8 @@
 #pragma once
 
 #include "analysis/match/workspace.h"
-#include "model/labels.h"
 #include "model/layers.h"
+#include "model/names/labels.h"
 
 enum job {
     JOB_UNKNOWN,

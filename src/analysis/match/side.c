@@ -2,7 +2,7 @@
 
 #include "analysis/match/sizes.h"
 #include "model/inner_weights.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 #define FEWEST_FLATTENED_CHANNELS 4 /* fewer are more likely the width of a window */
 

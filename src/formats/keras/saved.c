@@ -2,7 +2,7 @@
 
 #include "formats/keras/legacy.h"
 #include "formats/keras/numbered.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 struct keras_saved *keras_saved_new(struct model *model, struct error *error)
 {

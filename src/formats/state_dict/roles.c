@@ -2,7 +2,7 @@
 
 #include "formats/state_dict/state_dict.h"
 #include "model/json.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "model/words.h"
 
 static bool is_counter(const struct tensor *tensor)

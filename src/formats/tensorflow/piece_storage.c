@@ -3,7 +3,7 @@
 #include "base/crc32c.h"
 #include "formats/tensorflow/partition.h"
 #include "formats/tensorflow/piece_strings.h"
-#include "model/name_index.h"
+#include "model/names/name_index.h"
 
 static bool read_elements(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                           enum verification verification, struct error *error)

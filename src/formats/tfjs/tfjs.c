@@ -6,7 +6,7 @@
 #include "formats/tfjs/graph.h"
 #include "formats/tfjs/manifest.h"
 #include "model/json.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "model/precision.h"
 
 /* The model's own. */

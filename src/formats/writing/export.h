@@ -4,7 +4,7 @@
 
 #include "base/window.h"
 #include "formats/writing/contents.h"
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 /* A model may have a million members in each of four exports, so their sizes and offsets are not
  * kept: a row adds its member's size to the cursor's `part`. */

@@ -1,7 +1,7 @@
 /* Writes a changed copy of a model. Each writer lies beside the reader of its format. */
 #pragma once
 
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 /* What becomes of one tensor of the model. */
 struct tensor_edit {

@@ -1,7 +1,7 @@
 /* What a signature computes, as text that plain diff can review. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 struct computation {
     struct span text;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 #define NO_VERTEX UINT32_MAX
 

@@ -4,6 +4,7 @@ core_sources += files(
   'linker.c',
   'listed_graph.c',
   'literal.c',
+  'meta_graph.c',
   'nodes.c',
   'operation.c',
   'resources.c',

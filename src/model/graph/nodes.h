@@ -1,7 +1,7 @@
 /* Gathers the nodes of a graph within the limits, on first use. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 #include "tensor/tensor_list.h"
 
 struct node_list {

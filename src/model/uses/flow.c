@@ -1,7 +1,7 @@
 #include "model/uses/flow.h"
 
 #include "base/interrupt.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 #define MOST_HOPS_BACK 16
 

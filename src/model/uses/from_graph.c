@@ -1,8 +1,8 @@
 /* The uses that the signatures of a model's default graph show. */
 #include "base/limits.h"
 #include "model/graph/traces.h"
-#include "model/labels.h"
-#include "model/likeness.h"
+#include "model/names/labels.h"
+#include "model/names/likeness.h"
 #include "model/uses/evidence.h"
 #include "model/uses/flow.h"
 #include "model/words.h"

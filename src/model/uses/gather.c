@@ -1,7 +1,7 @@
 /* Lists the tensors that have a use, and asks each source of evidence in turn. */
 #include "model/inner_weights.h"
-#include "model/labels.h"
 #include "model/layers.h"
+#include "model/names/labels.h"
 #include "model/uses/evidence.h"
 
 static void list_all(struct buffer *listed, const struct tensor_paths *paths)

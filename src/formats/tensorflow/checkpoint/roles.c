@@ -1,6 +1,6 @@
 #include "formats/tensorflow/checkpoint/roles.h"
 #include "formats/tensorflow/piece_storage.h"
-#include "model/likeness.h"
+#include "model/names/likeness.h"
 #include "model/words.h"
 
 static bool has_variable(const struct tensor_set *set, struct span owner, const char *name,

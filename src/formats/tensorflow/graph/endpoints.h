@@ -1,7 +1,7 @@
 /* Where a graph without signatures is fed, and where it is likely read. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 /* As a graph reader's `endpoints`. */
 bool find_endpoints(const struct meta_graph *graph, struct buffer *endpoints, struct arena *arena,

@@ -1,7 +1,7 @@
 /* A GraphDef that is written as JSON, as TensorFlow.js has it. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/protobuf/wire.h"
-#include "model/signature.h"
+#include "model/graph/signature.h"
 
 /* Counts what an outline holds against its limit. Fails the reader past that. */
 bool outline_spend(size_t *spent, size_t entries, struct reader *reader);

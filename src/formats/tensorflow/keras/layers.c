@@ -10,7 +10,7 @@
 #include "formats/tensorflow/graph/meta_graph.h"
 #include "formats/tensorflow/keras/metadata.h"
 #include "model/json.h"
-#include "model/labels.h"
+#include "model/names/labels.h"
 #include "tensor/strings.h"
 
 enum {

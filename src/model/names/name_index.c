@@ -1,4 +1,4 @@
-#include "model/name_index.h"
+#include "model/names/name_index.h"
 
 #include "base/crc32c.h"
 #include "base/escape.h"

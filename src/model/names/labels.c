@@ -1,4 +1,4 @@
-#include "model/labels.h"
+#include "model/names/labels.h"
 
 #include "tensor/tensor_list.h"
 

@@ -1,7 +1,7 @@
 /* Where each tensor of a set appears in the tree. */
 #pragma once
 
-#include "model/name_index.h"
+#include "model/names/name_index.h"
 #include "tensor/tensor.h"
 
 /* What a tensor reserves: the files in its directory, and its file in each flat view. */

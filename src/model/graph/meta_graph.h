@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/reader.h"
-#include "model/signature.h"
+#include "model/graph/signature.h"
 
 struct graph_op {
     struct span name;

@@ -1,4 +1,4 @@
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 const struct name_rules tensor_name_rules = {
     .inside = (const char *const[]){"key", "dtype", "shape", "stats", "value.", NULL},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/tensor_paths.h"
+#include "model/names/tensor_paths.h"
 
 /* One for each of model_tensors. Fails if what records the names is damaged, since any other names
  * would be wrong. */

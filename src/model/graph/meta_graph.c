@@ -1,4 +1,4 @@
-#include "model/graph.h"
+#include "model/graph/meta_graph.h"
 
 static bool has_tag(const struct meta_graph *graph, struct span tag)
 {

@@ -1,4 +1,4 @@
-#include "model/likeness.h"
+#include "model/names/likeness.h"
 
 struct likeness likeness_of(const struct tensor *tensor, const struct tensor_label *labels)
 {
