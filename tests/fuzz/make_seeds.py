@@ -147,7 +147,18 @@ def packed(pattern: str) -> Seeds:
     yield from ((kind, content) for kind, content in kinds.items() if re.fullmatch(pattern, kind))
 
 
+def models_with_layers(suffix: str) -> Seeds:
+    """Their recurrent cells, attentions and normalizations are spelled out."""
+    for path in sorted(FIXTURES.glob("uses-*.tar.xz")):
+        with tarfile.open(path) as archive:
+            for member in archive:
+                content = archive.extractfile(member)
+                if content and member.name.endswith(suffix):
+                    yield member.name, content.read()
+
+
 def tflite_models() -> Seeds:
+    yield from models_with_layers(".tflite")
     for name, content in files_matching("*.tflite"):
         yield name, content
     yield "rare-parts", tflite.rare_parts() + archives.zip_of({"labels.txt": b"cat\n"})
@@ -233,7 +244,7 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,
     "tflite": tflite_models,
-    "onnx": lambda: files_matching("*.onnx"),
+    "onnx": lambda: [*files_matching("*.onnx"), *models_with_layers(".onnx")],
     "tfjs": tfjs_models,
     "keras_config": lambda: keras_seeds.configs(FIXTURES),
     "hdf5_listing": keras_seeds.listings,

@@ -1,4 +1,5 @@
 /* A Keras config, as Python writes JSON. */
+#include "analysis/diff/layers.h"
 #include "formats/keras/keras.h"
 #include "fuzz.h"
 
@@ -10,6 +11,17 @@ static void require_sound(const struct layers *layers)
         layer_print_outputs(&text, &layers->items[i]);
         REQUIRE(!layers->items[i].has_all_weights); /* there are none to count */
     }
+}
+
+static void require_equal_to_itself(const struct layers *layers, struct arena *arena)
+{
+    struct error error = {0};
+    AUTO(details_free) struct details details = {.arena = arena, .error = &error};
+    budget_start_operation();
+    if (compare_layers(&details, layers, layers))
+        REQUIRE(!details.items.size);
+    else
+        require_explained(&error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,9 +39,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                 &error)
             : NULL;
     const struct layers *layers = config ? keras_layers(config, &none, NULL, &arena, &error) : NULL;
-    if (layers)
+    if (layers) {
         require_sound(layers);
-    else
+        require_equal_to_itself(layers, &arena);
+    } else {
         require_explained(&error);
+    }
     return 0;
 }
