@@ -34,6 +34,7 @@ struct layer {
     bool is_trainable;
     enum layer_op op; /* that its class tells */
     bool is_input;
+    bool is_output;  /* of the whole model */
     bool is_affine;  /* in inference it only scales and shifts, perhaps by its input's statistics */
     bool is_formula; /* it is an op or a function, and its settings do not tell what it computes */
     bool is_activation;     /* it does nothing else */

@@ -17,6 +17,9 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_OPTIMIZER_PREFIX] = WORDS("optim", "optimizer", "optimizers"),
     [WORD_SLOT] = WORDS("acc_delta", "adam_m", "adam_v", "beta1_power", "beta2_power", "exp_avg",
                         "exp_avg_sq", "exp_inf", "max_exp_avg_sq", "momentum_buffer", "square_avg"),
+    [WORD_SLOT_SCOPE] = WORDS("accumulated_delta_var", "accumulated_grad", "accumulator", "average",
+                              "average_gradient", "c", "linear", "m", "momentum", "r", "u", "v",
+                              "velocity", "vhat"),
     [WORD_COUNTER] =
         WORDS("_predict_counter", "_test_counter", "_train_counter", "ckpt_saved_batch",
               "ckpt_saved_epoch", "epoch", "epochs", "global_step", "iteration", "iterations",
@@ -162,6 +165,15 @@ static bool has_capital(struct span name)
     return false;
 }
 
+/* People also give a layer or a scope such a name: "Momentum/kernel". */
+static bool names_optimizer_class(struct span name)
+{
+    struct span own = last_part(name);
+    bool ends_as_weight = kind_of_word(own) || word_is(own, WORD_WEIGHT);
+    return path_has_word(name, WORD_OPTIMIZER_CLASS) &&
+           (!ends_as_weight || path_has_word(name, WORD_SLOT_SCOPE));
+}
+
 /* Keras 3 keeps a model's weights under its optimizer, and exports by key show them there. */
 static bool is_optimizer_state(struct span name)
 {
@@ -172,7 +184,7 @@ static bool is_optimizer_state(struct span name)
         return !span_contains(name, "/_trainable_variables/");
     /* Most names have no capital, which spares them the longest list. */
     return has_capital(name) &&
-           (path_has_word(name, WORD_OPTIMIZER_CLASS) || span_contains(name, "/.OPTIMIZER_SLOT/"));
+           (names_optimizer_class(name) || span_contains(name, "/.OPTIMIZER_SLOT/"));
 }
 
 enum role role_by_words(struct span name, const struct tensor *tensor)

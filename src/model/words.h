@@ -12,6 +12,7 @@ enum meaning {
     WORD_OPTIMIZER,
     WORD_OPTIMIZER_PREFIX,
     WORD_SLOT,
+    WORD_SLOT_SCOPE, /* between an optimizer's class and the name of a weight */
     WORD_COUNTER,
     WORD_SEED,
     WORD_RUNNING_SUM,

@@ -108,7 +108,8 @@ static void print_box(struct buffer *out, const struct box *box, size_t number)
     buffer_printf(out,
                   "  n%zu [fillcolor=\"%s\"%s, label=<<table border=\"0\" cellspacing=\"0\" "
                   "cellpadding=\"0\">",
-                  number, color_of(box), is_port ? ", style=\"filled,bold\"" : "");
+                  number, color_of(box),
+                  is_port || box->gives_output ? ", style=\"filled,bold\"" : "");
     print_row(out, "<b>", box->title.size ? box->title : SPAN("-"), "</b>");
     print_row(out, FAINT, box->name, "</font>");
     print_weights(out, box);

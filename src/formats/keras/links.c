@@ -129,11 +129,27 @@ static bool link_row(const struct keras_config *config, const struct keras_layer
            (!span_is(layer->class_name, "InputLayer") || record_shape(row, 0, shape, arena, error));
 }
 
+static bool mark_outputs(const struct keras_config *config, struct layer *rows, struct error *error)
+{
+    AUTO(buffer_free) struct buffer links = {0};
+    const struct keras_layer *model = &config->root;
+    if (model->is_model && is_sequential(model))
+        add_link(config, (struct link){.source = model}, &links);
+    else
+        find_links(config, model, json_object_get(model->settings, "output_layers"), &links);
+    for (size_t i = 0; i < BUFFER_COUNT(&links, struct link); i++) {
+        size_t row = BUFFER_ITEMS(&links, struct link)[i].source->row;
+        if (row != NO_ROW)
+            rows[row].is_output = true;
+    }
+    return buffer_ok(&links, error);
+}
+
 bool link_layers(const struct keras_config *config, struct layer *rows, struct arena *arena,
                  struct error *error)
 {
     for (size_t i = 0; i < config->row_count; i++)
         if (!keep_going(error) || !link_row(config, config->rows[i], rows, arena, error))
             return false;
-    return infer_shapes(config, rows, arena, error);
+    return mark_outputs(config, rows, error) && infer_shapes(config, rows, arena, error);
 }

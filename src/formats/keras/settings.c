@@ -24,15 +24,6 @@ static void lister_free(struct lister *lister)
     buffer_free(&lister->value);
 }
 
-/* These say what a thing is called, or how it was written down. */
-static bool is_incidental(const char *key, const json_t *value)
-{
-    if (json_is_string(value))
-        return span_among(span_of(key), WORDS("module", "name", "registered_name"));
-    return json_is_null(value) ||
-           span_among(span_of(key), WORDS("build_config", "build_input_shape", "shared_object_id"));
-}
-
 /* Writers wrap tuples, and the names of dtypes and functions, each in its own way. */
 static json_t *unwrap(json_t *value)
 {
@@ -83,17 +74,32 @@ static bool print_link(struct lister *lister, json_t *value, const struct keras_
 struct member {
     struct span key;
     json_t *value;
+    bool is_config; /* of a layer, or of another object that has a class */
 };
 
-/* By key, less those that are incidental. */
-static size_t list_members(json_t *object, struct buffer *members)
+/* These say what a thing is called, or how it was written down. Elsewhere the same keys may be a
+ * user's own settings. */
+static bool is_incidental(struct member object, struct member member)
 {
+    if (json_is_null(member.value) || span_is(member.key, "shared_object_id"))
+        return true;
+    if (object.is_config)
+        return span_among(member.key, WORDS("build_input_shape", "name"));
+    return json_object_get(object.value, "class_name") &&
+           span_among(member.key, WORDS("build_config", "module", "name", "registered_name"));
+}
+
+/* By key, less those that are incidental. */
+static size_t list_members(struct member object, struct buffer *members)
+{
+    bool has_class = !object.is_config && json_object_get(object.value, "class_name");
     const char *key;
     json_t *value;
-    json_object_foreach(object, key, value)
+    json_object_foreach(object.value, key, value)
     {
-        struct member member = {.key = span_of(key), .value = value};
-        if (!is_incidental(key, value))
+        struct member member = {.key = span_of(key), .value = unwrap(value)};
+        member.is_config = has_class && span_is(member.key, "config") && json_is_object(value);
+        if (!is_incidental(object, member))
             BUFFER_PUSH(members, member);
     }
     size_t count = BUFFER_COUNT(members, struct member);
@@ -101,18 +107,22 @@ static size_t list_members(json_t *object, struct buffer *members)
     return count;
 }
 
-static void print_object(struct lister *lister, json_t *object, const struct keras_layer *model,
-                         size_t depth)
+/* It recurses by itself only into a config, which has no config of its own. */
+static void print_object(struct lister *lister, struct member object,
+                         const struct keras_layer *model, size_t depth)
 {
     AUTO(buffer_free) struct buffer members = {0};
     size_t count = list_members(object, &members);
     buffer_add_char(&lister->value, '{');
     for (size_t i = 0; i < count; i++) {
-        const struct member *member = &BUFFER_ITEMS(&members, struct member)[i];
+        struct member member = BUFFER_ITEMS(&members, struct member)[i];
         buffer_add_text(&lister->value, i ? ", " : "");
-        print_word(&lister->value, member->key);
+        print_word(&lister->value, member.key);
         buffer_add_text(&lister->value, ": ");
-        print_value(lister, member->value, model, depth + 1);
+        if (member.is_config)
+            print_object(lister, member, model, depth + 1);
+        else
+            print_value(lister, member.value, model, depth + 1);
     }
     buffer_add_char(&lister->value, '}');
     lister->value.failed |= members.failed;
@@ -127,7 +137,7 @@ static void print_value(struct lister *lister, json_t *value, const struct keras
     if (depth > LIMIT_NESTING) {
         lister->is_too_deep = true;
     } else if (json_is_object(value)) {
-        print_object(lister, value, model, depth);
+        print_object(lister, (struct member){.value = value}, model, depth);
     } else if (json_is_array(value) && !print_link(lister, value, model, depth)) {
         buffer_add_char(out, '[');
         for (size_t i = 0; i < json_array_size(value); i++) {
@@ -169,32 +179,52 @@ static bool add_setting(struct lister *lister, struct span key)
     return buffer_ok(lister->settings, lister->error);
 }
 
-/* The settings of an object within go under its key and a dot: "layer.units". `model` is set for
- * the settings of a model, whose layers are listed each for itself. */
-static bool add_members(struct lister *lister, json_t *object, const struct keras_layer *model,
-                        size_t depth)
+/* The settings of an object within go under its key and a dot: "layer.units". */
+static bool add_member(struct lister *lister, struct member member, size_t depth)
 {
     AUTO(buffer_free) struct buffer members = {0};
-    size_t count = list_members(object, &members);
+    if (!member.is_config) {
+        buffer_add_text(&lister->key, lister->key.size ? "." : "");
+        print_word(&lister->key, member.key);
+    }
+    if (!json_object_size(member.value) || depth >= LIMIT_NESTING) {
+        print_value(lister, member.value, NULL, depth);
+        return add_setting(lister, buffer_span(&lister->key));
+    }
+    size_t count = list_members(member, &members);
     size_t prefix = lister->key.size;
     for (size_t i = 0; i < count; i++) {
-        struct member member = BUFFER_ITEMS(&members, struct member)[i];
-        json_t *value = unwrap(member.value);
-        bool opens = json_object_size(value) && !model && depth < LIMIT_NESTING;
-        if (model && span_is(member.key, "layers"))
-            continue;
         lister->key.size = prefix;
-        if (!opens || !span_is(member.key, "config")) {
-            buffer_add_text(&lister->key, prefix ? "." : "");
-            print_word(&lister->key, member.key);
-        }
-        if (!opens)
-            print_value(lister, value, model, depth);
-        if (opens ? !add_members(lister, value, NULL, depth + 1)
-                  : !add_setting(lister, buffer_span(&lister->key)))
+        if (!add_member(lister, BUFFER_ITEMS(&members, struct member)[i], depth + 1))
             return false;
     }
-    lister->key.size = prefix;
+    return buffer_ok(&members, lister->error);
+}
+
+static bool wraps_model(const struct keras_layer *layer)
+{
+    return layer->wrapped && layer->wrapped->is_model;
+}
+
+/* The layers within are listed each for itself. A model's other settings may link to them. */
+static bool add_own_settings(struct lister *lister, const struct keras_layer *layer)
+{
+    AUTO(buffer_free) struct buffer members = {0};
+    struct member config = {.value = layer->settings, .is_config = true};
+    size_t count = list_members(config, &members);
+    for (size_t i = 0; i < count; i++) {
+        struct member member = BUFFER_ITEMS(&members, struct member)[i];
+        lister->key.size = 0;
+        if (layer->is_model && !span_is(member.key, "layers")) {
+            print_word(&lister->key, member.key);
+            print_value(lister, member.value, layer, 0);
+            if (!add_setting(lister, buffer_span(&lister->key)))
+                return false;
+        } else if (!layer->is_model && !(wraps_model(layer) && span_is(member.key, "layer")) &&
+                   !add_member(lister, member, 0)) {
+            return false;
+        }
+    }
     return buffer_ok(&members, lister->error);
 }
 
@@ -223,20 +253,54 @@ static bool add_inputs(struct lister *lister, const struct keras_layer *layer)
     return !lister->value.size || add_setting(lister, SPAN("inputs"));
 }
 
+/* For what only some writers record. */
+static bool add_if_recorded(struct lister *lister, const char *key, struct span value)
+{
+    if (!value.size)
+        return true;
+    print_word(&lister->value, value);
+    lister->owner.may_be_unrecorded = true;
+    bool is_added = add_setting(lister, span_of(key));
+    lister->owner.may_be_unrecorded = false;
+    return is_added;
+}
+
 static bool add_class(struct lister *lister, const struct keras_layer *layer)
 {
     struct span module = json_text(layer->entry, "module");
+    struct span registered = json_text(layer->entry, "registered_name");
+    if (module.size)
+        module = is_keras_module(module) ? SPAN("keras") : SPAN("custom");
     /* The one class that files have under two names. */
     bool is_alias = span_is(layer->class_name, "GroupQueryAttention");
     print_word(&lister->value, is_alias ? SPAN("GroupedQueryAttention") : layer->class_name);
-    if (!add_setting(lister, SPAN("")))
-        return false;
-    if (!module.size)
-        return true;
-    print_word(&lister->value, is_keras_module(module) ? SPAN("keras") : SPAN("custom"));
-    lister->owner.may_be_unrecorded = true;
-    bool is_added = add_setting(lister, SPAN("module"));
-    lister->owner.may_be_unrecorded = false;
+    return add_setting(lister, SPAN("")) && add_if_recorded(lister, "module", module) &&
+           add_if_recorded(lister, "registered_name",
+                           span_contains(registered, ">") ? registered : SPAN(""));
+}
+
+static bool add_layer(struct lister *lister, const struct keras_layer *layer, struct span identity);
+
+static bool add_sublayer(struct lister *lister, const struct keras_layer *layer, struct span scope)
+{
+    AUTO(buffer_free) struct buffer text = {0};
+    buffer_add_span(&text, scope);
+    buffer_add_char(&text, '/');
+    if (layer->parent->is_model)
+        print_identity(lister, &text, layer);
+    struct span identity = buffer_span(&text);
+    return buffer_ok(&text, lister->error) && arena_keep(lister->arena, &identity, lister->error) &&
+           add_layer(lister, layer, identity);
+}
+
+/* No row shows the names within a wrapper, and Keras numbers them anew each time. */
+static bool add_wrapped_model(struct lister *lister, const struct keras_layer *model,
+                              struct span scope)
+{
+    enum layer_identity outside = lister->identity;
+    lister->identity = LAYERS_IN_ORDER;
+    bool is_added = add_sublayer(lister, model, scope);
+    lister->identity = outside;
     return is_added;
 }
 
@@ -246,21 +310,14 @@ static bool add_layer(struct lister *lister, const struct keras_layer *layer, st
     lister->owner = (struct layer_setting){.identity = identity, .layer = layer->path};
     if (!keep_going(lister->error) || !add_class(lister, layer))
         return false;
-    if (layer->parent && !add_inputs(lister, layer))
+    if (layer->parent && layer->parent->is_model && !add_inputs(lister, layer))
         return false;
-    if (!add_members(lister, layer->settings, layer->is_model ? layer : NULL, 0))
+    if (!add_own_settings(lister, layer))
         return false;
-    for (size_t i = 0; layer->is_model && i < layer->child_count; i++) {
-        AUTO(buffer_free) struct buffer text = {0};
-        buffer_add_span(&text, identity);
-        buffer_add_char(&text, '/');
-        print_identity(lister, &text, &layer->children[i]);
-        struct span own = buffer_span(&text);
-        if (!buffer_ok(&text, lister->error) || !arena_keep(lister->arena, &own, lister->error) ||
-            !add_layer(lister, &layer->children[i], own))
+    for (size_t i = 0; layer->is_model && i < layer->child_count; i++)
+        if (!add_sublayer(lister, &layer->children[i], identity))
             return false;
-    }
-    return true;
+    return !wraps_model(layer) || add_wrapped_model(lister, layer->wrapped, identity);
 }
 
 bool keras_list_settings(const struct layers *layers, enum layer_identity identity,

@@ -22,14 +22,33 @@ static void print_numbers(struct list_literal *list, struct field field, enum wi
     } while (is_packed);
 }
 
+/* False unless the tensor has one number, in its raw bytes or in the field for its type. */
+static bool read_only_number(struct wire tensor, uint32_t dtype, char *element)
+{
+    size_t size = dtype_of(dtype)->size;
+    struct wire raw = wire_find(tensor, TENSOR_RAW);
+    if (wire_size(raw))
+        return wire_size(raw) == size && reader_copy(raw.reader, raw.at, element, size);
+    struct typed_values typed = onnx_field_of_type(dtype);
+    size_t count = 0;
+    for (struct field field; wire_next(&tensor, &field);) {
+        if (field_number(&field) != typed.field)
+            continue;
+        if (field_type(&field) == WIRE_BYTES &&
+            (!wire_number(&field.body, typed.type, &field.value) || wire_size(field.body)))
+            return false;
+        memcpy(element, &field.value, sizeof field.value);
+        count++;
+    }
+    return count == 1 && size && size == typed.width;
+}
+
 /* Such tensors are mostly the one number of a ConstantOfShape. */
 static void print_tensor_attribute(struct buffer *out, struct wire tensor)
 {
     uint32_t dtype = onnx_dtype(wire_find_varint(tensor, TENSOR_TYPE));
-    struct wire raw = wire_find(tensor, TENSOR_RAW);
-    size_t size = dtype_of(dtype)->size;
     char element[LARGEST_ELEMENT];
-    if (size && wire_size(raw) == size && reader_copy(raw.reader, raw.at, element, size)) {
+    if (read_only_number(tensor, dtype, element)) {
         print_literal_type(out, dtype, (struct shape){0}, true);
         print_number(out, dtype_of(dtype), element);
     } else {
@@ -105,7 +124,7 @@ static bool holds_graph(struct wire attribute)
            wire_next_body(&rest, ATTRIBUTE_GRAPHS, &graph);
 }
 
-/* By name, since writers list them in any order. */
+/* By name, since writers list them in any order. The subgraphs of a node follow it as blocks. */
 static void print_attributes(struct node_reader *nodes, struct wire message, uint32_t field,
                              struct buffer *out)
 {
@@ -114,7 +133,7 @@ static void print_attributes(struct node_reader *nodes, struct wire message, uin
         struct attribute attribute = {
             .name = wire_keep_name(wire_find(entry, ATTRIBUTE_NAME), &nodes->scratch),
             .message = entry};
-        if (!holds_graph(entry))
+        if (field != NODE_ATTRIBUTE || !holds_graph(entry))
             BUFFER_PUSH(&found, attribute);
     }
     if (found.failed || !sort_stably(&found, sizeof(struct attribute), span_order))
@@ -130,8 +149,9 @@ void onnx_print_node(struct node_reader *nodes, const struct vertex *vertex, str
     const struct onnx_node *own = node->own;
     struct wire message = onnx_node_message(own, &nodes->reader);
     print_attributes(nodes, message, NODE_ATTRIBUTE, out);
-    if (vertex->kind == VERTEX_WRAPPER) {
-        uint32_t function = (uint32_t)(vertex->blocks->body - nodes->links->bodies);
+    if (vertex->block_count > own->subgraph_count) {
+        const struct body *called = vertex->blocks[own->subgraph_count].body;
+        uint32_t function = (uint32_t)(called - nodes->links->bodies);
         struct wire definition = wire_on(&nodes->reader, onnx_body_at(model, function)->region);
         buffer_add_text(out,
                         wire_size(wire_find(definition, FUNCTION_DEFAULT)) ? " defaults:" : "");
@@ -141,8 +161,9 @@ void onnx_print_node(struct node_reader *nodes, const struct vertex *vertex, str
         print_key(out, SPAN("domain"));
         print_word(out, wire_name(wire_find(message, NODE_DOMAIN)));
     }
-    /* A Split may take the number of its parts from that of its outputs. */
-    if (span_is(node->op, "Split"))
+    /* The number of outputs may be that of a Split's parts, or ask for a batch's own statistics. */
+    if (span_is(node->op, "Split") ||
+        (node->outputs.count > 1 && (own->is_extension || span_is(node->op, "BatchNormalization"))))
         buffer_printf(out, " outputs=%zu", node->outputs.count);
 }
 

@@ -19,6 +19,7 @@ struct scope {
 struct named_function {
     struct span name; /* with its domain and overload */
     uint32_t body;
+    bool has_defaults;
 };
 
 struct onnx_linker {
@@ -164,8 +165,11 @@ static void list_functions(struct onnx_linker *linker)
         const struct onnx_body *body = onnx_body_at(linker->model, i);
         if (!body->is_function)
             break;
-        struct named_function function = {
-            .name = full_name(linker, wire_on(reader, body->region), fields), .body = i};
+        struct wire definition = wire_on(reader, body->region);
+        struct named_function function = {.name = full_name(linker, definition, fields),
+                                          .body = i,
+                                          .has_defaults =
+                                              wire_size(wire_find(definition, FUNCTION_DEFAULT))};
         BUFFER_PUSH(&linker->functions, function);
     }
     if (!reader->failed && reader_require(reader, buffer_ok(&linker->functions, reader->error)))
@@ -173,7 +177,8 @@ static void list_functions(struct onnx_linker *linker)
                    sizeof(struct named_function), span_order);
 }
 
-/* A function that takes attributes is not inlined, since its nodes only refer to their values. */
+/* A function that takes attributes is not inlined, since its nodes only refer to their values. It
+ * becomes the last block. */
 static void link_call(struct onnx_linker *linker, struct vertex *vertex, struct wire message)
 {
     static const uint32_t fields[] = {NODE_OP, NODE_DOMAIN, NODE_OVERLOAD};
@@ -182,12 +187,11 @@ static void link_call(struct onnx_linker *linker, struct vertex *vertex, struct 
                     BUFFER_COUNT(&linker->functions, struct named_function), sizeof *function);
     if (!function)
         return;
-    struct wire definition =
-        wire_on(message.reader, onnx_body_at(linker->model, function->body)->region);
-    bool takes_attributes = wire_size(wire_find(message, NODE_ATTRIBUTE)) ||
-                            wire_size(wire_find(definition, FUNCTION_DEFAULT));
+    bool takes_attributes = function->has_defaults || wire_size(wire_find(message, NODE_ATTRIBUTE));
+    bool takes_subgraphs = linker->base.blocks.size;
     struct block block = {.label = SPAN("function"), .body = body_at(linker, function->body)};
-    vertex->kind = takes_attributes ? VERTEX_WRAPPER : VERTEX_CALL;
+    if (!takes_subgraphs)
+        vertex->kind = takes_attributes ? VERTEX_WRAPPER : VERTEX_CALL;
     BUFFER_PUSH(&linker->base.blocks, block);
 }
 
@@ -228,9 +232,8 @@ static void link_node(struct onnx_linker *linker, uint32_t number, struct vertex
     }
     if (own->is_extension)
         vertex->kind = VERTEX_OP;
-    if (own->subgraph_count)
-        link_subgraphs(linker, own);
-    else if (own->is_call)
+    link_subgraphs(linker, own);
+    if (own->is_call)
         link_call(linker, vertex, onnx_node_message(own, &base->reader));
     else if (span_is(node->op, "Constant"))
         hold(vertex, onnx_constant(linker->model, number, names_at(node->outputs, 0)), false);

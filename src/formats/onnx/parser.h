@@ -102,6 +102,9 @@ struct typed_values {
     uint64_t count;
 };
 
+/* Leaves the message and the count to the caller. */
+struct typed_values onnx_field_of_type(uint32_t dtype);
+
 const struct source *onnx_typed_source(struct tensor_list *list, struct span key,
                                        struct typed_values values, struct error *error);
 

@@ -59,9 +59,11 @@ bool onnx_add_signature(struct onnx_parser *parser)
         if (!ports)
             return false;
         /* Old models had to list every initializer as an input. */
-        for (size_t i = 0; i < listed; i++)
+        for (size_t i = 0; i < listed; i++) {
+            ports[i].position = (uint32_t)count + 1;
             if (side == SIDE_OUTPUTS || !tensor_find(parser->main.set, ports[i].name))
                 ports[count++] = ports[i];
+        }
         listed_graph_add_endpoints(parser->own->graph, side, ports, count);
         signature.sides[side].tensors = ports;
         signature.sides[side].count = count;

@@ -116,28 +116,9 @@ static bool step_to_string(struct reader *reader, struct region region, uint64_t
     return true;
 }
 
-static struct typed_values field_of_type(const struct tensor *tensor)
-{
-    switch (tensor->dtype) {
-    case DTYPE_FLOAT32:
-    case DTYPE_COMPLEX64:
-        return (struct typed_values){.field = TENSOR_FLOATS, WIRE_FIXED32, sizeof(float)};
-    case DTYPE_FLOAT64:
-    case DTYPE_COMPLEX128:
-        return (struct typed_values){.field = TENSOR_DOUBLES, WIRE_FIXED64, sizeof(double)};
-    case DTYPE_INT64:
-        return (struct typed_values){.field = TENSOR_INT64S, WIRE_VARINT, sizeof(int64_t)};
-    case DTYPE_UINT32:
-    case DTYPE_UINT64:
-        return (struct typed_values){.field = TENSOR_UINT64S, WIRE_VARINT, tensor->element_size};
-    default:
-        return (struct typed_values){.field = TENSOR_INT32S, WIRE_VARINT, tensor->element_size};
-    }
-}
-
 static bool store_typed(const struct placement *to, const struct description *found)
 {
-    struct typed_values values = field_of_type(to->tensor);
+    struct typed_values values = onnx_field_of_type(to->tensor->dtype);
     const struct field *last = &found->fields[values.field];
     values.message = wire_region(found->message);
     values.count = packed_size(to->tensor) / values.width;

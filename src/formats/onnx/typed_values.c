@@ -18,6 +18,28 @@ struct cursor {
     uint64_t run_end; /* of the packed field that it is in */
 };
 
+struct typed_values onnx_field_of_type(uint32_t dtype)
+{
+    size_t size = dtype_of(dtype)->size;
+    switch (dtype) {
+    case DTYPE_FLOAT32:
+    case DTYPE_COMPLEX64:
+        return (struct typed_values){
+            .field = TENSOR_FLOATS, .type = WIRE_FIXED32, .width = sizeof(float)};
+    case DTYPE_FLOAT64:
+    case DTYPE_COMPLEX128:
+        return (struct typed_values){
+            .field = TENSOR_DOUBLES, .type = WIRE_FIXED64, .width = sizeof(double)};
+    case DTYPE_INT64:
+        return (struct typed_values){.field = TENSOR_INT64S, .type = WIRE_VARINT, .width = size};
+    case DTYPE_UINT32:
+    case DTYPE_UINT64:
+        return (struct typed_values){.field = TENSOR_UINT64S, .type = WIRE_VARINT, .width = size};
+    default:
+        return (struct typed_values){.field = TENSOR_INT32S, .type = WIRE_VARINT, .width = size};
+    }
+}
+
 /* False at the end, or if the reader fails. */
 static bool next_value(const struct typed_values *values, struct reader *reader,
                        struct cursor *cursor, uint64_t *value)

@@ -156,6 +156,16 @@ static bool read_port(struct graph_parser *state, const struct tflite_subgraph *
 }
 
 /* The entries are aliases of tensors, or else their indexes. */
+/* From 1, or 0. The buffer's limit on reading bounds the search. */
+static uint32_t position_of(const struct tflite_subgraph *subgraph, enum side side, int32_t tensor)
+{
+    struct flat_vector ports = flat_vector(subgraph->table, SUBGRAPH_INPUTS + side, sizeof tensor);
+    for (uint32_t i = 0; i < ports.count && !ports.buffer->failed; i++)
+        if (flat_int_at(ports, i) == tensor)
+            return i + 1;
+    return 0;
+}
+
 static void read_side(struct graph_parser *state, const struct tflite_subgraph *subgraph,
                       struct flat_vector entries, bool are_aliases, struct signature *signature,
                       enum side side)
@@ -171,6 +181,7 @@ static void read_side(struct graph_parser *state, const struct tflite_subgraph *
             flat_reject(entries);
             continue;
         }
+        ports[count].position = are_aliases ? position_of(subgraph, side, index) : (uint32_t)i + 1;
         if (are_aliases)
             ports[count].key = flat_string(alias, ALIAS_NAME, LIMIT_NAME_BYTES, state->arena);
         count++;

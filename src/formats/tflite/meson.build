@@ -1,6 +1,7 @@
 core_sources += files(
   'constants.c',
   'flatbuffer.c',
+  'flex.c',
   'graph.c',
   'link.c',
   'metadata.c',

@@ -1,5 +1,7 @@
 /* What TFLite's ops do with weights, and how computation.txt spells them. */
 #include "base/real.h"
+#include "formats/tensorflow/meaning/meaning.h"
+#include "formats/tflite/flex.h"
 #include "formats/tflite/options.h"
 #include "formats/tflite/parser.h"
 #include "model/graph/literal.h"
@@ -148,8 +150,10 @@ static void print_state(struct buffer *out, struct flat_table tensor)
     print_result(out, tensor);
 }
 
-static void print_custom_options(struct buffer *out, struct flat_table op, struct reader *reader)
+static void print_custom_options(struct buffer *out, struct flat_table op, struct span name,
+                                 struct node_reader *nodes)
 {
+    struct reader *reader = &nodes->reader;
     struct region bytes = flat_bytes(op, OPERATOR_CUSTOM_OPTIONS);
     uint64_t offset = flat_number(op, OPERATOR_LARGE_OPTIONS_OFFSET, sizeof offset);
     if (offset > 1) {
@@ -158,6 +162,12 @@ static void print_custom_options(struct buffer *out, struct flat_table op, struc
     }
     if (!bytes.size || !flatbuffer_holds(op.buffer, bytes.offset, bytes.size))
         return;
+    /* A NodeDef also has generated names, and its attributes in any order. */
+    struct region flex_node;
+    if (span_starts_with(name, "Flex") && find_flex_node(reader, bytes, &flex_node)) {
+        tf_print_lone_node(out, wire_on(reader, flex_node), &nodes->scratch);
+        return;
+    }
     print_key(out, SPAN("options"));
     print_checksum(out, region_checksum(0, bytes, reader));
 }
@@ -177,7 +187,7 @@ static void print_node(struct node_reader *nodes, const struct vertex *vertex, s
             buffer_add_text(out, " ...");
             nodes->unread = nodes->unread ? nodes->unread : node->op;
         }
-        print_custom_options(out, op, &nodes->reader);
+        print_custom_options(out, op, node->op->name, nodes);
         if (!vertex->block_count)
             print_results(out, subgraph, flat_vector(op, OPERATOR_OUTPUTS, sizeof(int32_t)));
         print_results(out, subgraph, flat_vector(op, OPERATOR_INTERMEDIATES, sizeof(int32_t)));

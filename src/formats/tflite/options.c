@@ -118,7 +118,7 @@ bool print_options(struct buffer *out, struct op_options options)
 {
     unsigned known_count = 0;
     for (const struct option_field *field = options.fields; field->name; field++) {
-        bool is_number = field->type < TEXT;
+        bool is_number = field->type != TEXT && !(field->type & LIST_FLAG);
         bool is_usual = is_number ? value_of(options, field) == field->usual
                                   : !flat_has(options.table, field->number);
         known_count = field->number + 1U;

@@ -26,6 +26,7 @@ struct box {
     const char *gates;
     const struct box_weight *weights;
     size_t weight_count;
+    bool gives_output; /* where the model's outputs have no boxes of their own */
 };
 
 struct arrow {

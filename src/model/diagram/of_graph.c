@@ -217,14 +217,20 @@ static bool is_in_layer(const struct flow *flow, const struct flow_step *step)
                            step->stage == STAGE_SHIFTED);
 }
 
+static const char *title_of(enum layer_op op)
+{
+    if (op == LAYER_UNKNOWN)
+        return "cell";
+    return op == LAYER_OTHER ? "scale" : layer_op_name(op);
+}
+
 static uint32_t box_for_layer(struct drawing *drawing, uint32_t number)
 {
     uint32_t whole = whole_layer(&drawing->flow, drawing->flow.steps[number].layer);
     const struct flow_layer *layer = flow_layer_at(&drawing->flow, whole);
     struct box box = {.kind = BOX_LAYER,
                       .op = layer->op,
-                      .title =
-                          span_of(layer->op == LAYER_OTHER ? "scale" : layer_op_name(layer->op)),
+                      .title = span_of(title_of(layer->op)),
                       .gates = layer->convention->gates};
     if (!drawing->box_of_layer[whole])
         drawing->box_of_layer[whole] = add_box(drawing, box, GROUP_CLOSED);

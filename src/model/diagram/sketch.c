@@ -130,6 +130,7 @@ static void fold_trailers(struct sketch *sketch, const struct degree *degrees)
             continue;
         before->box.activation =
             trailer->box.activation.size ? trailer->box.activation : trailer->box.title;
+        before->box.gives_output |= trailer->box.gives_output;
         sketch_merge(sketch, i, from);
     }
 }

@@ -210,6 +210,13 @@ static void print_steps(struct printer *printer, const struct lettering *letteri
     }
 }
 
+static void print_position(struct printer *printer, enum side side,
+                           const struct signature_tensor *tensor)
+{
+    if (tensor->position && printer->signature->sides[side].count > 1)
+        buffer_printf(&printer->out, " position=%u", tensor->position - 1);
+}
+
 static void print_input(struct printer *printer, const struct signature_tensor *input)
 {
     struct reader *reader = &printer->nodes.reader;
@@ -221,6 +228,7 @@ static void print_input(struct printer *printer, const struct signature_tensor *
         reader_require(reader, print_quantization(out, input->quantization, reader->error));
     if (input->has_default)
         printer->dialect->print_default(&printer->nodes, printer->signature, input, out);
+    print_position(printer, SIDE_INPUTS, input);
     buffer_add_char(out, '\n');
 }
 
@@ -246,6 +254,7 @@ static void print_outputs(struct printer *printer)
         print_word(&printer->out, output->key);
         buffer_add_text(&printer->out, " = ");
         print_values(printer, results, component_count(output));
+        print_position(printer, SIDE_OUTPUTS, output);
         buffer_add_char(&printer->out, '\n');
         results += component_count(output);
     }

@@ -50,6 +50,12 @@ static inline bool action_hands_on(enum action action)
     return action >= ACTION_KEEP && action <= ACTION_MOVE;
 }
 
+/* It changes the shape, and keeps every value. */
+static inline bool action_rearranges(enum action action)
+{
+    return action >= ACTION_RESHAPE && action <= ACTION_TRANSPOSE;
+}
+
 static inline bool action_has_settings(enum action action)
 {
     return action >= ACTION_KEEP && action <= ACTION_NEGATE;

@@ -18,8 +18,9 @@ struct signature_tensor {
     const struct component_type *component_types; /* invalid and unknown for a sparse tensor's */
     size_t component_count;
     const struct quantization *quantization; /* or NULL */
-    uint32_t number;  /* the format's own; by default, that of an argument or result of its body */
-    bool has_default; /* a request may leave it out */
+    uint32_t number;   /* the format's own; by default, that of an argument or result of its body */
+    uint32_t position; /* from 1, in a format whose callers may go by the order; else 0 */
+    bool has_default;  /* a request may leave it out */
 };
 
 static inline size_t component_count(const struct signature_tensor *tensor)

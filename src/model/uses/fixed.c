@@ -145,6 +145,14 @@ static bool transpose(struct arrangement *result, struct shape input, struct int
     return true;
 }
 
+static struct integers reversed_axes(int rank)
+{
+    struct integers order = {0};
+    while (rank-- > 0)
+        integers_add(&order, rank);
+    return order;
+}
+
 static bool expand(struct arrangement *result, struct shape input, struct integers axes)
 {
     int rank = input.rank + axes.count;
@@ -214,14 +222,14 @@ static bool arrange(struct flow *flow, uint32_t number, const struct operation *
     enum action action = operation->action;
     if (action == ACTION_SLICE || action == ACTION_JOIN)
         return keep_axes(result, input, false);
-    if (action < ACTION_RESHAPE || action > ACTION_TRANSPOSE)
+    if (!action_rearranges(action))
         return keep_axes(result, input, true);
     struct integers numbers = numbers_of(flow, number, operation);
     bool has_none = !numbers.count && flow->trace->steps[number].input_count == 1;
-    for (int i = input.rank; action == ACTION_TRANSPOSE && has_none && i-- > 0;)
-        integers_add(&numbers, i);
     if (action == ACTION_SQUEEZE)
         return (numbers.is_known || has_none) && squeeze(result, input, numbers);
+    if (action == ACTION_TRANSPOSE && has_none)
+        return transpose(result, input, reversed_axes(input.rank));
     if (!numbers.is_known)
         return false;
     if (action == ACTION_TRANSPOSE)

@@ -79,13 +79,28 @@ static bool is_invariant(const struct links *links, const struct vertex *merge)
     return false;
 }
 
+static struct operation translate(struct flow *flow, const struct vertex *vertex)
+{
+    const struct operation **known = &flow->translated[vertex->number];
+    struct operation operation = *known ? **known : *vertex->traits->operation;
+    if (*known || operation.action == ACTION_OTHER)
+        return operation;
+    flow->trace->links->dialect->translate(&flow->nodes, vertex, &operation);
+    struct operation *kept =
+        vertex->node->body
+            ? reader_allocate(&flow->nodes.reader, &flow->nodes.arena, 1, sizeof *kept)
+            : NULL;
+    if (kept)
+        *kept = operation;
+    *known = kept;
+    return operation;
+}
+
 static void follow_op(struct flow *flow, uint32_t number)
 {
     const struct vertex *vertex = flow->trace->steps[number].vertex;
     struct flow_step *step = &flow->steps[number];
-    struct operation operation = *vertex->traits->operation;
-    if (operation.action != ACTION_OTHER)
-        flow->trace->links->dialect->translate(&flow->nodes, vertex, &operation);
+    struct operation operation = translate(flow, vertex);
     if (operation.action == ACTION_LOOKUP && !looks_up_table(flow, number, &operation))
         operation.action = takes_data(flow, number, operation.data) || !takes_any_data(flow, number)
                                ? ACTION_PICK
@@ -126,9 +141,11 @@ bool flow_find(struct flow *flow, const struct trace *trace, const struct model 
     if (!flow->tensors)
         return false;
     flow->steps = ARENA_NEW(&flow->nodes.arena, struct flow_step, trace->count, error);
+    flow->translated =
+        ARENA_NEW(&flow->nodes.arena, const struct operation *, trace->links->vertex_count, error);
     struct flow_layer none = {.convention = convention_of(FRAMEWORK_UNKNOWN, LAYER_UNKNOWN)};
     BUFFER_PUSH(&flow->layers, none);
-    if (!flow->steps || !buffer_ok(&flow->layers, error))
+    if (!flow->steps || !flow->translated || !buffer_ok(&flow->layers, error))
         return false;
     find_live_steps(flow);
     for (uint32_t i = 0; i < trace->count && !reader->failed; i++) {

@@ -94,7 +94,8 @@ struct flow {
     const struct tensor_label *labels;
     struct node_reader nodes;
     struct flow_step *steps;
-    struct buffer layers; /* the first is none */
+    const struct operation **translated; /* by vertex, since a function may be inlined often */
+    struct buffer layers;                /* the first is none */
     struct buffer claims;
 };
 
@@ -113,6 +114,12 @@ static inline uint32_t whole_layer(const struct flow *flow, uint32_t number)
 {
     uint32_t partner = flow_layer_at(flow, number)->partner;
     return partner ? partner : number;
+}
+
+/* An LSTM's state is a product, and a GRU's a sum. */
+static inline bool is_unrolled_state(const struct flow_step *state)
+{
+    return state->action == ACTION_MULTIPLY || state->action == ACTION_ADD;
 }
 
 /* The number of the step behind an input; 0 if there is no such input. */

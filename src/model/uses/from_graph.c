@@ -6,6 +6,9 @@
 #include "model/uses/evidence.h"
 #include "model/uses/flow.h"
 #include "model/words.h"
+#include "tensor/quantization.h"
+
+#include <math.h>
 
 /* Each walk costs at least the size of the main graph, however little it reaches. */
 #define MOST_WALKS_OF_LIMIT 4
@@ -240,19 +243,50 @@ static struct span *name_layers(struct search *search, struct arena *arena, stru
     return names;
 }
 
-/* A single number is an epsilon or a bound, unless its name raises a doubt. */
-static bool is_operand(const struct finding *finding, const struct tensor *tensor)
+static bool has_three_digits(double value)
 {
+    double scaled = value / pow(10, floor(log10(value)) - 2);
+    return fabs(scaled - round(scaled)) < 3e-7 * scaled;
+}
+
+/* An epsilon, a bound, 1/255 or the root of 2, as training would leave no number. */
+static bool looks_written(double value)
+{
+    static const double in_gelu = 0.044715;
+    double size = fabs(value);
+    if (!(size > 1e-4 && size < 1e6))
+        return true;
+    double forms[] = {size,        1 / size,           size * size,   1 / (size * size),
+                      size / M_PI, size * size * M_PI, size / in_gelu};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (has_three_digits(forms[i]))
+            return true;
+    return false;
+}
+
+/* A single number may also have been learned, which only its value or its name can show. */
+static bool find_if_operand(const struct search *search, const struct tensor *tensor,
+                            bool *is_operand, struct error *error)
+{
+    const struct finding *finding = finding_of(search, tensor);
+    bool is_scale = tensor->set == search->uses->tensors &&
+                    search->labels[tensor_number(tensor)].role != ROLE_WEIGHT;
     struct span part = last_part(tensor->key);
-    if (!finding->is_constant)
-        return false;
-    if (finding->purpose.kind)
-        return finding->purpose.kind == USE_OPERAND;
-    if (tensor->elements != 1 || tensor_dtype(tensor)->kind != KIND_FLOAT)
-        return !finding->may_be_learned;
-    bool is_weight_name =
-        kind_of_word(part) || word_is(part, WORD_WEIGHT) || word_is(part, WORD_PARAMETER);
-    return !is_weight_name && !finding->purpose.is_disputed;
+    double value;
+    *is_operand = false;
+    if (!finding->is_constant || finding->purpose.is_disputed)
+        return true;
+    if (finding->purpose.kind) {
+        *is_operand = finding->purpose.kind == USE_OPERAND;
+    } else if (is_scale || tensor->elements != 1 || tensor_dtype(tensor)->kind != KIND_FLOAT) {
+        *is_operand = !finding->may_be_learned;
+    } else if (!kind_of_word(part) && !word_is(part, WORD_WEIGHT) &&
+               !word_is(part, WORD_PARAMETER)) {
+        if (!reals_read(tensor, 0, 1, &value, error))
+            return error_is_permanent(error);
+        *is_operand = looks_written(value);
+    }
+    return true;
 }
 
 /* Of a checkpoint's tensors, only variables can be seen to be unused: a table is filled on loading.
@@ -269,21 +303,22 @@ static bool can_tell_unused(const struct search *search, const struct tensor *te
            links->dialect->is_variable(links->graph, tensor);
 }
 
-static void record(const struct search *search, const struct tensor *tensor,
-                   const struct span *names)
+static bool record(const struct search *search, const struct tensor *tensor,
+                   const struct span *names, struct error *error)
 {
     const struct finding *finding = finding_of(search, tensor);
     struct purpose purpose = finding->purpose;
     struct use *use = use_of(search->uses, tensor);
-    if (!finding->is_reached) {
-        if (can_tell_unused(search, tensor))
-            *use =
-                (struct use){.layer = use->layer, .kind = USE_UNUSED, .evidence = EVIDENCE_GRAPH};
-    } else if (use->evidence) {
-        return;
-    } else if (is_operand(finding, tensor)) {
+    if (!finding->is_reached && can_tell_unused(search, tensor))
+        *use = (struct use){.layer = use->layer, .kind = USE_UNUSED, .evidence = EVIDENCE_GRAPH};
+    if (!finding->is_reached || use->evidence)
+        return true;
+    bool is_operand;
+    if (!find_if_operand(search, tensor, &is_operand, error))
+        return false;
+    if (is_operand) {
         *use = (struct use){.kind = USE_OPERAND, .evidence = EVIDENCE_GRAPH};
-    } else if (purpose.op || purpose.is_disputed) {
+    } else if (purpose.layer || purpose.is_disputed) {
         *use = (struct use){.layer = names[purpose.layer],
                             .op = purpose.op,
                             .kind = purpose.kind == USE_OPERAND ? USE_UNKNOWN : purpose.kind,
@@ -291,6 +326,7 @@ static void record(const struct search *search, const struct tensor *tensor,
                                                                              : (struct axes){0},
                             .evidence = EVIDENCE_GRAPH};
     }
+    return true;
 }
 
 bool uses_from_graph(struct uses *uses, const struct model *model, struct arena *arena,
@@ -307,7 +343,12 @@ bool uses_from_graph(struct uses *uses, const struct model *model, struct arena 
         !follow_signatures(&search, error))
         return false;
     const struct span *names = name_layers(&search, arena, error);
-    for (size_t i = 0; names && i < uses->count; i++)
-        record(&search, uses->listed[i].tensor, names);
-    return names;
+    if (!names)
+        return false;
+    for (size_t i = 0; i < uses->count; i++)
+        if (!record(&search, uses->listed[i].tensor, names, error))
+            return false;
+    for (size_t i = 0; i < uses->tensors->count; i++)
+        uses->items[i] = *use_of(uses, original_of(&search, &uses->tensors->tensors[i]));
+    return true;
 }

@@ -119,8 +119,20 @@ static struct reading read_recurrent(const struct module *module)
     for (size_t i = 0; i < module->count; i++)
         if (span_starts_with(module->members[i].part, "weight_hr"))
             return read_as(LAYER_LSTM, FRAMEWORK_PYTORCH);
-    int in = kernel->framework == FRAMEWORK_PYTORCH;
-    return read_as(recurrent_op_of(size_of(kernel, in), size_of(kernel, !in)), kernel->framework);
+    bool is_pytorch = kernel->framework == FRAMEWORK_PYTORCH;
+    int64_t inputs = size_of(kernel, is_pytorch ? 1 : 0);
+    int64_t outputs = size_of(kernel, is_pytorch ? 0 : 1);
+    return read_as(recurrent_op_of(inputs, outputs), kernel->framework);
+}
+
+/* Flax also says "kernel", but lays out transposed and depthwise ones as it does any other. */
+static bool may_be_flax(const struct module *module, const struct member *kernel, enum layer_op op)
+{
+    if (op == LAYER_DEPTHWISE_CONV)
+        return size_of(kernel, -2) == 1;
+    return op == LAYER_CONV_TRANSPOSE && !bias_tells(module, kernel, -2, -1) &&
+           (bias_tells(module, kernel, -1, -2) || span_starts_with(module->word, "ConvTranspose") ||
+            span_starts_with(kernel->scope, "params"));
 }
 
 static struct reading read_convolution(const struct module *module, const struct member *kernel)
@@ -142,7 +154,8 @@ static struct reading read_convolution(const struct module *module, const struct
     if (rank_of(kernel) == 3 && !says(module, WORD_CONV) && !says(module, WORD_TRANSPOSED) &&
         !says(module, WORD_DEPTHWISE))
         op = LAYER_UNKNOWN;
-    return read_as(op, kernel->framework);
+    bool is_open = !is_pytorch && may_be_flax(module, kernel, op);
+    return read_as(op, is_open ? FRAMEWORK_UNKNOWN : kernel->framework);
 }
 
 /* GPT-2 has "weight" the other way round, which only those of its layers show that are not square.
@@ -154,7 +167,10 @@ static struct reading read_pytorch_matrix(const struct module *module, bool has_
         return read_as(LAYER_DENSE, FRAMEWORK_KERAS);
     if (bias_tells(module, weight, 0, 1))
         return read_as(LAYER_DENSE, FRAMEWORK_PYTORCH);
-    if (rank_of(module->of_kind[USE_BIAS]) == 1 || says(module, WORD_DENSE))
+    bool has_bias = rank_of(module->of_kind[USE_BIAS]) == 1;
+    if (!has_bias && says(module, WORD_DENSE) && says(module, WORD_EMBEDDING))
+        return read_as(LAYER_UNKNOWN, FRAMEWORK_UNKNOWN);
+    if (has_bias || says(module, WORD_DENSE))
         return read_as(LAYER_DENSE, has_transposed_layers ? FRAMEWORK_UNKNOWN : FRAMEWORK_PYTORCH);
     return read_as(says(module, WORD_EMBEDDING) ? LAYER_EMBEDDING : LAYER_UNKNOWN,
                    FRAMEWORK_PYTORCH);
@@ -246,6 +262,12 @@ static struct use use_by_name(const struct module *module, const struct member *
     return use;
 }
 
+/* A graph may show no more of a normalization than that it multiplies and adds. */
+static bool completes(struct use named, struct use known)
+{
+    return known.op == LAYER_OTHER && !known.kind && named.op == LAYER_BATCH_NORM;
+}
+
 static int scope_then_part(const void *a, const void *b)
 {
     int order = span_order(a, b);
@@ -290,7 +312,7 @@ bool uses_from_names(struct uses *uses, const struct tensor_label *labels, bool 
         for (size_t i = 0; i < module.count; i++) {
             struct use *use = use_of(uses, module.members[i].tensor);
             struct use named = use_by_name(&module, &module.members[i], reading);
-            if (!use->evidence && (named.kind || !are_constants))
+            if (use->evidence ? completes(named, *use) : named.kind || !are_constants)
                 *use = named;
         }
         first += module.count;

@@ -278,17 +278,25 @@ static void follow_scaling(struct flow *flow, struct meeting meeting)
     }
 }
 
-/* 2 if a loop carries it, 1 if it only looks like what an unrolled LSTM hands on, and else 0. */
+/* 2 if a loop carries it, 1 if it only looks like what an unrolled cell hands on, and else 0. */
 static int state_strength(const struct flow *flow, const struct flow_step *step)
 {
     uint32_t state = flow_layer_at(flow, step->layer)->state;
-    return !state ? 0 : flow->steps[state].action == ACTION_MULTIPLY ? 1 : 2;
+    return !state ? 0 : is_unrolled_state(&flow->steps[state]) ? 1 : 2;
 }
 
 static bool is_from_kernel(const struct flow *flow, const struct flow_step *step)
 {
     return (step->stage == STAGE_LINEAR || step->stage == STAGE_BIASED) &&
            flow_layer_at(flow, step->layer)->op == LAYER_DENSE;
+}
+
+static bool multiplies(const struct flow *flow, const struct flow_step *step, enum action factor)
+{
+    uint32_t number = (uint32_t)(step - flow->steps);
+    return step->action == ACTION_MULTIPLY &&
+           (flow->steps[flow_input(flow, number, 0)].action == factor ||
+            flow->steps[flow_input(flow, number, 1)].action == factor);
 }
 
 /* A recurrent cell adds what one kernel makes of its input to what another makes of its state. */
@@ -305,6 +313,8 @@ static void follow_sum_of_data(struct flow *flow, struct flow_step *step, const 
         enter(step, a->layer, STAGE_SHIFTED);
     } else if (step->action == ACTION_SUBTRACT && a->stage == STAGE_STATISTIC) {
         carry_on(step, a);
+    } else if (multiplies(flow, a, ACTION_SIGMOID) && multiplies(flow, b, ACTION_TANH)) {
+        step->state = (uint32_t)(step - flow->steps);
     }
 }
 
@@ -361,7 +371,7 @@ static void follow_rearrangement(struct flow *flow, struct flow_step *step,
 {
     struct flow_layer *layer = flow_layer_at(flow, from->layer);
     carry_on(step, from);
-    if (step->action > ACTION_TRANSPOSE)
+    if (step->action != ACTION_KEEP && !action_rearranges(step->action))
         step->state = 0;
     /* The cells of TF1 have one kernel for the input and the state together. */
     if (operation->part_count == 4 && is_from_kernel(flow, from) && layer->takes_state)

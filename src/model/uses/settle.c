@@ -12,8 +12,8 @@ static enum layer_op op_of_recurrence(const struct flow *flow, const struct flow
     /* A converter may have cut the recurrent kernel into its gates, and not the other. */
     int64_t outputs = (int64_t)flow_layer_at(flow, of_state->partner)->outputs;
     enum layer_op op = recurrent_op_of(size, MAX(MAX(kernel.dims[0], kernel.dims[1]), outputs));
-    if (state->action == ACTION_MULTIPLY)
-        return op == LAYER_LSTM ? op : LAYER_UNKNOWN;
+    if (is_unrolled_state(state))
+        return op == (state->action == ACTION_ADD ? LAYER_GRU : LAYER_LSTM) ? op : LAYER_UNKNOWN;
     return op != LAYER_RNN || state->product_count == 1 ? op : LAYER_UNKNOWN;
 }
 
@@ -26,6 +26,9 @@ static void settle_recurrences(struct flow *flow)
             flow_layer_at(flow, layer->partner)->op = op;
         else
             layer->partner = 0;
+        /* It is a part of some cell, which may be any but an LSTM. */
+        if (layer->op == LAYER_DENSE && layer->takes_state && flow->trace->steps[layer->step].depth)
+            layer->op = LAYER_UNKNOWN;
     }
 }
 
@@ -61,9 +64,9 @@ static void gather_statistics(struct flow *flow)
             continue;
         for (size_t n = 0; n < flow->trace->steps[i].input_count; n++) {
             uint32_t input = flow_input(flow, i, n);
-            if (takes_data(flow, i, n) &&
-                flow_layer_at(flow, flow->steps[input].layer)->op <= LAYER_OTHER &&
-                finds_statistic(flow, i, input))
+            uint32_t own = flow->steps[input].layer;
+            bool is_free = !own || flow_layer_at(flow, own)->op == LAYER_OTHER;
+            if (takes_data(flow, i, n) && is_free && finds_statistic(flow, i, input))
                 flow->steps[input].layer = layer;
         }
     }

@@ -4,6 +4,7 @@
 #include "catalog/locate.h"
 #include "folder.h"
 #include "formats/tensorflow/check/check_graph.h"
+#include "formats/tensorflow/graph/graph_reader.h"
 #include "fuzz.h"
 #include "model/graph/computation.h"
 #include "model/graph/traces.h"
@@ -67,7 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error = {0};
     AUTO(model_release) struct model *model = model_open_path(path, &options, &error);
     const struct meta_graph *graph = model ? model->default_graph : NULL;
-    if (!graph)
+    /* Content decides the format, and only TensorFlow has such checks. */
+    if (!graph || graph->reader != &tf_graph_reader)
         return 0;
     for (size_t i = 0; i < graph->signature_count; i++)
         if (!follow(graph, &graph->signatures[i], &error))

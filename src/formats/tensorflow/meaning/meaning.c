@@ -77,6 +77,17 @@ static void print_attributes(struct node_reader *nodes, const struct vertex *ver
     }
 }
 
+void tf_print_lone_node(struct buffer *out, struct wire node, struct arena *scratch)
+{
+    struct attributes attributes = read_map(node, NODE_ATTR, scratch);
+    for (size_t i = 0; i < attributes.count && !node.reader->failed; i++) {
+        if (span_starts_with(attributes.items[i].key, "_"))
+            continue;
+        print_key(out, attributes.items[i].key);
+        print_attribute_literal(out, attributes.items[i].value, scratch);
+    }
+}
+
 static void print_vertex(struct node_reader *nodes, const struct vertex *vertex, struct buffer *out)
 {
     struct reader *reader = &nodes->reader;
