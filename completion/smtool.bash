@@ -42,7 +42,7 @@ _smtool() {
         check) choices='--serving --deny --json' ;;
         history) choices='--json --tsv --plot' ;;
         diff) choices='--atol --rtol --match --weights --quick --compatible --graph --json' ;;
-        match) choices='--atol --rtol --json' ;;
+        match) choices='--atol --rtol --strict --json' ;;
         edit) choices='--weights --drop --keep --rename --set --cast --by-name --force -n' ;;
         esac
         choices+=' -o --help'

@@ -44,6 +44,14 @@ static const struct convention conventions[] = {
     {FRAMEWORK_TFLITE,  LAYER_LSTM,           AXES(OUT, IN), AXES(OUT)}, /* a tensor for each gate */
     {FRAMEWORK_TFLITE,  LAYER_RNN,            AXES(OUT, IN)},
 };
+
+const struct makings pytorch_makings[] = {
+    {.kernel = "_v",         .vectors = {"_g"}},
+    {.kernel = ".original1", .vectors = {".original0"}},
+    {.kernel = "_orig",      .vectors = {"_u", "_v"}},
+    {.kernel = ".original",  .vectors = {".0._u", ".0._v"}},
+    {0},
+};
 /* clang-format on */
 
 const struct convention *convention_of(enum framework framework, enum layer_op op)
@@ -53,6 +61,15 @@ const struct convention *convention_of(enum framework framework, enum layer_op o
         if (conventions[i].framework == framework && conventions[i].op == op)
             return &conventions[i];
     return &none;
+}
+
+enum channel_order channel_order_of(enum framework framework)
+{
+    static const enum channel_order orders[] = {[FRAMEWORK_KERAS] = CHANNELS_LAST,
+                                                [FRAMEWORK_PYTORCH] = CHANNELS_FIRST,
+                                                [FRAMEWORK_ONNX] = CHANNELS_FIRST,
+                                                [FRAMEWORK_TFLITE] = CHANNELS_LAST};
+    return orders[framework];
 }
 
 struct axes axes_fit(struct axes pattern, int rank)

@@ -75,6 +75,16 @@ enum framework {
     FRAMEWORK_TFLITE,
 };
 
+/* Where the channels of an image lie. */
+enum channel_order {
+    CHANNELS_UNKNOWN,
+    CHANNELS_FIRST,
+    CHANNELS_LAST,
+};
+
+/* In what a framework's convolutions give by default, and so in the rows after a Flatten. */
+enum channel_order channel_order_of(enum framework framework);
+
 struct convention {
     enum framework framework;
     enum layer_op op;
@@ -99,12 +109,33 @@ struct axes axes_by_convention(const struct convention *convention, enum use_kin
 /* The axes of one factor of an einsum with two, if that is a dense kernel. */
 struct axes axes_of_equation(struct span equation, size_t factor);
 
+/* The endings of the names under which PyTorch keeps a kernel that is normalized when it is used.
+ */
+struct makings {
+    const char *kernel;
+    const char *vectors[2]; /* the g of a weight normalization, or the u and v of a spectral one */
+};
+
+/* It ends in one without a kernel. */
+extern const struct makings pytorch_makings[];
+
 /* The recurrent op whose recurrent kernel has so many inputs and outputs, or LAYER_UNKNOWN. */
 enum layer_op recurrent_op_of(int64_t inputs, int64_t outputs);
 
 static inline bool op_is_recurrent(enum layer_op op)
 {
     return op == LAYER_LSTM || op == LAYER_GRU || op == LAYER_RNN;
+}
+
+static inline bool op_is_convolution(enum layer_op op)
+{
+    return op == LAYER_CONV || op == LAYER_DEPTHWISE_CONV || op == LAYER_CONV_TRANSPOSE;
+}
+
+static inline bool op_has_kernel(enum layer_op op)
+{
+    return op == LAYER_DENSE || op_is_convolution(op) || op == LAYER_EMBEDDING ||
+           op_is_recurrent(op) || op == LAYER_ATTENTION;
 }
 
 static inline bool kind_is_matrix(enum use_kind kind)

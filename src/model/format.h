@@ -137,6 +137,9 @@ struct format {
     bool (*label)(const struct model *model, const struct tensor_set *set,
                   struct tensor_label *labels, struct arena *arena, struct error *error);
 
+    /* The matrix that an undecoded tensor stands for, with a row for each output; or NULL. */
+    const struct tensor *(*unpacked)(const struct model *model, const struct tensor *tensor);
+
     /* model_layers keeps the result. */
     const struct layers *(*layers)(const struct model *model, struct arena *arena,
                                    struct error *error);

@@ -30,3 +30,11 @@ void layer_print_inputs(struct buffer *out, const struct layer *layer)
         buffer_add_span(out, layer->inputs[i]);
     }
 }
+
+bool layers_are_connected(const struct layers *layers)
+{
+    size_t fed = 0;
+    for (size_t i = 0; i < layers->count; i++)
+        fed += layers->items[i].input_count || layers->items[i].is_input;
+    return fed && fed + 1 >= layers->count;
+}

@@ -20,6 +20,15 @@ struct layer_constant {
     bool is_list; /* with a number for each channel */
 };
 
+/* What a layer without a kernel does to the order of the numbers that it is given. */
+enum layer_handling {
+    LAYER_DOES_ANYTHING,
+    LAYER_KEEPS_ORDER,
+    LAYER_PERMUTES,
+    LAYER_JOINS,
+    LAYER_POOLS_ALL, /* one number is left for each channel */
+};
+
 struct layer {
     struct span name; /* "dense", or "tower/dense" within a nested model */
     struct span class_name;
@@ -33,9 +42,11 @@ struct layer {
     uint64_t parameters;
     bool is_trainable;
     enum layer_op op; /* that its class tells */
+    enum layer_handling handling;
+    enum channel_order channel_order; /* of a convolution */
+    size_t call_count;
     bool is_input;
-    bool is_output;  /* of the whole model */
-    bool is_affine;  /* in inference it only scales and shifts, perhaps by its input's statistics */
+    uint32_t output_number; /* from 1, if it gives an output of the whole model */
     bool is_formula; /* it is an op or a function, and its settings do not tell what it computes */
     bool is_activation;     /* it does nothing else */
     struct span activation; /* that it ends in; or empty */
@@ -75,6 +86,9 @@ struct layers {
 
 /* Empty for a model that records none. */
 const struct layers *model_layers(const struct model *model, struct error *error);
+
+/* False for a subclass of a model, which only lists its layers. */
+bool layers_are_connected(const struct layers *layers);
 
 /* Joined by commas; "-" if no shape is recorded. */
 void layer_print_outputs(struct buffer *out, const struct layer *layer);

@@ -297,3 +297,9 @@ bool model_reads(const struct model *model, const struct stat *file)
     }
     return false;
 }
+
+const struct tensor *model_unpacked(const struct model *model, const struct tensor *tensor)
+{
+    const struct format *format = model->location.format;
+    return tensor->undecoded && format->unpacked ? format->unpacked(model, tensor) : NULL;
+}

@@ -56,10 +56,19 @@ struct model {
     void *own;
 };
 
+/* Whether its tensors are the constants of its graph, and not variables. */
+static inline bool model_holds_constants(const struct model *model)
+{
+    return model->tensors_are_constants || model->tensors_include_operands;
+}
+
 /* Reads the list of tensors and the outline of any graph. Fails if neither can be read. */
 struct model *model_open(const struct location *location, const struct model_options *options,
                          struct error *error);
 void model_close(struct model *model);
+
+/* As a format's `unpacked`. */
+const struct tensor *model_unpacked(const struct model *model, const struct tensor *tensor);
 
 /* For AUTO. */
 void model_release(struct model **model);

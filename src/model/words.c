@@ -47,6 +47,7 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_VARIANCE] =
         WORDS("moving_var", "moving_variance", "running_std", "running_var", "var", "variance"),
     [WORD_LENGTH] = WORDS("original0", "weight_g"),
+    [WORD_SINGULAR_VECTOR] = WORDS("sn_u", "vector_u"),
     [WORD_PARAMETER] = WORDS("alpha", "gain", "gate", "logit_bias", "logit_scale", "temperature"),
 
     [WORD_DENSE] =
@@ -62,7 +63,16 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_LSTM] = WORDS("lstm"),
     [WORD_GRU] = WORDS("gru"),
     [WORD_RNN] = WORDS("rnn"),
-    [WORD_QUERY] = WORDS("q", "query"),
+    [WORD_FORWARD] = WORDS("forward", "fw", "fwd"),
+    [WORD_BACKWARD] = WORDS("backward", "bw", "bwd", "reverse"),
+    [WORD_QUERY] = WORDS("q", "query", "wq"),
+    [WORD_KEY] = WORDS("k", "key", "wk"),
+    [WORD_VALUE] = WORDS("v", "value", "wv"),
+    [WORD_GATE] = WORDS("gate"),
+    [WORD_UP] = WORDS("up"),
+    [WORD_FUSED] = WORDS("kv", "qkv", "wqkv"),
+    [WORD_HEAD] = WORDS("decoder", "head", "logits", "out", "output", "unembed"),
+    [WORD_POSITION] = WORDS("pos", "position", "positional", "positions", "wpe"),
     [WORD_UPSAMPLING] =
         WORDS("up", "upconv", "ups", "upsample", "upsampler", "upsampling", "upscale"),
     [WORD_TRAINING_COUNT] = WORDS("count", "step"),

@@ -31,8 +31,9 @@ enum meaning {
     WORD_SHIFT,
     WORD_MEAN,
     WORD_VARIANCE,
-    WORD_LENGTH,    /* the g of a weight normalization */
-    WORD_PARAMETER, /* any other number that is learned */
+    WORD_LENGTH,          /* the g of a weight normalization */
+    WORD_SINGULAR_VECTOR, /* with which Keras normalizes a kernel while it trains */
+    WORD_PARAMETER,       /* any other number that is learned */
 
     /* In any case, among the words of a part such as "Conv2d_1a" or "input_layernorm". */
     WORD_DENSE,
@@ -45,7 +46,16 @@ enum meaning {
     WORD_LSTM,
     WORD_GRU,
     WORD_RNN,
+    WORD_FORWARD,
+    WORD_BACKWARD,
     WORD_QUERY,
+    WORD_KEY,
+    WORD_VALUE,
+    WORD_GATE,
+    WORD_UP,
+    WORD_FUSED,
+    WORD_HEAD,
+    WORD_POSITION,
     WORD_UPSAMPLING,
     WORD_TRAINING_COUNT,
     WORD_QUANTIZER,

@@ -35,10 +35,13 @@ static void say_remarks(const struct invocation *invocation, const struct match 
     if (match->bookkeeping)
         say("left out %zu counter%s or range%s of %s that only training uses", match->bookkeeping,
             plural, plural, invocation->operands[0]);
-    if (match->was_cut_short && match->is_matched)
-        say("too many equal weights share a counterpart to check them all, so a changed copy of "
-            "one "
-            "may be in %s after all",
+    if (match->is_another_version)
+        say("%s has the names and shapes of %s with other values, as a fine-tune has, so no "
+            "conversion was looked for; smtool diff shows what has changed",
+            invocation->operands[1], invocation->operands[0]);
+    if (match->was_cut_short && !match->has_failures)
+        say("there are too many equal weights or reordered layers to check them all, so one may "
+            "be changed or misplaced in %s after all",
             invocation->operands[1]);
     else if (match->was_cut_short)
         say("there are too many ways to fold or cut what is left to try them all, so some of it "
@@ -72,20 +75,22 @@ static enum outcome run(const struct invocation *invocation)
     if (match->is_matched)
         return OUTCOME_FINE;
     bool is_damaged = match->unreadable_count || !match->lists_all_of_a || !match->lists_all_of_b;
-    return is_damaged ? OUTCOME_TROUBLE : OUTCOME_PROBLEMS;
+    bool is_unknown = match->tally[VERDICT_UNKNOWN] && !match->has_failures;
+    return is_damaged || is_unknown ? OUTCOME_TROUBLE : OUTCOME_PROBLEMS;
 }
 
 static const struct command_option options[] = {
     {"atol", true, take_tolerance, offsetof(struct match_settings, options.absolute)},
     {"rtol", true, take_tolerance, offsetof(struct match_settings, options.relative)},
+    {"strict", false, take_flag, offsetof(struct match_settings, options.is_strict)},
     {"json", false, take_flag, offsetof(struct match_settings, json)},
     {0},
 };
 
 const struct command match_command = {
     .name = "match",
-    .usage = "[--atol X] [--rtol X] [--json] A B",
-    .purpose = "Say whether every weight of A arrived in B, whatever its name, layout or type.",
+    .usage = "[--atol X] [--rtol X] [--strict] [--json] A B",
+    .purpose = "Say whether every weight of A arrived in B, and in the right place.",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,

@@ -50,17 +50,25 @@ static json_t *json_reason(const struct finding *finding)
     return text.size ? json_name(buffer_span(&text)) : json_null();
 }
 
+static json_t *json_question(const struct finding *finding)
+{
+    bool has_one = verdict_passes(finding->verdict) && finding->question;
+    return has_one ? json_name(span_of(finding->question)) : json_null();
+}
+
 static json_t *json_weight(const struct matched_weight *weight)
 {
     const struct finding *finding = &weight->finding;
     const struct deviation *deviation = &finding->deviation;
-    return json_pack("{so so ss so so so so so so}", "a", json_name(weight->path), "b",
+    return json_pack("{so so ss so so so so so so ss so so}", "a", json_name(weight->path), "b",
                      json_paths(weight->counterparts, weight->counterpart_count), "verdict",
                      verdict_name(finding->verdict), "how", json_how(finding->how), "axes",
                      json_axes(weight), "differing",
                      json_count(deviation->compared, deviation->differing), "max_abs",
                      json_figure(deviation->compared, deviation->largest), "at", json_place(weight),
-                     "reason", json_reason(finding));
+                     "reason", json_reason(finding), "placement",
+                     placement_name(finding->placement), "open", json_question(finding), "error",
+                     json_figure(finding->loss.is_measured, finding->loss.relative));
 }
 
 void print_match_as_json(struct buffer *out, const struct match *match, struct error *error)
@@ -68,7 +76,11 @@ void print_match_as_json(struct buffer *out, const struct match *match, struct e
     json_t *weights = json_array();
     for (size_t i = 0; i < match->count; i++)
         weights = json_with_item(weights, json_weight(&match->weights[i]));
-    json_t *all = json_pack("{sb so so}", "matched", match->is_matched, "weights", weights,
-                            "only_in_b", json_paths(match->only_in_b, match->only_in_b_count));
+    json_t *unexplained = json_array();
+    for (size_t i = 0; i < match->unexplained_count; i++)
+        unexplained = json_with_item(unexplained, json_name(match->unexplained[i].path));
+    json_t *all = json_pack("{sb so so so}", "matched", match->is_matched, "weights", weights,
+                            "only_in_b", json_paths(match->only_in_b, match->only_in_b_count),
+                            "unexplained_in_b", unexplained);
     out->failed |= !json_print(out, all, error);
 }

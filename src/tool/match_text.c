@@ -3,6 +3,8 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/real.h"
+#include "model/names/folding.h"
+#include "tool/match_lines.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,6 +13,8 @@
 #define WIDEST_A 56 /* a longer name pushes its own line out, and no other */
 #define WIDEST_B 40 /* converters join names into very long ones, which are cut */
 #define MOST_BESIDES 12
+#define MOST_WORST 3
+#define NOTABLE_ERROR 1e-5 /* more than float32 arithmetic makes */
 
 static size_t width_of(struct span text)
 {
@@ -36,13 +40,66 @@ static void print_shortened(struct buffer *out, struct span path, size_t limit)
     buffer_add_span(out, span_from(path, cut_between_characters(path, path.size - kept / 2)));
 }
 
-static struct span counterparts_text(struct buffer *text, const struct matched_weight *weight)
+/* What a line shows of each of its weights. */
+typedef struct span weight_text(const struct matched_weight *weight);
+
+static struct span path_of(const struct matched_weight *weight)
 {
-    size_t count = weight->counterpart_count;
+    return weight->path;
+}
+
+static struct span counterpart_of(const struct matched_weight *weight)
+{
+    return weight->counterpart_count ? weight->counterparts[0] : SPAN("-");
+}
+
+static struct span fold_of(const struct matched_weight *weight)
+{
+    return span_of(weight->finding.fold);
+}
+
+static struct span reason_of(const struct matched_weight *weight)
+{
+    return span_of(weight->finding.reason);
+}
+
+/* Appends the texts as one if they can be, and else the first, followed by ", ...". */
+static void print_texts(struct buffer *out, struct match_line line, weight_text *text_of)
+{
+    AUTO(buffer_free) struct buffer list = {0};
+    bool are_equal = true;
+    for (size_t i = 0; i < line.count; i++) {
+        struct span text = text_of(line.weights[i]);
+        BUFFER_PUSH(&list, text);
+        are_equal &= span_equal(text, text_of(line.weights[0]));
+    }
+    const struct span *texts = BUFFER_ITEMS(&list, struct span);
+    out->failed |= list.failed;
+    if (!list.failed && !are_equal && count_foldable(texts, line.count) == line.count) {
+        print_folded(out, texts, line.count);
+        return;
+    }
+    buffer_add_span(out, text_of(line.weights[0]));
+    buffer_add_text(out, are_equal ? "" : ", ...");
+}
+
+static struct span paths_text(struct buffer *text, struct match_line line)
+{
     text->size = 0;
-    print_shortened(text, count ? weight->counterparts[0] : SPAN("-"), WIDEST_B);
+    print_texts(text, line, path_of);
+    return buffer_span(text);
+}
+
+static struct span counterparts_text(struct buffer *text, struct match_line line)
+{
+    AUTO(buffer_free) struct buffer whole = {0};
+    size_t count = line.weights[0]->counterpart_count;
+    text->size = 0;
+    print_texts(&whole, line, counterpart_of);
+    print_shortened(text, buffer_span(&whole), WIDEST_B);
     if (count > 1)
         buffer_printf(text, " +%zu", count - 1);
+    text->failed |= whole.failed;
     return buffer_span(text);
 }
 
@@ -51,8 +108,9 @@ static void separate(struct buffer *text, const char *separator)
     buffer_add_text(text, text->size ? separator : "");
 }
 
-static void print_layout(struct buffer *text, const struct matched_weight *weight)
+static void print_layout(struct buffer *text, struct match_line line)
 {
+    const struct matched_weight *weight = line.weights[0];
     const struct finding *finding = &weight->finding;
     for (unsigned bit = 0; bit < HOW_COUNT; bit++) {
         unsigned how = finding->how & (1U << bit);
@@ -68,7 +126,7 @@ static void print_layout(struct buffer *text, const struct matched_weight *weigh
     }
     if (finding->fold) {
         separate(text, ", ");
-        buffer_add_text(text, finding->fold);
+        print_texts(text, line, fold_of);
     }
 }
 
@@ -106,22 +164,46 @@ static void print_difference(struct buffer *text, const struct matched_weight *w
     shape_print(text, (struct shape){.dims = index, .rank = weight->shape.rank});
 }
 
-static struct span remarks_text(struct buffer *text, const struct matched_weight *weight)
+static double error_of(const struct matched_weight *weight)
 {
+    return weight->finding.loss.is_measured ? weight->finding.loss.relative : 0;
+}
+
+static const struct matched_weight *worst_of(struct match_line line)
+{
+    const struct matched_weight *worst = line.weights[0];
+    for (size_t i = 1; i < line.count; i++)
+        if (error_of(line.weights[i]) > error_of(worst))
+            worst = line.weights[i];
+    return worst;
+}
+
+static struct span remarks_text(struct buffer *text, struct match_line line)
+{
+    const struct matched_weight *weight = worst_of(line);
     const struct finding *finding = &weight->finding;
     text->size = 0;
     /* The reason for doubting a reshape says what was done. */
     if (finding->verdict != VERDICT_SUSPECT || finding->how != HOW_RESHAPED || finding->fold)
-        print_layout(text, weight);
+        print_layout(text, line);
     print_precision(text, finding);
-    if (finding->deviation.differing)
+    if (finding->deviation.differing && line.count == 1)
         print_difference(text, weight);
+    if (error_of(weight) > 0 && isfinite(error_of(weight))) {
+        separate(text, "; ");
+        buffer_printf(text, "error %s%s", line.count > 1 ? "up to " : "",
+                      real_format(error_of(weight), 'g', 2).text);
+    }
     if (finding->reason) {
         separate(text, "; ");
-        buffer_add_text(text, finding->reason);
-    } else if (finding->verdict == VERDICT_MISSING) {
+        print_texts(text, line, reason_of);
+    } else if (finding->verdict == VERDICT_MISSING && line.count == 1) {
         buffer_add_text(text, "shape ");
         shape_print(text, weight->shape);
+    }
+    if (verdict_passes(finding->verdict) && finding->question) {
+        separate(text, "; ");
+        buffer_printf(text, "unchecked: %s", finding->question);
     }
     return buffer_span(text);
 }
@@ -129,72 +211,145 @@ static struct span remarks_text(struct buffer *text, const struct matched_weight
 static void print_weights(struct buffer *out, const struct match *match)
 {
     AUTO(buffer_free) struct buffer text = {0};
-    const struct matched_weight *end = match->weights + match->count;
+    AUTO(match_lines_free) struct match_lines lines = match_lines_of(match);
+    const struct match_line *items = BUFFER_ITEMS(&lines.items, struct match_line);
+    size_t count = BUFFER_COUNT(&lines.items, struct match_line);
     size_t a_width = 0;
     size_t b_width = 0;
-    for (const struct matched_weight *weight = match->weights; weight < end; weight++) {
-        a_width = MAX(a_width, MIN(width_of(weight->path), WIDEST_A));
-        b_width = MAX(b_width, width_of(counterparts_text(&text, weight)));
+    size_t verdict_width =
+        strlen(verdict_name(match->tally[VERDICT_MISPLACED] ? VERDICT_MISPLACED : VERDICT_ROUNDED));
+    for (size_t i = 0; i < count; i++) {
+        size_t width = width_of(paths_text(&text, items[i]));
+        a_width = MAX(a_width, MIN(width, WIDEST_A));
+        width = width_of(counterparts_text(&text, items[i]));
+        b_width = MAX(b_width, width);
     }
-    for (enum verdict group = VERDICT_FOLDED; group < VERDICT_COUNT; group++) {
-        for (const struct matched_weight *weight = match->weights; weight < end; weight++) {
-            if (MAX(weight->finding.verdict, VERDICT_FOLDED) != group)
-                continue;
-            struct span verdict = span_of(verdict_name(weight->finding.verdict));
-            print_padded(out, weight->path, a_width);
-            print_padded(out, counterparts_text(&text, weight), b_width);
-            struct span remarks = remarks_text(&text, weight);
-            if (remarks.size)
-                print_padded(out, verdict, strlen("rounded"));
-            buffer_add_span(out, remarks.size ? remarks : verdict);
-            buffer_add_char(out, '\n');
-        }
+    for (size_t i = 0; i < count; i++) {
+        struct span verdict = span_of(verdict_name(items[i].weights[0]->finding.verdict));
+        print_padded(out, paths_text(&text, items[i]), a_width);
+        print_padded(out, counterparts_text(&text, items[i]), b_width);
+        struct span remarks = remarks_text(&text, items[i]);
+        if (remarks.size)
+            print_padded(out, verdict, verdict_width);
+        buffer_add_span(out, remarks.size ? remarks : verdict);
+        buffer_add_char(out, '\n');
     }
-    out->failed |= text.failed;
+    out->failed |= text.failed || lines.items.failed;
+}
+
+static bool is_unexplained(const struct match *match, struct span path)
+{
+    return span_search(path, match->unexplained, match->unexplained_count,
+                       sizeof *match->unexplained);
 }
 
 /* A long list would push the problems off the screen. */
 static void print_besides(struct buffer *out, const struct match *match)
 {
-    size_t count = match->only_in_b_count;
-    size_t shown = count > MOST_BESIDES ? MOST_BESIDES - 1 : count;
-    for (size_t i = 0; i < shown; i++) {
+    size_t count = match->only_in_b_count - match->unexplained_count;
+    size_t left = count > MOST_BESIDES ? MOST_BESIDES - 1 : count;
+    size_t hidden = count - left;
+    for (const struct span *path = match->only_in_b; left; path++) {
+        if (is_unexplained(match, *path))
+            continue;
         buffer_add_text(out, "only in B: ");
-        print_shortened(out, match->only_in_b[i], (size_t)2 * WIDEST_B);
+        print_shortened(out, *path, (size_t)2 * WIDEST_B);
         buffer_add_char(out, '\n');
+        left--;
     }
-    if (shown < count)
-        buffer_printf(out, "only in B: %zu more, which --json lists\n", count - shown);
+    if (hidden)
+        buffer_printf(out, "only in B: %zu more, which --json lists\n", hidden);
+    for (size_t i = 0; i < match->unexplained_count; i++)
+        buffer_printf(out, "unexplained in B: %s: %s\n", match->unexplained[i].path.data,
+                      match->unexplained[i].reason);
 }
 
-static void print_conclusion(struct buffer *out, const struct match *match)
+/* What is folded into a kernel has that kernel's error, and is not named beside it. */
+static bool is_worse(const struct matched_weight *weight, const struct matched_weight *other)
 {
-    const size_t *tally = match->tally;
-    size_t failed = tally[VERDICT_SUSPECT] + tally[VERDICT_DIFFERS] + tally[VERDICT_MISSING];
-    if (failed)
-        buffer_printf(out, "%zu of %zu weight%s did not arrive intact", failed, match->count,
-                      match->count == 1 ? "" : "s");
-    else if (!match->lists_all_of_a)
+    if (!verdict_passes(weight->finding.verdict) || !weight->finding.deviation.compared)
+        return false;
+    return error_of(weight) > (other ? error_of(other) : NOTABLE_ERROR);
+}
+
+static void print_worst(struct buffer *out, const struct match *match)
+{
+    const struct matched_weight *worst[MOST_WORST + 1] = {0};
+    for (size_t i = 0; i < match->count; i++) {
+        for (size_t at = MOST_WORST; at > 0 && is_worse(&match->weights[i], worst[at - 1]); at--) {
+            worst[at] = worst[at - 1];
+            worst[at - 1] = &match->weights[i];
+        }
+    }
+    for (size_t i = 0; i < MOST_WORST && worst[i]; i++) {
+        buffer_printf(out, "%s%s in ",
+                      i ? ", " : "largest errors: ", real_format(error_of(worst[i]), 'g', 2).text);
+        print_shortened(out, worst[i]->path, WIDEST_A);
+    }
+    buffer_add_text(out, worst[0] ? "\n" : "");
+}
+
+static void print_failures(struct buffer *out, const struct match *match, size_t failed)
+{
+    buffer_printf(out, "%zu of %zu weight%s did not arrive intact", failed, match->count,
+                  match->count == 1 ? "" : "s");
+    const char *separator = ": ";
+    for (enum verdict verdict = VERDICT_SUSPECT; verdict < VERDICT_COUNT; verdict++) {
+        size_t count = match->tally[verdict];
+        if (!count || verdict == VERDICT_UNKNOWN)
+            continue;
+        bool is_plural_verb = verdict == VERDICT_DIFFERS && count > 1;
+        buffer_printf(out, "%s%zu %s", separator, count,
+                      is_plural_verb ? "differ" : verdict_name(verdict));
+        separator = ", ";
+    }
+    buffer_add_char(out, '.');
+}
+
+static void print_arrivals(struct buffer *out, const struct match *match)
+{
+    size_t unchecked = match->count - match->confirmed;
+    if (!match->lists_all_of_a)
         buffer_printf(out, "Part of A cannot be read, but the other %zu arrived", match->count);
     else if (match->count == 1)
         buffer_add_text(out, "The one weight arrived");
     else
         buffer_printf(out, "All %zu weights arrived", match->count);
-    const char *separator = ": ";
-    for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
-        if (!tally[verdict] || verdict_passes(verdict) != !failed)
-            continue;
-        bool is_plural_verb = verdict == VERDICT_DIFFERS && tally[verdict] > 1;
-        const char *word = is_plural_verb ? "differ" : verdict_name(verdict);
-        buffer_printf(out, "%s%zu %s", separator, tally[verdict], word);
-        separator = ", ";
-    }
-    buffer_add_text(out, ".\n");
+    if (match->unexplained_count)
+        buffer_printf(out, ", but B has %zu more that change%s what they compute.",
+                      match->unexplained_count, match->unexplained_count == 1 ? "s" : "");
+    else if (!unchecked)
+        buffer_add_text(out, ", in the right place.");
+    else if (match->confirmed)
+        buffer_printf(out, ", %zu in the right place. For %zu the files do not tell.",
+                      match->confirmed, unchecked);
+    else
+        buffer_add_text(out, ". The files do not tell whether in the right place.");
+}
+
+static void print_conclusion(struct buffer *out, const struct match *match)
+{
+    const size_t *tally = match->tally;
+    size_t unknown = tally[VERDICT_UNKNOWN];
+    size_t failed = match->count - tally[VERDICT_EXACT] - tally[VERDICT_ROUNDED] -
+                    tally[VERDICT_FOLDED] - unknown;
+    if (failed)
+        print_failures(out, match, failed);
+    else if (!unknown)
+        print_arrivals(out, match);
+    if (unknown)
+        buffer_printf(out, "%sFor %zu of %zu weights, smfs cannot tell whether they arrived.",
+                      failed ? " " : "", unknown, match->count);
+    else if (!failed && match->new_layers)
+        buffer_printf(out, " B has %zu new layer%s besides.", match->new_layers,
+                      match->new_layers == 1 ? "" : "s");
+    buffer_add_char(out, '\n');
 }
 
 void print_match(struct buffer *out, const struct match *match)
 {
     print_weights(out, match);
     print_besides(out, match);
+    print_worst(out, match);
     print_conclusion(out, match);
 }

@@ -13,6 +13,7 @@ tool_sources = files(
   'main.c',
   'match.c',
   'match_json.c',
+  'match_lines.c',
   'match_text.c',
   'operand.c',
   'progress.c',

@@ -80,6 +80,22 @@ def match(context: Context) -> Iterator[Row]:
               "NumPy, told the pairs", peer.seconds)
 
 
+def match_fine_tune(context: Context) -> Iterator[Row]:
+    def differing(output: str) -> int:
+        return sum(weight["verdict"] == "differs" for weight in json.loads(output)["weights"])
+
+    def changed(output: str) -> int:
+        return len(answers.changed_tensors(output))
+
+    for blocks in 100, 200:
+        models = context.workloads.fine_tune(blocks)
+        ours, peer = context.compare(
+            lambda: command(SMTOOL, "match", "--json", *models, status=1).read(differing),
+            lambda: command(SMTOOL, "diff", "--json", *models, status=1).read(changed), expect=5 * blocks)
+        yield Row(f"smtool match of a fine-tune, {models[0].stat().st_size / 1e6:.0f} MB with {blocks} batch "
+                  "normalizations", ours.seconds, "smtool diff", peer.seconds)
+
+
 def untar(context: Context) -> Iterator[Row]:
     archive = context.workloads.large("tar_gz") / "model.tar.gz"
     ours, peer = context.compare(
@@ -91,4 +107,4 @@ def untar(context: Context) -> Iterator[Row]:
               "tar xzf", peer.seconds)
 
 
-JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, untar)
+JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, match_fine_tune, untar)

@@ -31,12 +31,13 @@ class Sizes(NamedTuple):
     nodes: int
     counts: tuple[int, int, int]  # for growth with the number of tensors
     volumes: tuple[Size, Size]  # for growth with their size
+    channels: int  # of the convolutions in a fine-tune
 
 
 FULL = Sizes(Size(32, 4096, 2048), Size(64, 2048, 2048), 5000, 500_000, (10_000, 100_000, 1_000_000),
-             (Size(4, 1024, 1024), Size(4, 4096, 4096)))
+             (Size(4, 1024, 1024), Size(4, 4096, 4096)), 256)
 SMALL = Sizes(Size(32, 256, 128), Size(64, 128, 128), 50, 5000, (10, 100, 1000),
-              (Size(4, 64, 64), Size(4, 256, 256)))
+              (Size(4, 64, 64), Size(4, 256, 256)), 8)
 
 
 def key(number: int) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from support.arrays import write_safetensors
 from support.bundle import Bundle
 from support.tensor import Sparse, tensor
 
@@ -51,6 +52,18 @@ def _write_terabyte_keys(prefix: Path) -> None:
     bundle.write()
 
 
+def _write_fine_tune(folder: Path, blocks: int, channels: int) -> None:
+    """Convolutions with batch normalizations, and the same with every number moved by about 1%."""
+    random = np.random.default_rng(0)
+    shapes = {f"bn.{name}": [channels] for name in ("weight", "bias", "running_mean", "running_var")}
+    shapes["conv.weight"] = [channels, channels, 3, 3]
+    base = {f"blocks.{block}.{name}": random.random(shape, np.float32) + 0.5
+            for block in range(blocks) for name, shape in shapes.items()}
+    write_safetensors(folder / "base.safetensors", base)
+    write_safetensors(folder / "tuned.safetensors",
+                      {name: array * random.normal(1, 0.01, array.shape) for name, array in base.items()})
+
+
 @dataclass
 class Workloads:
     """Methods return a model's folder. The model in it is `model`, with the format's extension."""
@@ -68,6 +81,14 @@ class Workloads:
     def large(self, writer: str) -> Path:
         size = Size(self.sizes.nodes) if writer == "graph" else self.sizes.large
         return self.written_by(self.tensorflow, writer, size)
+
+    def fine_tune(self, blocks: int) -> list[Path]:
+        """The files of a model and of its fine-tune."""
+        channels = self.sizes.channels
+        folder = self._kept(f"fine-tune-{blocks}x{channels}",
+                            lambda draft: _write_fine_tune(draft, blocks, channels))
+        read_files(files_below(folder))
+        return [folder / "base.safetensors", folder / "tuned.safetensors"]
 
     def many_tensors(self, count: int, directories: int) -> Path:
         return self._crafted(f"tensors-{count}-in-{directories}",

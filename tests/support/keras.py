@@ -30,11 +30,15 @@ def rows_of(model: Argument, table: str) -> list[dict[str, str]]:
 
 
 def hdf5_of(arrays: Mapping[str, Any], **attributes: str) -> bytes:
+    """None stands for an empty group."""
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
         file.attrs.update(attributes)
         for key, array in arrays.items():
-            file[key] = array
+            if array is None:
+                file.create_group(key)
+            else:
+                file[key] = array
     return content.getvalue()
 
 

@@ -60,7 +60,10 @@ def match(*arguments: Argument) -> dict[str, dict[str, Any]]:
     assert result.status in (0, 1), result.stderr
     answer = json.loads(result.data)
     weights = {weight["a"]: weight for weight in answer["weights"]}
-    assert answer["matched"] == (result.status == 0) == (not failures(weights))
+    passes = not failures(weights) and not answer["unexplained_in_b"]
+    assert answer["matched"] == (result.status == 0) == passes
+    assert all((weight["placement"] == "wrong") == (weight["verdict"] == "misplaced")
+               for weight in weights.values())
     return weights
 
 

@@ -33,8 +33,8 @@ def test_the_report_is_aligned_with_problems_last():
     result = smtool("match", CONVERSIONS / "cnn.keras", CONVERSIONS / "cnn-port.safetensors", status=1)
     assert result.stderr == ""
     assert result.stdout.splitlines()[-4:] == [
-        "stem/kernel           0.weight        exact    transposed (3,2,0,1)",
         "wide/bias             4.bias          exact",
+        "norm/moving_variance  1.running_var   exact    unchecked: B records no epsilon",
         "wide/kernel           4.weight        suspect  reshaped to the transposed shape, not transposed",
         "1 of 9 weights did not arrive intact: 1 suspect."]
 
@@ -47,9 +47,11 @@ def test_json_gives_the_place_of_a_difference_in_a(tmp_path, draw):
     a = write_npz(tmp_path / "a.npz", {"w": kernel})
     b = write_npz(tmp_path / "b.npz", {"v": changed.T, "x": draw(7)})
     assert json.loads(smtool("match", "--json", a, b, status=1).data) == {
-        "matched": False, "only_in_b": ["x"],
+        "matched": False, "only_in_b": ["x"], "unexplained_in_b": [],
         "weights": [{"a": "w", "b": ["v"], "verdict": "differs", "how": ["transposed"], "axes": [1, 0],
-                     "differing": 1, "max_abs": 0.25, "at": [3, 2], "reason": None}]}
+                     "differing": 1, "max_abs": 0.25, "at": [3, 2], "reason": None,
+                     "placement": "unchecked", "open": None,
+                     "error": pytest.approx(0.25 / np.linalg.norm(kernel))}]}
 
 
 def test_what_b_has_besides_does_not_fail(compare, draw):
@@ -60,12 +62,12 @@ def test_what_b_has_besides_does_not_fail(compare, draw):
 @pytest.mark.parametrize("shape, axes", [((2100, 2300), (1, 0)), ((3, 3, 130, 70), (3, 2, 0, 1)),
                                          ((5, 6, 7), (2, 0, 1)), ((2, 3, 3, 5, 4), (4, 3, 0, 1, 2))])
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_the_last_bit_of_one_element_is_seen_in_any_tile(compare, draw, shape, axes, dtype):
+def test_the_least_change_to_one_element_is_seen_in_any_tile(compare, draw, shape, axes, dtype):
     kernel = draw(*shape).astype(dtype)
     assert compare({"w": kernel}, {"v": kernel.transpose(axes).copy()})["w"]["axes"] == list(axes)
     at = tuple(length - 2 for length in shape)
     changed = kernel.copy()
-    changed[at] = np.nextafter(changed[at], np.dtype(dtype).type(9))
+    changed[at] += np.spacing(changed[at]) * (5 if dtype == "float32" else 1)
     found = compare({"w": kernel}, {"v": changed.transpose(axes).copy()})["w"]
     assert (found["verdict"], found["differing"], found["at"]) == ("differs", 1, list(at))
 
@@ -147,7 +149,9 @@ def test_a_square_kernel_must_go_the_way_of_the_others(compare, draw, others, sq
     b = {name: kernel.transpose(others).copy() for name, kernel in a.items()}
     assert failures(compare(a, b)) == {}
     b["0/kernel"] = a["0/kernel"].transpose(square).copy()
-    assert failures(compare(a, b)) == {"0/kernel": "suspect"}
+    assert list(failures(compare(a, b))) == ["0/kernel"]
+    nameless = {f"w{n}": kernel for n, kernel in enumerate(b.values())}
+    assert failures(compare(a, nameless)) == {"0/kernel": "suspect"}
 
 
 def test_a_recurrent_port_from_keras_to_pytorch(compare, draw):

@@ -1,34 +1,26 @@
 #include "analysis/match/hints.h"
 
 #include "base/limits.h"
+#include "model/layers.h"
 #include "model/words.h"
 
 #define MOST_COLOURS 4
-#define MOST_FOLLOWED 64 /* layers, after which one is taken to feed the other */
 
-struct named_layer {
-    struct span name; /* first, for span_search */
-    const struct layer *layer;
-};
-
-struct hint_sources {
-    struct workspace *work;
-    const struct layer **layer_of_tensor;
-    struct named_layer *layers_by_name;
-    size_t layer_count;
-    bool has_config;
-    bool hides_input_arithmetic;
-};
+static enum job job_of_kind(enum use_kind kind)
+{
+    static const enum job jobs[USE_UNUSED + 1] = {
+        [USE_KERNEL] = JOB_KERNEL,     [USE_BIAS] = JOB_BIAS,  [USE_RECURRENT_BIAS] = JOB_BIAS,
+        [USE_SCALE] = JOB_GAMMA,       [USE_SHIFT] = JOB_BETA, [USE_MEAN] = JOB_MEAN,
+        [USE_VARIANCE] = JOB_VARIANCE,
+    };
+    return jobs[kind];
+}
 
 static enum job job_of_word(struct span word)
 {
-    static const enum job jobs[USE_UNUSED] = {
-        [USE_KERNEL] = JOB_KERNEL, [USE_BIAS] = JOB_BIAS, [USE_SCALE] = JOB_GAMMA,
-        [USE_SHIFT] = JOB_BETA,    [USE_MEAN] = JOB_MEAN, [USE_VARIANCE] = JOB_VARIANCE,
-    };
     if (word_is(word, WORD_WEIGHT))
         return JOB_KERNEL;
-    return word_is(word, WORD_LENGTH) ? JOB_LENGTH : jobs[kind_of_word(word)];
+    return word_is(word, WORD_LENGTH) ? JOB_LENGTH : job_of_kind(kind_of_word(word));
 }
 
 /* Older frameworks end a layer's name with an underscore: "bn1_moving_mean". */
@@ -52,64 +44,76 @@ static struct weight_hints job_and_scope_of(struct span path)
     return (struct weight_hints){.job = JOB_UNKNOWN, .scope = path};
 }
 
-static const char *length_path_for(struct workspace *work, struct span direction)
+static void add_kernel_hints(struct weight_hints *hints, const struct model_hints *model,
+                             struct shape shape)
 {
-    const char *ending;
-    if (span_strip_suffix(&direction, "_v"))
-        ending = "_g";
-    else if (span_strip_suffix(&direction, ".original1"))
-        ending = ".original0";
-    else
-        return NULL;
-    struct buffer path = {0};
-    buffer_add_span(&path, direction);
-    buffer_add(&path, ending, strlen(ending) + 1);
-    return workspace_adopt(work, &path);
-}
-
-static void add_kernel_hints(struct weight_hints *hints, const struct hint_sources *sources,
-                             struct span path, struct shape shape)
-{
-    hints->is_embedding = part_has_word(path, WORD_EMBEDDING);
-    hints->makes_queries = part_has_word(path, WORD_QUERY);
-    if (shape.rank > 2)
-        hints->seems_transposed_convolution =
-            part_has_word(path, WORD_TRANSPOSED) || part_has_word(path, WORD_UPSAMPLING);
-    hints->length_path = length_path_for(sources->work, path);
+    struct axes axes = hints->use.axes;
+    uint32_t layer = hints->site.layer;
+    if (axes.count)
+        hints->has_outputs_first = axes.of[0] == AXIS_OUT || axes.of[0] == AXIS_GATES;
     bool takes_images = shape.rank == 4 && hints->job == JOB_KERNEL && !hints->has_outputs_first &&
                         shape.dims[2] <= MOST_COLOURS;
-    hints->may_take_pixels =
-        sources->hides_input_arithmetic || (takes_images && !sources->has_config);
-    if (!hints->layer)
-        return;
-    hints->feeds_hard_sigmoid = span_is(hints->layer->activation, "hard_sigmoid");
-    hints->is_ordinary_convolution = hints->layer->op == LAYER_CONV;
+    hints->may_take_pixels = model->hides_input_arithmetic || (takes_images && !model->has_config);
+    if (model->wiring->is_from_config && layer && layer <= model->layers->count)
+        hints->feeds_hard_sigmoid =
+            span_is(model->layers->items[layer - 1].activation, "hard_sigmoid");
 }
 
-struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry,
-                                    bool is_inner)
+struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry)
 {
     struct weight_hints hints = job_and_scope_of(entry.path);
     struct shape shape = entry.tensor->shape;
+    struct use *use = &hints.use;
+    *use = *use_of(model->wiring->uses, entry.tensor);
+    hints.site = *site_of(model->wiring, entry.tensor);
+    hints.epsilon = model->wiring->layers[hints.site.layer].epsilon;
     /* PyTorch calls the gamma of a normalization "weight", as it does a kernel. */
     if (hints.has_outputs_first && shape.rank == 1)
         hints.job = JOB_GAMMA;
-    if (!is_inner)
-        hints.layer = model->sources->layer_of_tensor[tensor_number(entry.tensor)];
-    if (hints.layer)
-        hints.epsilon = hints.layer->epsilon;
+    if (!use->kind && use->framework == FRAMEWORK_PYTORCH && shape.rank == 1)
+        use->kind = hints.job == JOB_GAMMA ? USE_SCALE : USE_SHIFT;
+    if (!hints.job && op_is_recurrent(use->op) && kind_is_vector(use->kind))
+        hints.job = JOB_BIAS;
+    if (use->evidence == EVIDENCE_GRAPH && job_of_kind(use->kind)) {
+        hints.job = job_of_kind(use->kind);
+        hints.scope = use->layer;
+    }
     hints.has_no_epsilon = span_is(span_after_last(entry.path, '/'), "variance");
     hints.is_pytorch_variance = span_ends_with(entry.path, "running_var");
     if (shape.rank >= 2 && !entry.tensor->fault)
-        add_kernel_hints(&hints, model->sources, entry.path, shape);
+        add_kernel_hints(&hints, model, shape);
     return hints;
 }
 
-/* Keras has two such kinds: the number of examples that a Normalization has seen, and the state of
- * quantization-aware training. */
+/* Names seldom tell a convolution from a transposed one, or a dense kernel from a table. */
+static enum layer_op op_beside(struct use use, int rank, struct use other)
+{
+    if (rank == 2 && !use.op && other.op)
+        return other.op == LAYER_EMBEDDING ? LAYER_EMBEDDING : LAYER_DENSE;
+    if (rank > 2 && op_is_convolution(other.op) && (!use.op || other.evidence > EVIDENCE_NAME))
+        return other.op;
+    if (rank > 3 && !use.op && !other.op && other.framework)
+        return LAYER_CONV;
+    return use.op;
+}
+
+struct axes axes_beside(const struct weight_hints *weight, int rank,
+                        const struct weight_hints *counterpart)
+{
+    struct use use = weight->use;
+    if (use.evidence > EVIDENCE_NAME || weight->job != JOB_KERNEL)
+        return use.axes;
+    enum layer_op op = op_beside(use, rank, counterpart->use);
+    return op == use.op ? use.axes : axes_fit(convention_of(use.framework, op)->kernel, rank);
+}
+
+/* Keras has three such kinds: the number of examples that a Normalization has seen, the state of
+ * quantization-aware training, and that of a spectral normalization. */
 bool only_training_uses(struct tensor_path entry)
 {
     const struct tensor *tensor = entry.tensor;
+    if (word_is(last_part(entry.path), WORD_SINGULAR_VECTOR))
+        return true;
     if (tensor->fault || tensor->shape.rank > 1)
         return false;
     if (tensor_dtype(tensor)->kind == KIND_SIGNED && !tensor->shape.rank)
@@ -118,68 +122,16 @@ bool only_training_uses(struct tensor_path entry)
            part_has_word(entry.path, WORD_QUANTIZER);
 }
 
-bool keeps_its_name(struct span source_path, struct span exported_path)
+static uint32_t wired_number(const struct model_hints *hints, const struct layer *layer)
 {
-    return span_starts_with(exported_path, source_path.data);
+    return hints->wiring->is_from_config ? (uint32_t)(layer - hints->layers->items) + 1 : NO_LAYER;
 }
 
-static bool has_kernel(const struct layer *layer)
-{
-    return layer->op >= LAYER_DENSE && layer->op <= LAYER_CONV_TRANSPOSE;
-}
-
-/* Any other layer may be a block with a wiring of its own. */
-static bool is_understood(const struct layer *layer)
-{
-    return layer && layer->settings && (has_kernel(layer) || layer->is_affine);
-}
-
-static bool activates(const struct layer *layer)
-{
-    return layer->activation.size && (layer->op || layer->is_activation);
-}
-
-/* A layer that is shared by two nested models has a row in each. */
-static bool is_same_layer(const struct layer *a, const struct layer *b)
-{
-    return a == b ||
-           (a->weight_count && b->weight_count && a->weights->tensor == b->weights->tensor);
-}
-
-static bool may_reach(const struct hint_sources *sources, const struct layer *from,
-                      const struct layer *to, int *followed)
-{
-    /* Only the outermost model's input has nothing before it. Other inputs may be unrecorded. */
-    if (!to->input_count)
-        return !to->is_input || span_contains(to->name, "/");
-    for (size_t i = 0; i < to->input_count; i++) {
-        const struct named_layer *input = span_search(to->inputs[i], sources->layers_by_name,
-                                                      sources->layer_count, sizeof *input);
-        *followed += 1;
-        if (!input || *followed > MOST_FOLLOWED)
-            return true;
-        if (activates(input->layer))
-            continue;
-        if (is_same_layer(input->layer, from))
-            return true;
-        if (!has_kernel(input->layer) && may_reach(sources, from, input->layer, followed))
-            return true;
-    }
-    return false;
-}
-
-bool may_feed(const struct model_hints *model, const struct layer *from, const struct layer *to)
-{
-    int followed = 0;
-    if (!is_understood(from) || !is_understood(to))
-        return true;
-    return may_reach(model->sources, from, to, &followed);
-}
-
-static bool read_rescaling(const struct layer *layer, struct rescaling *rescaling)
+static bool read_rescaling(const struct model_hints *hints, const struct layer *layer,
+                           struct rescaling *rescaling)
 {
     bool has_factor = false;
-    *rescaling = (struct rescaling){.layer = layer};
+    *rescaling = (struct rescaling){.layer = wired_number(hints, layer)};
     for (size_t i = 0; i < layer->constant_count; i++) {
         const struct layer_constant *constant = &layer->constants[i];
         if (constant->kind == USE_SCALE && !constant->is_list) {
@@ -192,55 +144,48 @@ static bool read_rescaling(const struct layer *layer, struct rescaling *rescalin
     return has_factor;
 }
 
-static void add_config_vector(struct model_hints *hints, const struct layer *layer,
-                              const struct layer_constant *constant)
+static void add_config_vector(struct model_hints *hints, struct workspace *work,
+                              const struct layer *layer, const struct layer_constant *constant)
 {
     if (!constant->is_list || constant->kind == USE_SHIFT || constant->count > LIMIT_MATCH_CHANNELS)
         return;
-    float *values = WORKSPACE_NEW(hints->sources->work, float, constant->count);
+    float *values = WORKSPACE_NEW(work, float, constant->count);
     if (!values)
         return;
     for (size_t i = 0; i < constant->count; i++)
         values[i] = (float)constant->values[i];
-    enum job job = constant->kind == USE_MEAN       ? JOB_MEAN
-                   : constant->kind == USE_VARIANCE ? JOB_VARIANCE
-                                                    : JOB_UNKNOWN;
     struct config_vector vector = {
-        .hints = {.job = job, .scope = layer->name, .layer = layer, .epsilon = layer->epsilon},
+        .hints = {.job = constant->kind == USE_SCALE ? JOB_UNKNOWN : job_of_kind(constant->kind),
+                  .scope = layer->name,
+                  .site.layer = wired_number(hints, layer),
+                  .epsilon = layer->epsilon},
         .values = values,
         .count = constant->count};
     BUFFER_PUSH(&hints->config_vectors, vector);
 }
 
-static void read_layers(struct model_hints *hints, struct hint_sources *sources,
-                        const struct layers *layers)
+static void read_layers(struct model_hints *hints, struct workspace *work)
 {
-    for (size_t i = 0; i < layers->count; i++) {
-        const struct layer *layer = &layers->items[i];
-        sources->layers_by_name[i] = (struct named_layer){.name = layer->name, .layer = layer};
-        for (size_t j = 0; j < layer->weight_count; j++)
-            sources->layer_of_tensor[tensor_number(layer->weights[j].tensor)] = layer;
-        for (size_t j = 0; j < layer->constant_count; j++)
-            add_config_vector(hints, layer, &layer->constants[j]);
-    }
-    sort_items(sources->layers_by_name, layers->count, sizeof(struct named_layer), span_order);
+    const struct layers *layers = hints->layers;
+    for (const struct layer *layer = layers->items; layer < layers->items + layers->count; layer++)
+        for (size_t i = 0; i < layer->constant_count; i++)
+            add_config_vector(hints, work, layer, &layer->constants[i]);
     for (size_t i = 0; i < MIN(layers->count, LAYERS_AT_INPUT); i++) {
         const struct layer *layer = &layers->items[i];
-        if (read_rescaling(layer, &hints->input_rescalings[hints->input_rescaling_count]))
+        if (read_rescaling(hints, layer, &hints->input_rescalings[hints->input_rescaling_count]))
             hints->input_rescaling_count++;
-        sources->hides_input_arithmetic |= layer->is_formula;
+        hints->hides_input_arithmetic |= layer->is_formula;
     }
-    if (layers->count)
-        hints->rescales_output =
-            read_rescaling(&layers->items[layers->count - 1], &hints->output_rescaling);
+    hints->rescales_output =
+        read_rescaling(hints, &layers->items[layers->count - 1], &hints->output_rescaling);
 }
 
 bool model_hints_load(struct model_hints *hints, struct workspace *work, const struct model *model)
 {
     static const struct layers no_layers = {0};
     struct error error;
-    const struct tensor_set *tensors = model_tensors(model, &error);
-    if (!tensors)
+    const struct wiring *wiring = model_wiring(model, &error);
+    if (!wiring)
         return workspace_fail(work, &error);
     const struct layers *layers = model_layers(model, &error);
     if (!layers && !error_is_permanent(&error))
@@ -249,26 +194,18 @@ bool model_hints_load(struct model_hints *hints, struct workspace *work, const s
     if (!layers)
         layers = &no_layers;
 
-    struct hint_sources *sources = WORKSPACE_NEW(work, struct hint_sources, 1);
-    if (!sources)
-        return false;
     /* A model with a graph is taken to be a converter's work. */
     bool has_graph = model->graphs.count > 0;
     bool has_config = layers->count && layers->items[0].settings;
-    *sources = (struct hint_sources){
-        .work = work,
-        .layer_of_tensor = WORKSPACE_NEW(work, const struct layer *, tensors->count),
-        .layers_by_name = WORKSPACE_NEW(work, struct named_layer, layers->count),
-        .layer_count = layers->count,
-        .has_config = has_config,
-        .hides_input_arithmetic = has_graph && !has_config};
     *hints = (struct model_hints){.may_merge_constants = has_graph,
                                   .may_invent_constants = has_graph,
                                   .ops_choose_layout = has_graph,
-                                  .sources = sources};
-    if (work->failed)
-        return false;
-    read_layers(hints, sources, layers);
+                                  .wiring = wiring,
+                                  .layers = layers,
+                                  .has_config = has_config,
+                                  .hides_input_arithmetic = has_graph && !has_config};
+    if (layers->count)
+        read_layers(hints, work);
     return workspace_buffer_ok(work, &hints->config_vectors);
 }
 

@@ -1,13 +1,12 @@
-/* All that a match knows of a model besides shapes and values: what names, a Keras config and the
- * presence of a graph suggest. No other file of the match reads those.
+/* All that a match knows of a model besides shapes and values: its uses and its wiring, and what
+ * its config and the presence of a graph suggest.
  *
  * Hints never pair weights. They keep a fold from taking a mean for a bias, or half of one layer
  * and half of another, and they spare it most of its search. */
 #pragma once
 
 #include "analysis/match/workspace.h"
-#include "model/layers.h"
-#include "model/names/labels.h"
+#include "model/wiring.h"
 
 enum job {
     JOB_UNKNOWN,
@@ -21,31 +20,29 @@ enum job {
 };
 
 struct weight_hints {
+    struct use use;
+    struct site site;
+    double epsilon; /* of the weight's layer, or 0 if none is recorded */
+
+    /* For the search, which also goes by names that are too weak for a use. */
     enum job job;
-    struct span scope;         /* what the weights of one layer share; or all of the name */
-    const struct layer *layer; /* to pass to may_feed; NULL if none is recorded */
+    struct span scope; /* what the weights of one layer share; or all of the name */
 
     /* Of a variance. */
-    double epsilon;           /* of the weight's layer, or 0 if none is recorded */
     bool has_no_epsilon;      /* it is a Normalization layer's, not a batch normalization's */
     bool is_pytorch_variance; /* so PyTorch's default epsilon is the likeliest */
 
     /* Of a weight with two axes or more. */
     bool has_outputs_first; /* as in PyTorch; a kernel of Keras has them last */
-    bool is_embedding;
-    bool is_ordinary_convolution; /* for certain, and so not a transposed one */
-    bool seems_transposed_convolution;
-    bool makes_queries; /* of an attention */
     bool feeds_hard_sigmoid;
-    bool may_take_pixels;    /* that the model rescales in a way that no config spells out */
-    const char *length_path; /* of its g, if it is the v of a weight normalization; or NULL */
+    bool may_take_pixels; /* that the model rescales in a way that no config spells out */
 };
 
 /* A step y = x * factor + offset whose numbers are no weights. */
 struct rescaling {
     double factor;
     double offset;
-    const struct layer *layer; /* to pass to may_feed; NULL if none is recorded */
+    uint32_t layer; /* in the wiring */
 };
 
 /* Numbers that a layer has in its config, where other layers have a weight. */
@@ -69,22 +66,21 @@ struct model_hints {
     struct rescaling output_rescaling;
     struct buffer config_vectors; /* of struct config_vector */
 
-    const struct hint_sources *sources; /* private to hints.c */
+    const struct wiring *wiring;
+    const struct layers *layers;
+    bool has_config;
+    bool hides_input_arithmetic;
 };
 
 bool model_hints_load(struct model_hints *hints, struct workspace *work, const struct model *model);
 void model_hints_free(struct model_hints *hints);
 
-/* `is_inner` is for an entry of inner_weights, which is not among the model's tensors. */
-struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry,
-                                    bool is_inner);
+struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry);
 
 /* Whether it counts among the weights, although nothing is computed from it after training. */
 bool only_training_uses(struct tensor_path entry);
 
-/* Whether an exporter has handed a weight on under the name that it had in the source. */
-bool keeps_its_name(struct span source_path, struct span exported_path);
-
-/* False only if the model shows that the output of `from` does not get to `to`, or only through an
- * activation or a further kernel. Either layer may be NULL. */
-bool may_feed(const struct model_hints *model, const struct layer *from, const struct layer *to);
+/* What the weight's axes mean. Where only its name tells of it, its op is taken to be that of its
+ * counterpart. */
+struct axes axes_beside(const struct weight_hints *weight, int rank,
+                        const struct weight_hints *counterpart);

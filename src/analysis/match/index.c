@@ -139,6 +139,8 @@ struct scan {
     size_t at;
     size_t scanned;
     bool wants_taken;
+    const struct weight *wanted;
+    weight_test *fits; /* or NULL */
 };
 
 static void scan_start(struct scan *scan)
@@ -177,6 +179,7 @@ static struct index_entry *scan_next(struct scan *scan)
         scan->at = at + 1;
         bool is_taken = entry->next_free != at;
         if (is_taken == scan->wants_taken && !entry->part.weight->fault &&
+            (!scan->fits || scan->fits(scan->wanted, entry->part.weight)) &&
             reals_agree(scan->work, LEEWAY_BOTH, scan->last, entry->last) &&
             reals_agree(scan->work, LEEWAY_BOTH, scan->first, entry->first))
             return entry;
@@ -285,7 +288,15 @@ static bool find_among(struct scan *scan, const struct part *part, struct counte
 
 bool index_find(struct part_index *index, const struct part *part, struct counterpart *found)
 {
+    return index_find_fitting(index, part, NULL, found);
+}
+
+bool index_find_fitting(struct part_index *index, const struct part *part, weight_test *fits,
+                        struct counterpart *found)
+{
     struct scan scan = scan_for(index, part);
+    scan.wanted = part->weight;
+    scan.fits = fits;
     if (find_among(&scan, part, found))
         return true;
     scan_taken(&scan);

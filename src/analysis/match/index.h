@@ -37,6 +37,11 @@ bool index_propose(struct part_index *index, const struct part *part, struct cou
 /* Finds an entry that is confirmed on every element. A free one goes before a taken. */
 bool index_find(struct part_index *index, const struct part *part, struct counterpart *found);
 
+/* As index_find, among the weights that `fits` takes. */
+typedef bool weight_test(const struct weight *wanted, const struct weight *candidate);
+bool index_find_fitting(struct part_index *index, const struct part *part, weight_test *fits,
+                        struct counterpart *found);
+
 /* The first free entry of that size that is a weight; or NULL. */
 struct index_entry *index_find_spare(struct part_index *index, uint64_t elements);
 

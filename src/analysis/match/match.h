@@ -13,6 +13,12 @@ struct matched_weight {
     struct finding finding;
 };
 
+/* A weight of B that changes a layer which came from A. */
+struct unexplained_weight {
+    struct span path;
+    const char *reason;
+};
+
 struct unreadable_weight {
     struct span path;
     bool is_in_b;
@@ -25,14 +31,20 @@ struct match {
     size_t tally[VERDICT_COUNT];
     bool lists_all_of_a; /* no damage hides any of A's tensors */
     bool lists_all_of_b;
-    bool is_matched; /* A has no other weights, and every verdict passes */
+    size_t confirmed;  /* weights that are in the right place */
+    bool has_failures; /* whatever else is unknown */
+    bool is_matched; /* A has no other weights, every verdict passes, and B adds nothing to them */
     const struct span *only_in_b;
     size_t only_in_b_count;
+    const struct unexplained_weight *unexplained; /* also among those only in B */
+    size_t unexplained_count;
+    size_t new_layers;
     const struct unreadable_weight *unreadable;
     size_t unreadable_count;
-    size_t passed_over; /* weights of A that hold no numbers, such as strings */
-    size_t bookkeeping; /* weights of A that only training uses, which are left out */
-    bool was_cut_short; /* a search stopped early, and might have changed a verdict */
+    size_t passed_over;      /* weights of A that hold no numbers, such as strings */
+    size_t bookkeeping;      /* weights of A that only training uses, which are left out */
+    bool is_another_version; /* B seems a fine-tune of A, and no conversion was looked for */
+    bool was_cut_short;      /* a search stopped early, and might have changed a verdict */
 };
 
 /* The result lives as long as the arena and both models. Fails if A has no weights. */

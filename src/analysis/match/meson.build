@@ -11,4 +11,5 @@ core_sources += files(
 
 subdir('compare')
 subdir('fold')
+subdir('placement')
 subdir('search')

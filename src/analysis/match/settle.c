@@ -1,7 +1,7 @@
 #include "analysis/match/settle.h"
 
+#include "analysis/match/compare/loss.h"
 #include "analysis/match/compare/sample.h"
-#include "base/limits.h"
 
 static void note_types(struct finding *finding, const struct weight *a, const struct weight *b,
                        bool is_equal)
@@ -27,6 +27,8 @@ static void note_layout(struct finding *finding, const struct pairing *pairing)
     const struct tensor *tensor = weight->tensor;
     if (layout->is_flatten)
         finding->reason = "rows reordered as after a Flatten";
+    if (layout->is_rotary)
+        finding->reason = "rows reordered as for a rotary embedding";
     if (!tensor || !weight->elements || layout->order_count < 0 ||
         tensor_dtype(tensor)->kind == KIND_COMPLEX ||
         tensor_dtype(pairing->b.weight->tensor)->kind == KIND_COMPLEX) {
@@ -67,19 +69,24 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
     struct finding finding = {.how = count > 1 ? HOW_SPLIT : 0};
     const struct pairing *typical = typical_of(pairings, count);
     const char *doubt = NULL;
+    const char *wiped_out = NULL;
     note_layout(&finding, typical);
     for (const struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
         deviation_add(&finding.deviation, pairing->deviation);
         note_types(&finding, like, pairing->b.weight, pairing->deviation.largest == 0);
         if (pairing->b.length)
             finding.how |= HOW_JOINED;
+        if (!wiped_out)
+            wiped_out = what_is_wiped_out(pairing);
         if (!doubt)
             doubt = pairing->layout.doubt;
         if ((pairing->layout.how ^ typical->layout.how) & HOW_TRANSPOSED &&
             part_varies(&pairing->a) && pairing->a.elements == typical->a.elements)
             doubt = "some of its parts are transposed, and others are not";
     }
-    if (finding.deviation.differing)
+    finding.loss = loss_of(&finding.deviation, typical->b.weight,
+                           pairings->a.weight->rank < 2 || like->hints.job == JOB_BIAS);
+    if (finding.deviation.differing || wiped_out)
         finding.verdict = VERDICT_DIFFERS;
     else if (doubt)
         finding.verdict = VERDICT_SUSPECT;
@@ -87,8 +94,8 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
         finding.verdict = finding.deviation.largest == 0 ? VERDICT_EXACT : VERDICT_ROUNDED;
     if (count == 1 && is_clipped(pairings))
         finding.reason = "that is beyond the range to which B was quantized";
-    if (doubt)
-        finding.reason = doubt;
+    if (wiped_out || doubt)
+        finding.reason = wiped_out ? wiped_out : doubt;
     return finding;
 }
 
@@ -98,12 +105,14 @@ void settle(struct weight *weight, struct finding finding, struct weight *const 
     weight->finding = finding;
     weight->partners = WORKSPACE_NEW(weight->work, struct weight *, count);
     weight->partner_count = 0;
+    weight->piece_count = 0;
+    weight->carrier = NULL;
+    uint64_t mark = ++weight->work->latest_mark;
     for (size_t i = 0; weight->partners && i < count; i++) {
-        bool is_new = partners[i] != NULL;
-        for (size_t j = 0; j < i; j++)
-            is_new &= partners[j] != partners[i];
-        if (is_new)
-            weight->partners[weight->partner_count++] = partners[i];
+        if (!partners[i] || partners[i]->mark == mark)
+            continue;
+        partners[i]->mark = mark;
+        weight->partners[weight->partner_count++] = partners[i];
     }
 }
 
@@ -116,7 +125,8 @@ void claim(struct weight *weight, struct finding finding, struct weight *const *
                                .how = finding.how & ~(HOW_SPLIT | HOW_JOINED),
                                .coarser_type = finding.coarser_type,
                                .deviation = finding.deviation,
-                               .reason = finding.reason};
+                               .reason = finding.reason,
+                               .loss = finding.loss};
     mirrored.how |= finding.how & HOW_SPLIT ? HOW_JOINED : 0;
     mirrored.how |= finding.how & HOW_JOINED ? HOW_SPLIT : 0;
     mirrored.fold = finding.fold ? "out of these" : NULL;
@@ -153,14 +163,53 @@ static enum matrix_fate fate_of(const struct pairing *pairing)
     return is_symmetric(*pairing) ? MATRIX_NONE : MATRIX_SQUARE_KEPT;
 }
 
+/* A piece has A's side first, whichever model was looked for in the other. */
+static struct piece piece_of(const struct pairing *pairing)
+{
+    const struct layout *layout = &pairing->layout;
+    const struct part *parts[] = {&pairing->a, &pairing->b};
+    int a = pairing->a.weight->is_in_b;
+    int b = 1 - a;
+    struct loop *loops = WORKSPACE_NEW(pairing->a.weight->work, struct loop, (size_t)layout->depth);
+    for (int i = 0; loops && i < layout->depth; i++) {
+        const struct loop *loop = &layout->loops[i];
+        loops[i] =
+            (struct loop){.length = loop->length, .strides = {loop->strides[a], loop->strides[b]}};
+    }
+    return (struct piece){.host = parts[b]->weight,
+                          .offsets = {parts[a]->offset, parts[b]->offset},
+                          .elements = pairing->a.elements,
+                          .loops = loops,
+                          .depth = loops ? layout->depth : 0,
+                          .varies = part_varies(&pairing->a),
+                          .is_flatten = layout->is_flatten,
+                          .is_rotary = layout->is_rotary,
+                          .rotary_order = a ? ROTARY_UNKNOWN : layout->rotary_order};
+}
+
+static void keep_pieces(struct weight *weight, const struct pairing *pairings, size_t count)
+{
+    struct piece *pieces = WORKSPACE_NEW(weight->work, struct piece, count);
+    for (size_t i = 0; pieces && i < count; i++)
+        pieces[i] = piece_of(&pairings[i]);
+    weight->pieces = pieces;
+    weight->piece_count = pieces ? count : 0;
+}
+
 void settle_pairings(struct finding finding, const struct pairing *pairings, size_t count)
 {
     struct weight *weight = pairings->a.weight;
-    struct weight *partners[LIMIT_MATCH_PARTS] = {0};
+    struct weight **partners = WORKSPACE_NEW(weight->work, struct weight *, count);
+    if (!partners)
+        return;
     for (size_t i = 0; i < count; i++) {
         partners[i] = pairings[i].b.weight;
         claim(partners[i], finding, &weight, 1);
+        if (weight->is_in_b && !partners[i]->piece_count && !pairings[i].b.length)
+            keep_pieces(partners[i], &pairings[i], 1);
     }
     settle(weight, finding, partners, count);
+    if (!weight->is_in_b)
+        keep_pieces(weight, pairings, count);
     weight->matrix = fate_of(typical_of(pairings, count));
 }

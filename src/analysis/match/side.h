@@ -5,6 +5,7 @@
 
 struct model_side {
     struct workspace *work;
+    const struct model *model;
     struct model_hints hints;
     /* B is searched for folds too, in case it is the source. But it is far more often the
      * conversion, whose nameless vectors would fit something by chance, so nothing is guessed. */
@@ -13,10 +14,11 @@ struct model_side {
     size_t count;
     size_t passed_over;      /* weights that hold no numbers */
     size_t bookkeeping;      /* weights that only training uses */
+    size_t new_layers;       /* of B: those that have nothing of A */
     struct part_index index; /* of the weights that can be read, each as a whole */
 };
 
-/* B also has the numbers that are no weights but may stand for one. */
+/* B also has the numbers that are no weights but may stand for one, such as a graph's operands. */
 bool side_load(struct model_side *side, struct workspace *work, const struct model *model,
                bool is_b);
 void side_free(struct model_side *side);

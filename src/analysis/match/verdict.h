@@ -9,9 +9,17 @@ enum verdict {
     VERDICT_ROUNDED,
     VERDICT_FOLDED,
     VERDICT_SUSPECT,
+    VERDICT_MISPLACED,
     VERDICT_DIFFERS,
+    VERDICT_UNKNOWN, /* it, or what may be its counterpart, cannot be decoded */
     VERDICT_MISSING,
     VERDICT_COUNT
+};
+
+enum placement {
+    PLACEMENT_UNCHECKED,
+    PLACEMENT_CONFIRMED,
+    PLACEMENT_WRONG,
 };
 
 enum how {
@@ -21,8 +29,9 @@ enum how {
     HOW_QUANTIZED = 1 << 3,
     HOW_SPLIT = 1 << 4,
     HOW_JOINED = 1 << 5,
+    HOW_CUT = 1 << 6,
 };
-#define HOW_COUNT 6
+#define HOW_COUNT 7
 
 /* The outcome of comparing every element. */
 struct deviation {
@@ -30,7 +39,17 @@ struct deviation {
     uint64_t differing; /* by more than rounding and the tolerance allow */
     double largest;     /* difference, of the differing if there are any; infinite against NaN */
     uint64_t at;        /* the first differing element of the weight with the largest difference */
+    uint64_t measured;  /* elements that are in the two sums */
+    double squared_error;
+    double squared_size;
     bool needs_tolerance;
+};
+
+/* How far a weight is from its counterpart as a whole. */
+struct loss {
+    bool is_measured;
+    double relative; /* |b - a| / |a| */
+    bool is_coarse;  /* it is within rounding, but that is so coarse that it may matter */
 };
 
 struct finding {
@@ -41,6 +60,9 @@ struct finding {
     struct deviation deviation;
     const char *fold;   /* "with norm" or "into stem/kernel"; or NULL */
     const char *reason; /* or NULL */
+    struct loss loss;
+    enum placement placement;
+    const char *question; /* what the files leave open, if it passes and is unchecked */
 };
 
 static inline bool verdict_passes(enum verdict verdict)
@@ -50,15 +72,20 @@ static inline bool verdict_passes(enum verdict verdict)
 
 static inline const char *verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {"exact",   "rounded", "folded",
-                                        "suspect", "differs", "missing"};
+    static const char *const names[VERDICT_COUNT] = {"exact",     "rounded", "folded",  "suspect",
+                                                     "misplaced", "differs", "unknown", "missing"};
     return names[verdict];
+}
+
+static inline const char *placement_name(enum placement placement)
+{
+    return (const char *[]){"unchecked", "confirmed", "wrong"}[placement];
 }
 
 static inline const char *how_name(unsigned bit)
 {
-    static const char *const names[HOW_COUNT] = {"transposed", "reshaped", "cast",
-                                                 "quantized",  "split",    "joined"};
+    static const char *const names[HOW_COUNT] = {"transposed", "reshaped", "cast", "quantized",
+                                                 "split",      "joined",   "cut"};
     return names[bit];
 }
 
@@ -78,5 +105,8 @@ static inline void deviation_add(struct deviation *sum, struct deviation part)
     }
     sum->compared += part.compared;
     sum->differing += part.differing;
+    sum->measured += part.measured;
+    sum->squared_error += part.squared_error;
+    sum->squared_size += part.squared_size;
     sum->needs_tolerance |= part.needs_tolerance;
 }

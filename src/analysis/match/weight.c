@@ -42,8 +42,10 @@ struct rounding weight_rounding(const struct weight *weight)
         return (struct rounding){.relative = 0x1p-11, .smallest = 0x1p-12};
     if (weight_element_size(weight) == sizeof(double))
         return (struct rounding){.relative = DBL_EPSILON / 2, .smallest = DBL_MIN};
+    /* Converters compute in float32, and the order of their steps changes the last bits. */
     if (weight_element_size(weight) == sizeof(float))
-        return (struct rounding){.relative = FLT_EPSILON / 2, .smallest = FLT_MIN};
+        return (struct rounding){.relative = FLOAT32_ROUNDING,
+                                 .smallest = MAX(weight->magnitude, FLT_MIN)};
     return (struct rounding){.relative = ldexp(0.5, -dtype->bits),
                              .smallest = ldexp(1, 1 - dtype->bias)};
 }
@@ -198,13 +200,33 @@ static void add_axis(struct weight *weight, int axis, uint64_t length)
     weight->dims[weight->rank++] = length;
 }
 
+/* An element of a bias may be what is left of larger terms, and so has the rounding of those. */
+static void note_magnitude(struct weight *weight)
+{
+    struct real reals[SMALL_WEIGHT];
+    size_t count = MIN(weight->elements, COUNT_OF(reals));
+    bool may_be_bias = weight->hints.job == JOB_BIAS || weight->hints.job == JOB_UNKNOWN;
+    if (!may_be_bias || weight->rank != 1 || weight->tensor->dtype != DTYPE_FLOAT32 ||
+        !weight_read(weight, 0, count, reals))
+        return;
+    double lowest = 0;
+    double highest = 0;
+    for (size_t i = 0; i < count; i++) {
+        lowest = MIN(reals[i].value, lowest);
+        highest = MAX(reals[i].value, highest);
+    }
+    double magnitude = MIN(-lowest, highest);
+    weight->magnitude = isfinite(magnitude) ? magnitude : 0;
+}
+
 void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
-                 struct span path)
+                 struct span path, struct weight_hints hints)
 {
     size_t parts = dtype_parts(tensor_dtype(tensor));
     *weight = (struct weight){.work = work,
                               .tensor = tensor,
                               .path = path,
+                              .hints = hints,
                               .elements = tensor->elements * parts,
                               .fault = tensor->fault,
                               .finding.verdict = VERDICT_MISSING};
@@ -213,6 +235,7 @@ void weight_init(struct weight *weight, struct workspace *work, const struct ten
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         add_axis(weight, axis, (uint64_t)tensor->shape.dims[axis]);
     add_axis(weight, tensor->shape.rank, parts);
+    note_magnitude(weight);
     if (weight->elements <= SMALL_WEIGHT && work->held_bytes < LIMIT_MATCH_HELD_BYTES / 4)
         weight_hold(weight);
     weight->first = weight_at(weight, 0);

@@ -5,6 +5,9 @@
 
 #define MOST_AXES 6 /* that are longer than 1; any further ones are taken as one with the last */
 
+#define FLOAT32_ROUNDING 0x1p-22
+#define MASKED (-9e3) /* an attention adds this, or less, to the scores that it leaves out */
+
 struct real {
     double value;
     double bound;
@@ -30,6 +33,9 @@ struct weight {
     const struct tensor *tensor; /* NULL if it is computed from other weights */
     struct span path;
     bool is_weight; /* and not a mere constant, which nobody misses */
+    bool is_in_b;
+    bool is_opaque;          /* smfs cannot tell what numbers it stands for, or in what order */
+    struct weight *namesake; /* in the other model; or NULL */
     struct weight_hints hints;
 
     uint64_t elements; /* a complex number counts as two, on an axis of their own */
@@ -40,20 +46,27 @@ struct weight {
     /* The corners, which no transposition or reshaping moves. */
     struct real first;
     struct real last;
+    double magnitude; /* of a float32 vector that may be a difference of larger numbers; or 0 */
     const struct real *held;   /* all of it, if it is in memory */
     const struct fault *fault; /* once a read has shown it to be damaged */
 
     struct finding finding;
     struct weight **partners; /* in the other model */
     size_t partner_count;
-    bool was_near; /* something had its corners, but was not confirmed */
-    bool is_close; /* something has all but a few of its elements */
+    const struct piece *pieces; /* of a weight of A: where its elements lie in the partners */
+    size_t piece_count;
+    struct weight *carrier; /* of a vector that is folded: the weight in whose layer it ends up */
+    uint64_t mark;
+    bool has_double;        /* another weight of its model may be equal to it */
+    bool layout_is_checked; /* against what its axes and its counterpart's mean */
+    bool was_near;          /* something had its corners, but was not confirmed */
+    bool is_close;          /* something has all but a few of its elements */
     enum matrix_fate matrix;
 };
 
 /* Reads the tensor's corners, or all of a small one. */
 void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
-                 struct span path);
+                 struct span path, struct weight_hints hints);
 
 /* A vector that is computed. It borrows the reals. */
 struct weight weight_computed(struct workspace *work, const struct real *reals, uint64_t count);
@@ -106,6 +119,12 @@ void brief_hold_end(struct brief_hold *hold);
 
 /* Whether the weight can be held, and all its elements are equal. */
 bool weight_is_constant(struct weight *weight);
+
+/* A weight that is too large to hold is taken to. */
+static inline bool weight_varies(struct weight *weight)
+{
+    return weight->elements == 1 || !weight_is_constant(weight);
+}
 
 /* Whether the weight is constant, with that value. */
 bool weight_is_all(struct weight *weight, double value);

@@ -20,7 +20,10 @@ struct workspace {
     uint64_t allowance; /* the effort that the table of steps gives the running step */
     uint64_t effort;    /* left for the running round, in lookups of an index */
     bool stopped_early; /* some search has run out of effort or of room */
+    bool
+        is_another_version; /* the models have the same names and shapes, and mostly other values */
     uint64_t held_bytes;
+    uint64_t latest_mark; /* that a weight has been given */
 };
 
 /* Remembers the error, and returns false. Any thread may call it. */

@@ -140,7 +140,7 @@ static bool mark_outputs(const struct keras_config *config, struct layer *rows, 
     for (size_t i = 0; i < BUFFER_COUNT(&links, struct link); i++) {
         size_t row = BUFFER_ITEMS(&links, struct link)[i].source->row;
         if (row != NO_ROW)
-            rows[row].is_output = true;
+            rows[row].output_number = (uint32_t)i + 1;
     }
     return buffer_ok(&links, error);
 }

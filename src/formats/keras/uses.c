@@ -103,6 +103,26 @@ static struct span activation_of(const struct keras_layer *layer)
     return span_is(name, "linear") || op_is_recurrent(op_of_class(inner)) ? SPAN("") : name;
 }
 
+static bool has_channels_first(const struct keras_layer *layer)
+{
+    return span_is(json_text(layer->settings, "data_format"), "channels_first") ||
+           span_is(json_text(layer->settings, "dim_ordering"), "th");
+}
+
+static enum layer_handling handling_of(const struct keras_layer *layer)
+{
+    if (!layer->is_built_in)
+        return LAYER_DOES_ANYTHING;
+    if (span_starts_with(layer->class_name, "Global"))
+        return LAYER_POOLS_ALL;
+    if (span_is(layer->class_name, "Concatenate"))
+        return LAYER_JOINS;
+    bool permutes =
+        span_among(layer->class_name, WORDS("Moveaxis", "Permute", "Swapaxes", "Transpose")) ||
+        (span_is(layer->class_name, "Flatten") && has_channels_first(layer));
+    return permutes ? LAYER_PERMUTES : LAYER_KEEPS_ORDER;
+}
+
 static bool add_constant(struct layer_constant *constants, size_t *count, json_t *setting,
                          enum use_kind kind, struct arena *arena, struct error *error)
 {
@@ -148,12 +168,14 @@ bool tell_behaviour(const struct keras_layer *layer, struct layer *row, struct a
     bool may_have_constants = is_class(layer, WORDS("Normalization", "Rescaling"));
     row->op = op_of_class(unwrapped(layer));
     row->is_input = span_is(layer->class_name, "InputLayer");
-    row->is_affine = may_have_constants || row->op == LAYER_BATCH_NORM || row->op == LAYER_NORM;
     row->is_formula =
         is_class(layer, WORDS("Divide", "Lambda", "TFOpLambda", "TensorFlowOpLayer", "TrueDivide"));
     row->is_activation =
         is_class(layer, WORDS("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax"));
     row->activation = activation_of(layer);
+    row->channel_order = has_channels_first(unwrapped(layer)) ? CHANNELS_FIRST : CHANNELS_LAST;
+    row->handling = row->is_formula ? LAYER_DOES_ANYTHING : handling_of(unwrapped(layer));
+    row->call_count = json_array_size(json_object_get(layer->entry, "inbound_nodes"));
     row->epsilon = json_number_value(json_object_get(layer->settings, "epsilon"));
     return !may_have_constants || read_constants(layer, row, arena, error);
 }

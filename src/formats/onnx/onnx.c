@@ -86,6 +86,7 @@ static void release_own(void *object)
     buffer_free(&own->bodies);
     buffer_free(&own->defined);
     buffer_free(&own->roles);
+    buffer_free(&own->matrices);
 }
 
 /* Comes first, since a cut explains whatever else is then met. The opsets follow the graph. */
@@ -218,6 +219,7 @@ const struct format onnx_format = {
     .recognize = recognize,
     .version = version_of,
     .label = label,
+    .unpacked = onnx_unpacked,
     .describe = onnx_describe,
     .metadata = onnx_metadata,
     .check = onnx_check,

@@ -1,6 +1,8 @@
 /* What the ops of ONNX, and of ONNX Runtime, do with weights. */
 #include "formats/onnx/parser.h"
 
+#define USUAL_EPSILON 1e-5F
+
 #define LAYER(op, ...) A_LAYER(op, FRAMEWORK_ONNX, __VA_ARGS__)
 #define RECURRENT [1] = USE_KERNEL, USE_RECURRENT_KERNEL, USE_BIAS
 
@@ -21,7 +23,7 @@ const struct op_rule onnx_op_rules[] = {
     {"GRU", {LAYER(LAYER_GRU, RECURRENT)}},
     {"RNN", {LAYER(LAYER_RNN, RECURRENT)}},
     {"Attention QAttention", {LAYER(LAYER_ATTENTION, [1] = USE_KERNEL, USE_BIAS)}},
-    {"MatMulNBits", {A_LAYER(LAYER_DENSE, FRAMEWORK_UNKNOWN, [1] = USE_KERNEL, [5] = USE_BIAS)}},
+    {"MatMulBnb4 MatMulNBits", {A_LAYER(LAYER_DENSE, FRAMEWORK_UNKNOWN, [1] = USE_KERNEL, [5] = USE_BIAS)}},
     {"Einsum FusedMatMul MatMul MatMulInteger", {A_PRODUCT(0, 1)}},
     {"FusedGemm Gemm", {A_PRODUCT(0, 1), .kinds = {[2] = USE_BIAS}}},
     {"DynamicQuantizeMatMul", {A_PRODUCT(0, 1), .kinds = {[4] = USE_BIAS}}},
@@ -29,6 +31,7 @@ const struct op_rule onnx_op_rules[] = {
     {"QGemm", {A_PRODUCT(0, 3), .kinds = {[6] = USE_BIAS}}},
     {"QLinearMatMul", {A_PRODUCT(0, 3)}},
     {"Gather GatherBlockQuantized", {ACTION_LOOKUP, .second = 1}},
+    {"GroupQueryAttention MultiHeadAttention", {.attends = true}},
     {"Shape Size", {ACTION_MEASURE}},
 
     {"Cast CastLike DequantizeLinear Dropout QuantizeLinear ReorderInput ReorderOutput", {ACTION_KEEP}},
@@ -38,7 +41,8 @@ const struct op_rule onnx_op_rules[] = {
     {"Squeeze", {ACTION_SQUEEZE}},
     {"Transpose", {ACTION_TRANSPOSE}},
     {"Slice Split", {ACTION_SLICE}},
-    {"Expand Pad ReverseSequence SequenceAt SplitToSequence Tile", {ACTION_MOVE}},
+    {"Expand Pad SequenceAt SplitToSequence Tile", {ACTION_MOVE}},
+    {"ReverseSequence", {ACTION_MOVE, .reverses = true}},
 
     {"AveragePool GlobalAveragePool GlobalMaxPool MaxPool QLinearAveragePool QLinearGlobalAveragePool Resize "
      "Upsample", {ACTION_POOL}},
@@ -78,7 +82,7 @@ static struct wire attribute_named(struct wire node, const char *name)
     return (struct wire){.reader = node.reader};
 }
 
-static int64_t integer_named(struct wire node, const char *name)
+int64_t onnx_integer_named(struct wire node, const char *name)
 {
     return (int64_t)wire_find_varint(attribute_named(node, name), ATTRIBUTE_INT);
 }
@@ -94,16 +98,30 @@ static void read_integers(struct wire attribute, struct integers *integers)
     }
 }
 
+/* The defaults of ONNX Runtime's own ops differ from one to the next. */
+static float epsilon_of(struct wire node, struct span domain)
+{
+    struct wire attribute = attribute_named(node, "epsilon");
+    float epsilon = domain.size ? 0 : USUAL_EPSILON;
+    for (struct field field; wire_next(&attribute, &field);)
+        if (field.tag == WIRE_TAG(ATTRIBUTE_FLOAT, WIRE_FIXED32))
+            memcpy(&epsilon, &field.value, sizeof epsilon);
+    return epsilon;
+}
+
 static void read_layer(struct wire node, struct operation *layer, struct arena *arena)
 {
     struct span domain = wire_keep_name(wire_find(node, NODE_DOMAIN), arena);
-    layer->is_grouped = integer_named(node, "group") > 1;
+    struct wire direction = wire_find(attribute_named(node, "direction"), ATTRIBUTE_STRING);
+    layer->reverses = span_is(wire_name(direction), "reverse");
+    layer->epsilon = epsilon_of(node, domain);
+    layer->is_grouped = onnx_integer_named(node, "group") > 1;
     /* ONNX Runtime has rearranged the kernels of these domains for one processor. */
     if (span_starts_with_any(domain, WORDS("com.microsoft.nchwc", "com.ms.internal")))
         layer->framework = FRAMEWORK_UNKNOWN;
     /* ONNX's own Attention takes query, key and value, and no weights. */
     if (layer->op == LAYER_ATTENTION && !span_is(domain, "com.microsoft"))
-        *layer = (struct operation){0};
+        *layer = (struct operation){.attends = true};
 }
 
 static void translate(struct node_reader *nodes, const struct vertex *vertex,
@@ -122,13 +140,15 @@ static void translate(struct node_reader *nodes, const struct vertex *vertex,
         operation_set_equation(
             operation, wire_name(wire_find(attribute_named(node, "equation"), ATTRIBUTE_STRING)));
     else if (operation->action == ACTION_PRODUCT)
-        operation_transpose(operation, integer_named(node, "transA"),
-                            integer_named(node, "transB"));
+        operation_transpose(operation, onnx_integer_named(node, "transA"),
+                            onnx_integer_named(node, "transB"));
     else if (operation->action == ACTION_LOOKUP)
         integers_add(&operation->numbers,
-                     integer_named(node, "axis") + integer_named(node, "gather_axis"));
+                     onnx_integer_named(node, "axis") + onnx_integer_named(node, "gather_axis"));
     else if (operation->action == ACTION_TRANSPOSE)
         read_integers(attribute_named(node, "perm"), &operation->numbers);
+    else if (operation->action == ACTION_SOFTMAX && onnx_integer_named(node, "axis"))
+        integers_add(&operation->numbers, onnx_integer_named(node, "axis"));
     else if (action_has_settings(operation->action))
         read_integers(attribute_named(node, "axes"), &operation->numbers);
     if (span_is(listed->op, "Split"))
@@ -138,5 +158,6 @@ static void translate(struct node_reader *nodes, const struct vertex *vertex,
 const struct graph_dialect onnx_dialect = {
     .print = onnx_print_node,
     .translate = translate,
+    .print_module = onnx_print_module,
     .print_heading = onnx_print_opsets,
 };

@@ -46,6 +46,7 @@ struct onnx_model {
     struct tensor_set nested; /* the constants of subgraphs, functions and attributes */
     struct buffer defined;    /* the names of values that no node computes */
     struct buffer roles;      /* a struct onnx_role for each tensor that its use tells of */
+    struct buffer matrices;   /* of struct onnx_matrix */
 };
 
 static inline const struct onnx_model *onnx_model_of(const struct meta_graph *graph)
@@ -57,6 +58,11 @@ static inline const struct onnx_body *onnx_body_at(const struct onnx_model *mode
 {
     return number ? &BUFFER_ITEMS(&model->bodies, struct onnx_body)[number - 1] : &model->main;
 }
+
+struct onnx_matrix {
+    const struct tensor *packed;
+    const struct tensor *unpacked;
+};
 
 struct onnx_role {
     size_t tensor;
@@ -122,6 +128,12 @@ bool onnx_add_signature(struct onnx_parser *parser);
 /* scales.c: finds what the graph says of quantization. */
 bool onnx_find_scales(struct onnx_parser *parser);
 
+/* packed.c: notes the matrix that a MatMulNBits makes of its bytes, if smfs can tell. */
+void onnx_unpack(struct onnx_parser *parser, const struct listed_node *node,
+                 const struct tensor *packed, struct quantization found);
+bool onnx_finish_unpacking(struct onnx_parser *parser);
+const struct tensor *onnx_unpacked(const struct model *model, const struct tensor *tensor);
+
 /* link.c: as a listed graph's `link`. */
 void *onnx_link(const void *graph, struct arena *arena, struct error *error);
 
@@ -129,7 +141,11 @@ void *onnx_link(const void *graph, struct arena *arena, struct error *error);
 void onnx_print_node(struct node_reader *nodes, const struct vertex *vertex, struct buffer *out);
 void onnx_print_opsets(struct node_reader *nodes, struct buffer *out);
 
-/* operations.c */
+/* modules.c: as a dialect's `print_module`. */
+void onnx_print_module(struct node_reader *nodes, const struct vertex *vertex, struct buffer *out);
+
+/* operations.c. An attribute that is absent is 0. */
+int64_t onnx_integer_named(struct wire node, const char *name);
 extern const struct op_rule onnx_op_rules[];
 extern const struct graph_dialect onnx_dialect;
 

@@ -286,6 +286,8 @@ static void quantize_operand(struct finder *finder, const struct listed_node *no
     note_role(finder, found.zero_point_tensor, ROLE_OTHER);
     if (!tensor || tensor->undecoded || !dtype_is_real_number(tensor_dtype(tensor)))
         return;
+    if (is_known && is_direct && span_is(node->op, "MatMulNBits"))
+        onnx_unpack(finder->parser, node, tensor, found);
     if (is_known)
         choose_axis(&found, operand->axis, node, tensor->shape);
     if (!is_known || is_opaque(operand, tensor) || (!is_direct && found.count != 1) ||
@@ -384,5 +386,6 @@ bool onnx_find_scales(struct onnx_parser *parser)
             quantize_port(&finder, node, BUFFER_ITEMS(&graph->signatures, struct signature));
     }
     return !parser->reader.failed && buffer_ok(&finder.producers, error) &&
-           buffer_ok(&finder.consumers, error) && buffer_ok(&parser->own->roles, error);
+           buffer_ok(&finder.consumers, error) && buffer_ok(&parser->own->roles, error) &&
+           onnx_finish_unpacking(parser);
 }

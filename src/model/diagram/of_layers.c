@@ -23,7 +23,7 @@ static uint32_t add_layer(struct sketch *sketch, const struct layer *layer, stru
                       .title = layer->is_input ? layer->name : layer->class_name,
                       .name = layer->is_input ? SPAN("") : layer->name,
                       .activation = layer->activation,
-                      .gives_output = layer->is_output};
+                      .gives_output = layer->output_number};
     box.gates = convention_of(FRAMEWORK_KERAS, box.op)->gates;
     if (layer->output_count)
         layer_print_outputs(text, layer);

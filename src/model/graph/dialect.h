@@ -36,6 +36,7 @@ struct held_value {
     uint32_t dtype;
     struct shape shape;
     struct integers integers;
+    float single_float; /* if that is all that it holds; else 0 */
 };
 
 /* The first two are needed. */
@@ -61,6 +62,10 @@ struct graph_dialect {
 
     /* The name of an op's output, or empty. It changes the number to one within that output. */
     struct span (*output_name)(const struct vertex *vertex, uint32_t *number);
+
+    /* Appends the path of the module that an op was exported from, if its node records that. */
+    void (*print_module)(struct node_reader *nodes, const struct vertex *vertex,
+                         struct buffer *out);
 
     /* Makes a signature of the inputs and the likely outputs, for a graph that has none. */
     bool (*guess_signature)(const struct meta_graph *graph, struct signature *signature,

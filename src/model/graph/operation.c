@@ -17,6 +17,9 @@ void operation_set_equation(struct operation *product, struct span equation)
 {
     product->data_axes = axes_of_equation(equation, 0);
     product->kernel_axes = axes_of_equation(equation, 1);
+    struct span left = span_before(equation, ',');
+    product->left_gives_columns =
+        left.size && memchr(left.data, equation.data[equation.size - 1], left.size);
 }
 
 const struct operation *operation_named(const struct op_rule *rules, struct span name)

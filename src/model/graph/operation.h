@@ -61,6 +61,11 @@ static inline bool action_has_settings(enum action action)
     return action >= ACTION_KEEP && action <= ACTION_NEGATE;
 }
 
+static inline bool action_activates(enum action action)
+{
+    return (action >= ACTION_ACTIVATION && action <= ACTION_ERF) || action == ACTION_MAXIMUM;
+}
+
 #define MOST_INTEGERS 8
 #define MOST_WEIGHT_INPUTS 36
 
@@ -91,6 +96,11 @@ struct operation {
     bool is_grouped;                   /* a convolution that treats its channels in groups */
     bool uses_own_statistics;          /* a batch normalization as in training */
     bool gives_scales;                 /* its outputs after the first describe that one */
+    bool has_channels_first;           /* a convolution, against its framework's convention */
+    bool left_gives_columns;           /* a product whose last axis is from `data`, not `second` */
+    bool reverses;                     /* a sequence, or a recurrent layer that reads one so */
+    bool attends;                      /* it takes queries, keys and values, in that order */
+    float epsilon;                     /* of a normalization */
     const char *activation;            /* that is fused into it; or NULL */
 
     /* The axes, the order or the shape that it works with. Unless they are known, the input

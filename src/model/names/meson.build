@@ -1,4 +1,5 @@
 core_sources += files(
+  'folding.c',
   'labels.c',
   'likeness.c',
   'name_index.c',

@@ -3,12 +3,6 @@
 
 #include "model/use.h"
 
-/* Whether its tensors are the constants of its graph, and not variables. */
-static inline bool model_holds_constants(const struct model *model)
-{
-    return model->tensors_are_constants || model->tensors_include_operands;
-}
-
 /* It also overrules any other evidence for a weight that no output depends on. */
 bool uses_from_graph(struct uses *uses, const struct model *model, struct arena *arena,
                      struct error *error);

@@ -3,6 +3,7 @@
 #include "tensor/quantization.h"
 
 #define MOST_ONES_READ 64
+#define MOST_CASTS 4
 
 static struct held_value held_at(struct flow *flow, uint32_t number)
 {
@@ -72,6 +73,19 @@ bool holds_ones(struct flow *flow, uint32_t number)
         if (values[i] != 1)
             return false;
     return true;
+}
+
+bool read_single_number(struct flow *flow, uint32_t number, double *value)
+{
+    for (int hops = 0; hops < MOST_CASTS && flow->steps[number].action == ACTION_KEEP; hops++)
+        number = flow_input(flow, number, flow->steps[number].data);
+    if (flow->trace->steps[number].kind != STEP_CONSTANT)
+        return false;
+    struct held_value held = held_at(flow, number);
+    if (held.tensor)
+        return held.tensor->elements == 1 && read_start(flow, held.tensor, 1, value);
+    *value = held.single_float;
+    return held.single_float != 0;
 }
 
 static struct integers integers_in(struct flow *flow, const struct tensor *tensor)

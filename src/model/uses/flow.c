@@ -79,13 +79,15 @@ static bool is_invariant(const struct links *links, const struct vertex *merge)
     return false;
 }
 
-static struct operation translate(struct flow *flow, const struct vertex *vertex)
+struct operation flow_operation(struct flow *flow, uint32_t number)
 {
+    const struct vertex *vertex = flow->trace->steps[number].vertex;
     const struct operation **known = &flow->translated[vertex->number];
     struct operation operation = *known ? **known : *vertex->traits->operation;
     if (*known || operation.action == ACTION_OTHER)
         return operation;
     flow->trace->links->dialect->translate(&flow->nodes, vertex, &operation);
+    arena_reset(&flow->nodes.scratch);
     struct operation *kept =
         vertex->node->body
             ? reader_allocate(&flow->nodes.reader, &flow->nodes.arena, 1, sizeof *kept)
@@ -100,7 +102,7 @@ static void follow_op(struct flow *flow, uint32_t number)
 {
     const struct vertex *vertex = flow->trace->steps[number].vertex;
     struct flow_step *step = &flow->steps[number];
-    struct operation operation = translate(flow, vertex);
+    struct operation operation = flow_operation(flow, number);
     if (operation.action == ACTION_LOOKUP && !looks_up_table(flow, number, &operation))
         operation.action = takes_data(flow, number, operation.data) || !takes_any_data(flow, number)
                                ? ACTION_PICK

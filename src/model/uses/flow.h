@@ -40,7 +40,10 @@ struct purpose {
     enum use_kind kind;
     enum term term;
     struct axes axes;
+    uint8_t slot;     /* how many weights of its kind the op takes before it */
     bool is_disputed; /* it serves as several kinds */
+    bool is_shared;   /* it serves several layers */
+    bool is_joined;   /* its parts are put together anew on the way, perhaps in another order */
 };
 
 struct flow_step {
@@ -141,6 +144,12 @@ bool is_weighty(const struct flow *flow, uint32_t number);
 
 /* Whether it is a constant whose numbers, as far as they are looked at, are all 1. */
 bool holds_ones(struct flow *flow, uint32_t number);
+
+/* False unless it is a constant with one number, perhaps cast or dequantized. */
+bool read_single_number(struct flow *flow, uint32_t number, double *value);
+
+/* What a step that is an op does, with its attributes read. */
+struct operation flow_operation(struct flow *flow, uint32_t number);
 
 /* The operation's numbers, from its attributes or from a constant. */
 struct integers numbers_of(struct flow *flow, uint32_t number, const struct operation *operation);

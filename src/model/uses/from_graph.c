@@ -33,7 +33,6 @@ struct search {
     struct arena scratch;
     struct finding *findings; /* as the uses' items */
     struct buffer layers;     /* of struct named_layer, which start with the names of nodes */
-    struct buffer originals;  /* of struct likeness, if the model has copies */
     bool has_gaps;            /* a walk did not find all that it looked for */
     uint64_t spent;
 };
@@ -42,39 +41,44 @@ static void search_free(struct search *search)
 {
     arena_free(&search->scratch);
     buffer_free(&search->layers);
-    buffer_free(&search->originals);
 }
 
 static struct finding *finding_of(const struct search *search, const struct tensor *tensor)
 {
-    return &search->findings[use_of(search->uses, tensor) - search->uses->items];
-}
-
-static void list_originals(struct search *search)
-{
-    const struct tensor_set *set = search->uses->tensors;
-    bool has_copies = false;
-    for (size_t i = 0; i < set->count; i++)
-        has_copies |= search->labels[i].role == ROLE_COPY;
-    for (size_t i = 0; has_copies && i < set->count; i++) {
-        struct likeness likeness = likeness_of(&set->tensors[i], search->labels);
-        if (search->labels[i].role != ROLE_COPY)
-            BUFFER_PUSH(&search->originals, likeness);
-    }
-    sort_items(search->originals.data, BUFFER_COUNT(&search->originals, struct likeness),
-               sizeof(struct likeness), likeness_order);
+    return &search->findings[original_number(search->uses, tensor)];
 }
 
 /* The graph of a Keras 3 export reads the copies. */
-static const struct tensor *original_of(const struct search *search, const struct tensor *tensor)
+static bool find_originals(struct uses *uses, const struct tensor_label *labels,
+                           struct arena *arena, struct error *error)
 {
-    if (!search->originals.size || search->labels[tensor_number(tensor)].role != ROLE_COPY)
-        return tensor;
-    struct likeness wanted = likeness_of(tensor, search->labels);
-    const struct likeness *found =
-        bsearch(&wanted, search->originals.data, BUFFER_COUNT(&search->originals, struct likeness),
-                sizeof wanted, likeness_order);
-    return found ? found->tensor : tensor;
+    AUTO(buffer_free) struct buffer sorted = {0};
+    const struct tensor_set *set = uses->tensors;
+    bool has_copies = false;
+    for (size_t i = 0; i < set->count; i++)
+        has_copies |= labels[i].role == ROLE_COPY;
+    if (!has_copies)
+        return true;
+    for (size_t i = 0; i < set->count; i++) {
+        struct likeness likeness = likeness_of(&set->tensors[i], labels);
+        if (labels[i].role != ROLE_COPY)
+            BUFFER_PUSH(&sorted, likeness);
+    }
+    size_t count = BUFFER_COUNT(&sorted, struct likeness);
+    size_t *originals = ARENA_NEW(arena, size_t, set->count, error);
+    if (!originals || !buffer_ok(&sorted, error))
+        return false;
+    sort_items(sorted.data, count, sizeof(struct likeness), likeness_order);
+    for (size_t i = 0; i < set->count; i++) {
+        struct likeness wanted = likeness_of(&set->tensors[i], labels);
+        const struct likeness *found =
+            count && labels[i].role == ROLE_COPY
+                ? bsearch(&wanted, sorted.data, count, sizeof wanted, likeness_order)
+                : NULL;
+        originals[i] = found ? tensor_number(found->tensor) : i;
+    }
+    uses->originals = originals;
+    return true;
 }
 
 static void take_findings(struct search *search, const struct flow *flow)
@@ -92,7 +96,7 @@ static void take_findings(struct search *search, const struct flow *flow)
         const struct flow_step *step = &flow->steps[i];
         if (!step->tensor)
             continue;
-        struct finding *finding = finding_of(search, original_of(search, step->tensor));
+        struct finding *finding = finding_of(search, step->tensor);
         struct purpose purpose = step->purpose;
         purpose.layer += purpose.layer ? first : 0;
         purpose_merge(&finding->purpose, purpose);
@@ -256,8 +260,9 @@ static bool looks_written(double value)
     double size = fabs(value);
     if (!(size > 1e-4 && size < 1e6))
         return true;
-    double forms[] = {size,        1 / size,           size * size,   1 / (size * size),
-                      size / M_PI, size * size * M_PI, size / in_gelu};
+    double forms[] = {size,        1 / size,           size * size,    1 / (size * size),
+                      size / M_PI, size * size * M_PI, size / in_gelu, 1 / pow(size, 4),
+                      exp(size)};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (has_three_digits(forms[i]))
             return true;
@@ -338,8 +343,7 @@ bool uses_from_graph(struct uses *uses, const struct model *model, struct arena 
     if (!search.links)
         return false;
     search.findings = ARENA_NEW(&search.scratch, struct finding, uses->item_count, error);
-    list_originals(&search);
-    if (!search.findings || !buffer_ok(&search.originals, error) ||
+    if (!search.findings || !find_originals(uses, search.labels, arena, error) ||
         !follow_signatures(&search, error))
         return false;
     const struct span *names = name_layers(&search, arena, error);
@@ -348,7 +352,5 @@ bool uses_from_graph(struct uses *uses, const struct model *model, struct arena 
     for (size_t i = 0; i < uses->count; i++)
         if (!record(&search, uses->listed[i].tensor, names, error))
             return false;
-    for (size_t i = 0; i < uses->tensors->count; i++)
-        uses->items[i] = *use_of(uses, original_of(&search, &uses->tensors->tensors[i]));
     return true;
 }

@@ -150,6 +150,10 @@ static struct reading read_convolution(const struct module *module, const struct
         op = LAYER_CONV_TRANSPOSE;
     else if (!may_be_depthwise && (says(module, WORD_CONV) || bias_tells(module, kernel, out, in)))
         op = LAYER_CONV;
+    /* Where a model upsamples, a square "conv" may well be transposed. */
+    if (op == LAYER_CONV && size_of(kernel, in) == size_of(kernel, out) &&
+        part_has_word(kernel->scope, WORD_UPSAMPLING))
+        op = LAYER_UNKNOWN;
     /* Three axes may as well be the heads of an attention, or a stack of experts. */
     if (rank_of(kernel) == 3 && !says(module, WORD_CONV) && !says(module, WORD_TRANSPOSED) &&
         !says(module, WORD_DEPTHWISE))
@@ -159,6 +163,7 @@ static struct reading read_convolution(const struct module *module, const struct
 }
 
 /* GPT-2 has "weight" the other way round, which only those of its layers show that are not square.
+ * Its words for them start with "c_".
  */
 static struct reading read_pytorch_matrix(const struct module *module, bool has_transposed_layers)
 {
@@ -168,6 +173,8 @@ static struct reading read_pytorch_matrix(const struct module *module, bool has_
     if (bias_tells(module, weight, 0, 1))
         return read_as(LAYER_DENSE, FRAMEWORK_PYTORCH);
     bool has_bias = rank_of(module->of_kind[USE_BIAS]) == 1;
+    if (has_bias && has_transposed_layers && span_starts_with(module->word, "c_"))
+        return read_as(LAYER_DENSE, FRAMEWORK_KERAS);
     if (!has_bias && says(module, WORD_DENSE) && says(module, WORD_EMBEDDING))
         return read_as(LAYER_UNKNOWN, FRAMEWORK_UNKNOWN);
     if (has_bias || says(module, WORD_DENSE))
@@ -238,6 +245,18 @@ static enum use_kind kind_in(const struct module *module, enum layer_op op,
     return is_norm || (!op && is_one_of_two) ? member->kind : USE_UNKNOWN;
 }
 
+/* Where the op is open, the word for the kernel still shows the framework. */
+static enum framework framework_of(const struct module *module, const struct member *member,
+                                   struct reading reading)
+{
+    const struct member *kernel =
+        module->of_kind[USE_KERNEL] ? module->of_kind[USE_KERNEL] : module->weight;
+    if (op_has_kernel(reading.op))
+        return reading.convention->framework;
+    return kernel && (member == kernel || member->kind == USE_BIAS) ? kernel->framework
+                                                                    : FRAMEWORK_UNKNOWN;
+}
+
 static struct use use_by_name(const struct module *module, const struct member *member,
                               struct reading reading)
 {
@@ -258,6 +277,7 @@ static struct use use_by_name(const struct module *module, const struct member *
         .layer = member->scope, .op = kind ? reading.op : LAYER_UNKNOWN, .kind = kind};
     if (use.op)
         use.axes = axes_by_convention(reading.convention, kind, member->tensor->shape);
+    use.framework = framework_of(module, member, reading);
     use.evidence = kind || use.layer.size ? EVIDENCE_NAME : EVIDENCE_NONE;
     return use;
 }

@@ -44,7 +44,8 @@ static bool uses_from_layers(struct uses *uses, const struct model *model, struc
                                     .op = weight->op,
                                     .kind = weight->kind,
                                     .axes = weight->axes,
-                                    .evidence = EVIDENCE_CONFIG};
+                                    .evidence = EVIDENCE_CONFIG,
+                                    .framework = FRAMEWORK_KERAS};
         }
     }
     return layers;

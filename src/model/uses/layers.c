@@ -53,17 +53,17 @@ static uint64_t count_outputs(struct shape shape, struct axes axes)
     return outputs;
 }
 
-static void claim_matrix(struct flow *flow, uint32_t number, uint32_t matrix, enum use_kind kind,
-                         struct axes pattern)
+/* The purpose's axes are still a pattern. */
+static void claim_matrix(struct flow *flow, uint32_t matrix, struct purpose purpose)
 {
-    struct flow_layer *layer = flow_layer_at(flow, number);
+    struct flow_layer *layer = flow_layer_at(flow, purpose.layer);
     struct shape shape = flow->steps[matrix].shape;
-    struct axes axes = axes_fit(pattern, shape.rank);
+    purpose.axes = axes_fit(purpose.axes, shape.rank);
     if (!layer->kernel) {
         layer->kernel = flow->steps[matrix].leaf;
-        layer->outputs = count_outputs(shape, axes);
+        layer->outputs = count_outputs(shape, purpose.axes);
     }
-    claim(flow, matrix, (struct purpose){.layer = number, .kind = kind, .axes = axes});
+    claim(flow, matrix, purpose);
 }
 
 /* Returns a bit for each kind of weight that the op is given. */
@@ -73,17 +73,21 @@ static unsigned claim_inputs(struct flow *flow, uint32_t step, const struct oper
     const struct convention *convention = flow_layer_at(flow, layer)->convention;
     struct axes pattern =
         operation->kernel_axes.count ? operation->kernel_axes : convention->kernel;
+    uint8_t slots[USE_OPERAND] = {0};
     unsigned kinds = 0;
     for (size_t i = 0; i < MIN(flow->trace->steps[step].input_count, MOST_WEIGHT_INPUTS); i++) {
         uint32_t input = flow_input(flow, step, i);
         enum use_kind kind = operation->kinds[i];
+        struct purpose purpose = {.layer = layer, .kind = kind, .slot = slots[kind]++};
         if (!kind || !flow->steps[input].leaf)
             continue;
         kinds |= 1U << kind;
-        if (kind_is_matrix(kind))
-            claim_matrix(flow, layer, input, kind, pattern);
-        else
-            claim(flow, input, (struct purpose){.layer = layer, .kind = kind});
+        if (kind_is_matrix(kind)) {
+            purpose.axes = pattern;
+            claim_matrix(flow, input, purpose);
+        } else {
+            claim(flow, input, purpose);
+        }
     }
     return kinds;
 }
@@ -113,7 +117,7 @@ static void follow_layer(struct flow *flow, uint32_t number, const struct operat
     struct flow_layer *layer = flow_layer_at(flow, step->layer);
     layer->convention = convention_of(operation->framework, op);
     unsigned kinds = claim_inputs(flow, number, operation);
-    if (op >= LAYER_DENSE && op <= LAYER_CONV_TRANSPOSE) {
+    if (op == LAYER_DENSE || op_is_convolution(op)) {
         step->stage = stage_after_kernel(operation, kinds);
     } else if (op == LAYER_NORM || operation->uses_own_statistics) {
         layer->op = kinds ? op : LAYER_NORM;
@@ -138,7 +142,8 @@ static void follow_product(struct flow *flow, uint32_t number, const struct oper
         return;
     }
     step->layer = add_layer(flow, number, LAYER_DENSE);
-    claim_matrix(flow, step->layer, kernel, USE_KERNEL, pattern);
+    claim_matrix(flow, kernel,
+                 (struct purpose){.layer = step->layer, .kind = USE_KERNEL, .axes = pattern});
     step->stage = stage_after_kernel(product, claim_inputs(flow, number, product));
     flow_layer_at(flow, step->layer)->state = input->state;
     flow_layer_at(flow, step->layer)->takes_state = input->has_state;
@@ -148,8 +153,9 @@ static void follow_product(struct flow *flow, uint32_t number, const struct oper
 static void follow_lookup(struct flow *flow, uint32_t number, const struct operation *lookup)
 {
     flow->steps[number].layer = add_layer(flow, number, LAYER_EMBEDDING);
-    claim_matrix(flow, flow->steps[number].layer, flow_input(flow, number, lookup->data), USE_TABLE,
-                 (struct axes)AXES(AXIS_IN, AXIS_OUT));
+    struct purpose table = {
+        .layer = flow->steps[number].layer, .kind = USE_TABLE, .axes = AXES(AXIS_IN, AXIS_OUT)};
+    claim_matrix(flow, flow_input(flow, number, lookup->data), table);
 }
 
 /* Layers that are arithmetic. */

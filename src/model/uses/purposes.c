@@ -18,6 +18,8 @@ static bool are_kinds(struct purpose a, struct purpose b, enum use_kind one, enu
 /* A tied head is a table first of all, and Keras keeps both biases of a GRU in one tensor. */
 void purpose_merge(struct purpose *known, struct purpose other)
 {
+    bool is_shared = known->is_shared || other.is_shared ||
+                     (known->layer && other.layer && known->layer != other.layer);
     if (weight_of(other) != weight_of(*known)) {
         *known = weight_of(other) > weight_of(*known) ? other : *known;
     } else if (are_kinds(*known, other, USE_TABLE, USE_KERNEL)) {
@@ -29,6 +31,7 @@ void purpose_merge(struct purpose *known, struct purpose other)
     } else if (other.layer < known->layer) {
         *known = other;
     }
+    known->is_shared = is_shared;
 }
 
 /* Keeps an axis of size 1 that has a meaning, and gives up if a longer one has none. */
@@ -116,7 +119,9 @@ static void carry_back(struct flow *flow, uint32_t number)
             purpose.axes = axes_before(step, input->shape, purpose.axes);
         else if (purpose.kind != USE_OPERAND)
             purpose = (struct purpose){.layer = purpose.layer, .op = purpose.op};
-        if (i == 1 && joins_biases(flow, number))
+        if (!joins_biases(flow, number))
+            purpose.is_joined |= step->action == ACTION_JOIN;
+        else if (i == 1)
             purpose.kind = USE_RECURRENT_BIAS;
         purpose_merge(&input->purpose, purpose);
     }

@@ -19,6 +19,7 @@ struct tiling {
     struct per_loop tile;
     struct per_loop slabs[2];
     pthread_mutex_t lock;
+    bool measures_all;
     atomic_bool failed;
 };
 
@@ -83,8 +84,8 @@ static bool compare_a(const struct tiling *tiling, const struct box *tile, char 
         uint64_t elements = size_elements(&box.size, order->depth);
         if (!read_box(tiling, 0, &box, slab))
             return false;
-        struct deviation part =
-            deviation_between(tiling->parts[0], slab, tiling->parts[1], b_elements, elements);
+        struct deviation part = deviation_between(tiling->parts[0], slab, tiling->parts[1],
+                                                  b_elements, elements, tiling->measures_all);
         struct box worst = box_part(&box, &unit, order, part.at);
         part.at = first_element(tiling, 0, &worst);
         deviation_add(sum, part);
@@ -118,7 +119,8 @@ static void compare_tile(void *context, size_t n)
                !compare_a(tiling, &tile, slab, b_elements, &sum)) {
         tiling->failed = true;
     }
-    work->options.progress->done += weight_bytes(tiling->parts[0]->weight, elements);
+    if (!tiling->measures_all)
+        work->options.progress->done += weight_bytes(tiling->parts[0]->weight, elements);
     HOLD(&tiling->lock);
     deviation_add(&tiling->pairing->deviation, sum);
 }
@@ -142,6 +144,14 @@ static void choose_sizes(struct tiling *tiling)
     size_fill(&tiling->slabs[1], &tiling->tile, &orders[1], SLAB_BYTES / b_size);
 }
 
+static void compare_tiles(struct tiling *tiling)
+{
+    tiling->pairing->deviation = (struct deviation){0};
+    workspace_run(tiling->parts[0]->weight->work,
+                  box_count_parts(&tiling->whole, &tiling->tile, tiling->orders[0].depth),
+                  compare_tile, tiling);
+}
+
 bool pairing_confirm(struct pairing *pairing)
 {
     const struct layout *layout = &pairing->layout;
@@ -155,9 +165,11 @@ bool pairing_confirm(struct pairing *pairing)
     for (int i = 0; i < layout->depth; i++)
         tiling.whole.size.on[i] = layout->loops[i].length;
     choose_sizes(&tiling);
-    workspace_run(pairing->a.weight->work,
-                  box_count_parts(&tiling.whole, &tiling.tile, layout->depth), compare_tile,
-                  &tiling);
+    compare_tiles(&tiling);
+    tiling.measures_all =
+        pairing->deviation.largest > 0 && pairing->deviation.measured < pairing->deviation.compared;
+    if (tiling.measures_all)
+        compare_tiles(&tiling);
     if (pairing->deviation.compared != pairing->a.elements)
         pairing->deviation = (struct deviation){0};
     return pairing->deviation.compared && !pairing->deviation.differing;

@@ -26,20 +26,40 @@ VECTORISED static void decode(const struct part *part, const char *elements, siz
     }
 }
 
-/* The usual case, without branches: all are finite and within rounding. */
-VECTORISED static bool all_within(const struct block *a, const struct block *b, size_t count,
-                                  enum leeway leeway, double *largest)
+/* The usual case, without branches. False if any element is not finite. */
+VECTORISED static bool look_quickly(const struct workspace *work, const struct block *a,
+                                    const struct block *b, size_t count, enum leeway leeway,
+                                    struct deviation *sum)
 {
-    double most = 0;
-    int64_t beyond = 0;
-#pragma omp simd reduction(max : most) reduction(| : beyond)
+    double absolute = work->options.absolute;
+    double relative = work->options.relative;
+    double largest = 0;
+    double largest_differing = 0;
+    double squared_error = 0;
+    double squared_size = 0;
+    double unrounded = 0;
+    double differing = 0;
+#pragma omp simd reduction(max : largest, largest_differing) reduction(+ : squared_error, squared_size, unrounded, differing)
     for (size_t i = 0; i < count; i++) {
         double distance = fabs(a->values[i] - b->values[i]);
-        beyond |= !(distance <= leeway_for(leeway, a->bounds[i], b->bounds[i]));
-        most = distance > most ? distance : most;
+        double rounding = leeway_for(leeway, a->bounds[i], b->bounds[i]);
+        bool differs = distance > rounding + (absolute + relative * fabs(b->values[i]));
+        double excess = differs ? distance : 0;
+        unrounded += distance > rounding ? 1.0 : 0.0;
+        differing += differs ? 1.0 : 0.0;
+        largest = distance > largest ? distance : largest;
+        largest_differing = excess > largest_differing ? excess : largest_differing;
+        squared_error += distance * distance;
+        squared_size += a->values[i] * a->values[i];
     }
-    *largest = most;
-    return !beyond && most < INFINITY;
+    *sum = (struct deviation){.compared = count,
+                              .differing = (uint64_t)differing,
+                              .largest = differing ? largest_differing : largest,
+                              .measured = count,
+                              .squared_error = squared_error,
+                              .squared_size = squared_size,
+                              .needs_tolerance = unrounded > differing};
+    return isfinite(squared_error + squared_size);
 }
 
 static struct deviation look_closely(const struct workspace *work, const struct block *a,
@@ -50,12 +70,15 @@ static struct deviation look_closely(const struct workspace *work, const struct 
         double distance = distance_between(a->values[i], b->values[i]);
         double rounding = leeway_for(leeway, a->bounds[i], b->bounds[i]);
         bool agrees = distance_within(distance, rounding + tolerance_at(work, b->values[i]));
-        struct deviation element = {.compared = 1,
-                                    .differing = !agrees,
-                                    .largest = distance,
-                                    .at = i,
-                                    .needs_tolerance =
-                                        agrees && !distance_within(distance, rounding)};
+        struct deviation element = {
+            .compared = 1,
+            .differing = !agrees,
+            .largest = distance,
+            .at = i,
+            .measured = 1,
+            .squared_error = distance * distance,
+            .squared_size = isfinite(a->values[i]) ? a->values[i] * a->values[i] : 0,
+            .needs_tolerance = agrees && !distance_within(distance, rounding)};
         deviation_add(&sum, element);
     }
     return sum;
@@ -77,12 +100,15 @@ static void subtract_integers(const struct dtype *dtype, const char *a_elements,
 }
 
 struct deviation deviation_between(const struct part *a, const char *a_elements,
-                                   const struct part *b, const char *b_elements, size_t count)
+                                   const struct part *b, const char *b_elements, size_t count,
+                                   bool measures_all)
 {
+    const struct workspace *work = a->weight->work;
     enum leeway leeway = leeway_between(a, b);
     size_t a_size = part_element_size(a);
     size_t b_size = part_element_size(b);
-    if (leeway == LEEWAY_NONE && memcmp(a_elements, b_elements, count * a_size) == 0)
+    if (!measures_all && are_stored_alike(a, b) &&
+        memcmp(a_elements, b_elements, count * a_size) == 0)
         return (struct deviation){.compared = count};
     const struct dtype *dtype = leeway == LEEWAY_NONE ? tensor_dtype(a->weight->tensor) : NULL;
     bool are_integers = dtype && (dtype->kind == KIND_SIGNED || dtype->kind == KIND_UNSIGNED);
@@ -98,8 +124,10 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
         decode(b, b_next, part.compared, &b_block);
         if (are_integers)
             subtract_integers(dtype, a_next, b_next, part.compared, &a_block, &b_block);
-        if (!all_within(&a_block, &b_block, part.compared, leeway, &part.largest))
-            part = look_closely(a->weight->work, &a_block, &b_block, part.compared, leeway);
+        bool is_finite = look_quickly(work, &a_block, &b_block, part.compared, leeway, &part);
+        /* Only the worst difference needs a place. */
+        if (!is_finite || (part.differing && (!sum.differing || part.largest > sum.largest)))
+            part = look_closely(work, &a_block, &b_block, part.compared, leeway);
         part.at += done;
         deviation_add(&sum, part);
     }

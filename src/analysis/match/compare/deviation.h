@@ -9,6 +9,8 @@ static inline size_t part_element_size(const struct part *part)
     return part_is_plain(part) ? weight_element_size(part->weight) : sizeof(struct real);
 }
 
-/* The result's `at` counts from the first of these elements. */
+/* The result's `at` counts from the first of these elements. Unless it `measures_all`, elements
+ * that are stored the same are not measured, which is much faster. */
 struct deviation deviation_between(const struct part *a, const char *a_elements,
-                                   const struct part *b, const char *b_elements, size_t count);
+                                   const struct part *b, const char *b_elements, size_t count,
+                                   bool measures_all);

@@ -4,9 +4,12 @@
 #include "analysis/match/sizes.h"
 #include "base/limits.h"
 
+#define WIDEST_HEAD 512
+
 struct layout_walk {
     struct pairing *pairing;
     struct grid grids[2];
+    struct channel_counts flattened;
     bool wants_doubtful;
     layout_visitor *visit;
     void *context;
@@ -189,53 +192,97 @@ static bool walk_orders(const struct layout_walk *walk, int side, bool reshaped)
     return false;
 }
 
-/* Takes an axis of a matrix apart into `outer` runs, and interleaves those. */
-static bool offer_interleaved(const struct layout_walk *walk, const struct grid *matrix, int axis,
-                              uint64_t outer)
+static void grid_add(struct grid *grid, uint64_t length, uint64_t stride)
 {
-    uint64_t inner = matrix->dims[axis] / outer;
-    int other = axis ? 0 : 2;
-    struct grid apart = {.rank = 3};
-    apart.dims[other] = matrix->dims[!axis];
-    apart.strides[other] = matrix->strides[!axis];
-    apart.dims[axis] = inner;
-    apart.strides[axis] = matrix->strides[axis];
-    apart.dims[axis + 1] = outer;
-    apart.strides[axis + 1] = matrix->strides[axis] * inner;
-    walk->pairing->layout = (struct layout){
-        .how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_flatten = true};
+    if (length < 2)
+        return;
+    grid->dims[grid->rank] = length;
+    grid->strides[grid->rank++] = stride;
+}
+
+/* Takes each `width` indexes of an axis apart into `runs` runs, and interleaves those. */
+static bool offer_interleaved(const struct layout_walk *walk, const struct grid *grid, int axis,
+                              uint64_t width, uint64_t runs)
+{
+    struct grid apart = {0};
+    for (int i = 0; i < grid->rank; i++) {
+        uint64_t stride = grid->strides[i];
+        if (i != axis) {
+            grid_add(&apart, grid->dims[i], stride);
+            continue;
+        }
+        grid_add(&apart, grid->dims[i] / width, stride * width);
+        grid_add(&apart, width / runs, stride);
+        grid_add(&apart, runs, stride * (width / runs));
+    }
     return offer(walk, &apart, &walk->grids[1]);
 }
 
-static bool walk_interleavings(const struct layout_walk *walk, const struct grid *matrix,
-                               struct channel_counts flattened)
+/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
+static bool walk_flattened(const struct layout_walk *walk, const struct grid *matrix, int axis)
 {
-    if (!same_dims(matrix, &walk->grids[1]))
-        return false;
-    for (size_t i = 0; i < flattened.count; i++) {
-        uint64_t channels = flattened.counts[i];
-        for (int axis = 0; axis < 2; axis++) {
-            uint64_t rows = matrix->dims[axis];
-            if (rows <= channels || rows % channels)
-                continue;
-            if (offer_interleaved(walk, matrix, axis, channels) ||
-                offer_interleaved(walk, matrix, axis, rows / channels))
-                return true;
-        }
+    uint64_t rows = matrix->dims[axis];
+    walk->pairing->layout = (struct layout){
+        .how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_flatten = true};
+    for (size_t i = 0; matrix->rank == 2 && i < walk->flattened.count; i++) {
+        uint64_t channels = walk->flattened.counts[i];
+        if (rows <= channels || rows % channels)
+            continue;
+        if (offer_interleaved(walk, matrix, axis, rows, channels) ||
+            offer_interleaved(walk, matrix, axis, rows, rows / channels))
+            return true;
     }
     return false;
 }
 
-/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
-static bool walk_flattened(const struct layout_walk *walk, struct channel_counts flattened)
+static bool may_be_turned(const struct weight *weight)
 {
-    struct grid matrix = walk->grids[0];
-    if (matrix.rank != 2 || walk->pairing->a.length || walk->pairing->b.length)
+    enum projection projection = weight->hints.site.projection;
+    return projection == PROJECTION_QUERY || projection == PROJECTION_KEY;
+}
+
+/* A rotary embedding turns the queries and keys of a head in pairs, which are neighbours in some
+ * frameworks, and half a head apart in others. */
+static bool walk_rotary(const struct layout_walk *walk, const struct grid *grid, int axis)
+{
+    struct layout *layout = &walk->pairing->layout;
+    if (!may_be_turned(walk->pairing->a.weight) && !may_be_turned(walk->pairing->b.weight))
         return false;
-    if (walk_interleavings(walk, &matrix, flattened))
+    *layout =
+        (struct layout){.how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_rotary = true};
+    for (uint64_t width = 4; width <= MIN(grid->dims[axis], WIDEST_HEAD); width += 2) {
+        if (grid->dims[axis] % width)
+            continue;
+        layout->rotary_order = width > 4 ? ROTARY_HALVES : ROTARY_UNKNOWN;
+        if (offer_interleaved(walk, grid, axis, width, width / 2))
+            return true;
+        layout->rotary_order = ROTARY_NEIGHBOURS;
+        if (width > 4 && offer_interleaved(walk, grid, axis, width, 2))
+            return true;
+    }
+    return false;
+}
+
+static bool walk_axes_reordered(const struct layout_walk *walk, const struct grid *grid)
+{
+    for (int axis = 0; same_dims(grid, &walk->grids[1]) && axis < grid->rank; axis++)
+        if (walk_flattened(walk, grid, axis) || walk_rotary(walk, grid, axis))
+            return true;
+    return false;
+}
+
+/* For a whole vector or matrix, which may be transposed as well. */
+static bool walk_reordered(const struct layout_walk *walk)
+{
+    struct grid grid = walk->grids[0];
+    if (grid.rank > 2 || walk->pairing->a.length || walk->pairing->b.length)
+        return false;
+    if (walk_axes_reordered(walk, &grid))
         return true;
-    swap_axes(&matrix, 0, 1);
-    return walk_interleavings(walk, &matrix, flattened);
+    if (grid.rank < 2)
+        return false;
+    swap_axes(&grid, 0, 1);
+    return walk_axes_reordered(walk, &grid);
 }
 
 static bool walk_all_orders(const struct layout_walk *walk)
@@ -249,30 +296,54 @@ static bool walk_all_orders(const struct layout_walk *walk)
 bool layouts_walk(struct pairing *pairing, struct channel_counts flattened, layout_visitor *visit,
                   void *context)
 {
+    /* What cannot be decoded is only ever like its own kind. */
+    if (pairing->a.weight->is_opaque != pairing->b.weight->is_opaque)
+        return false;
     AUTO(brief_hold_end) struct brief_hold a_hold;
     AUTO(brief_hold_end) struct brief_hold b_hold;
     brief_hold_begin(&a_hold, pairing->a.weight);
     brief_hold_begin(&b_hold, pairing->b.weight);
     struct layout_walk walk = {.pairing = pairing,
                                .grids = {part_grid(&pairing->a), part_grid(&pairing->b)},
+                               .flattened = flattened,
                                .visit = visit,
                                .context = context};
-    if (walk_all_orders(&walk) || walk_flattened(&walk, flattened))
+    if (walk_all_orders(&walk) || walk_reordered(&walk))
         return true;
     walk.wants_doubtful = true;
     return walk_all_orders(&walk);
 }
 
-void pairing_locate(const struct pairing *pairing, uint64_t n, uint64_t elements[2])
+void pairing_keep_order(struct pairing *pairing)
 {
-    const struct layout *layout = &pairing->layout;
-    elements[0] = pairing->a.offset;
-    elements[1] = pairing->b.offset;
-    for (const struct loop *loop = layout->loops; loop < layout->loops + layout->depth; loop++) {
+    const struct weight *weight = pairing->a.weight;
+    pairing->layout = (struct layout){.depth = 1,
+                                      .loops = {{.length = weight->elements, .strides = {1, 1}}},
+                                      .order_count = weight->rank};
+    memcpy(pairing->layout.order, weight->axes, sizeof weight->axes);
+}
+
+static void take_steps(const struct loop *loops, int depth, uint64_t n, uint64_t elements[2])
+{
+    for (const struct loop *loop = loops; loop < loops + depth; loop++) {
         elements[0] += n % loop->length * loop->strides[0];
         elements[1] += n % loop->length * loop->strides[1];
         n /= loop->length;
     }
+}
+
+void pairing_locate(const struct pairing *pairing, uint64_t n, uint64_t elements[2])
+{
+    elements[0] = pairing->a.offset;
+    elements[1] = pairing->b.offset;
+    take_steps(pairing->layout.loops, pairing->layout.depth, n, elements);
+}
+
+void piece_locate(const struct piece *piece, uint64_t n, uint64_t elements[2])
+{
+    elements[0] = piece->offsets[0];
+    elements[1] = piece->offsets[1];
+    take_steps(piece->loops, piece->depth, n, elements);
 }
 
 unsigned pairing_axes(const struct pairing *pairing, int *axes)

@@ -18,7 +18,9 @@ struct layout {
     int order_count;               /* -1 if A's axes have to be taken apart first */
     int order[MOST_AXES + 1];      /* A's axes that are longer than 1, as they lie in B */
     bool is_flatten;               /* the rows after a Flatten are in the other framework's order */
-    const char *doubt;             /* why this layout is likely a mistake; or NULL */
+    bool is_rotary;                /* the rows of each head are in another order */
+    enum rotary_order rotary_order; /* that B then has, unless the heads are too narrow to tell */
+    const char *doubt;              /* why this layout is likely a mistake; or NULL */
 };
 
 /* A part of A, and where it may be in B. */
@@ -27,6 +29,19 @@ struct pairing {
     struct part b;
     struct layout layout;
     struct deviation deviation; /* once it has been confirmed */
+};
+
+/* What is kept of a pairing, once it is settled. */
+struct piece {
+    struct weight *host; /* in B */
+    uint64_t offsets[2];
+    uint64_t elements;
+    const struct loop *loops;
+    int depth;
+    bool varies;
+    bool is_flatten;
+    bool is_rotary;
+    enum rotary_order rotary_order;
 };
 
 /* The numbers of channels that a model's convolutions give, which a Flatten may follow. */
@@ -43,8 +58,12 @@ typedef bool layout_visitor(void *context, struct pairing *pairing);
 bool layouts_walk(struct pairing *pairing, struct channel_counts flattened, layout_visitor *visit,
                   void *context);
 
+/* Gives a pairing of two whole weights the layout in which nothing has moved. */
+void pairing_keep_order(struct pairing *pairing);
+
 /* The elements of both weights that the n-th step of the loops comes to. */
 void pairing_locate(const struct pairing *pairing, uint64_t n, uint64_t elements[2]);
+void piece_locate(const struct piece *piece, uint64_t n, uint64_t elements[2]);
 
 /* Fills in an axis for each of A's, as numpy.transpose takes them, and returns what is done. */
 unsigned pairing_axes(const struct pairing *pairing, int *axes);

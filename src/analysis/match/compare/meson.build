@@ -3,6 +3,7 @@ core_sources += files(
   'confirm.c',
   'deviation.c',
   'layout.c',
+  'loss.c',
   'part.c',
   'sample.c',
   'spatial.c',

@@ -22,7 +22,7 @@ double arithmetic_error(const struct weight *weight)
 {
     /* Arithmetic in a 16-bit type is rounded once for several steps in float32. */
     double stored = weight && weight->tensor ? weight_rounding(weight).relative : 0;
-    return MAX(stored / 2, FLT_EPSILON / 2);
+    return stored > FLOAT32_ROUNDING ? stored / 2 : FLT_EPSILON / 2;
 }
 
 double scaling_error(const struct scaling *scaling)
@@ -110,8 +110,7 @@ void part_corners(const struct part *part, struct real *first, struct real *last
 
 enum leeway leeway_between(const struct part *a, const struct part *b)
 {
-    if (part_is_plain(a) && part_is_plain(b) &&
-        a->weight->tensor->dtype == b->weight->tensor->dtype)
+    if (are_stored_alike(a, b) && a->weight->tensor->dtype != DTYPE_FLOAT32)
         return LEEWAY_NONE;
     bool both_quantized = weight_is_quantized(a->weight) && weight_is_quantized(b->weight);
     return both_quantized ? LEEWAY_LARGER : LEEWAY_BOTH;

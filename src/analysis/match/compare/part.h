@@ -53,6 +53,12 @@ static inline bool part_is_plain(const struct part *part)
     return weight_is_plain(part->weight) && !part->scalings[0];
 }
 
+static inline bool are_stored_alike(const struct part *a, const struct part *b)
+{
+    return part_is_plain(a) && part_is_plain(b) &&
+           a->weight->tensor->dtype == b->weight->tensor->dtype;
+}
+
 double scaling_factor(const struct scaling *scaling, uint64_t channel);
 
 /* The relative error of one step of arithmetic on that weight, which may be NULL. */
@@ -74,7 +80,7 @@ bool part_varies(const struct part *part);
 
 /* How rounding may set the elements of two parts apart. */
 enum leeway {
-    LEEWAY_NONE,   /* they are of one type, so nothing was rounded */
+    LEEWAY_NONE,   /* they are of one type, in which no converter computes */
     LEEWAY_LARGER, /* both are quantized, so one step of the coarser covers both */
     LEEWAY_BOTH,
 };

@@ -11,15 +11,17 @@
 #define CLEAR_CORRELATION 50
 #define WEAKEST_CORRELATION 0.5
 
-/* The i-th of `count` samples. If there are no more elements than that, each comes up once. */
+uint64_t spread_sample(uint64_t i, uint64_t count, uint64_t total)
+{
+    uint64_t golden = (i + 1) * 0x9E3779B97F4A7C15U;
+    return total <= count ? i % total : (uint64_t)((unsigned __int128)golden * total >> 64);
+}
+
 static void read_sample(const struct pairing *pairing, uint64_t i, uint64_t count, struct real *a,
                         struct real *b)
 {
-    uint64_t total = pairing->a.elements;
-    uint64_t golden = (i + 1) * 0x9E3779B97F4A7C15U;
-    uint64_t n = total <= count ? i : (uint64_t)((unsigned __int128)golden * total >> 64);
     uint64_t elements[2];
-    pairing_locate(pairing, n, elements);
+    pairing_locate(pairing, spread_sample(i, count, pairing->a.elements), elements);
     *a = part_at(&pairing->a, elements[0]);
     *b = part_at(&pairing->b, elements[1]);
     workspace_spend(pairing->a.weight->work,

@@ -3,6 +3,9 @@
 
 #include "analysis/match/compare/layout.h"
 
+/* The i-th of `count` samples among `total` elements. If those are no more, each comes up. */
+uint64_t spread_sample(uint64_t i, uint64_t count, uint64_t total);
+
 /* The sum of the distances between some elements; infinite if one pair of them differs. */
 double pairing_probe(const struct pairing *pairing);
 

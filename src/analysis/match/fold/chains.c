@@ -99,7 +99,7 @@ static void find_link(struct chain *chain, struct weight *kernel)
 
 static void settle_chain(const struct chain *chain, const struct pairing *bias_found)
 {
-    const struct weight *last = chain->path[chain->length - 1]->kernel;
+    struct weight *last = chain->path[chain->length - 1]->kernel;
     struct weight *host = bias_found->b.weight;
     struct finding carried = {
         .verdict = VERDICT_FOLDED,
@@ -110,9 +110,11 @@ static void settle_chain(const struct chain *chain, const struct pairing *bias_f
         if (has_affine(link) && weight_is_open(link->kernel)) {
             link->kernel_found.pairing.a = folded_kernel(link);
             link->bias_found.b = bias_found->b;
+            link->last_kernel = last;
             fold_settle(link, NULL);
         } else if (bias && weight_is_open(bias)) {
             settle(bias, carried, &host, 1);
+            bias->carrier = last;
         }
         claim(host, carried, &bias, 1);
     }
@@ -131,8 +133,8 @@ static bool may_follow(const struct chain *chain, const struct fold *link)
     const struct fold *last = chain->path[chain->length - 1];
     return is_dense(link) && (is_unexplained(link) || !link->bias) &&
            link->affines[BEFORE].scaling.channels.count == last->outputs.count &&
-           may_feed(&chain->folding->from->hints, last->kernel->hints.layer,
-                    link->kernel->hints.layer);
+           layer_may_feed(chain->folding->from->hints.wiring, last->kernel->hints.site.layer,
+                          link->kernel->hints.site.layer);
 }
 
 /* Settles the chain if the other model has the bias that comes out at its end. */

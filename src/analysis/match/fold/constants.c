@@ -22,7 +22,7 @@ struct constants constants_before(const struct folding *folding, const struct we
     for (size_t i = 0; i < hints->input_rescaling_count; i++) {
         const struct rescaling *rescaling = &hints->input_rescalings[i];
         if (constants.count < MOST_INPUT_RESCALINGS &&
-            may_feed(hints, rescaling->layer, kernel->hints.layer))
+            layer_may_feed(hints->wiring, rescaling->layer, kernel->hints.site.layer))
             add_constant(&constants, rescaling->factor, rescaling->offset);
     }
     if (kernel->hints.may_take_pixels && believes_usual_factors(folding)) {
@@ -52,9 +52,10 @@ struct constants constants_after(const struct folding *folding, const struct wei
     const struct model_hints *hints = &folding->from->hints;
     const struct rescaling *last = &hints->output_rescaling;
     struct constants constants = {0};
-    if (kernel->hints.makes_queries && believes_usual_factors(folding))
+    if (kernel->hints.site.projection == PROJECTION_QUERY && believes_usual_factors(folding))
         add_query_scales(&constants, kernel->tensor->shape, outputs);
-    if (hints->rescales_output && may_feed(hints, kernel->hints.layer, last->layer))
+    if (hints->rescales_output &&
+        layer_may_feed(hints->wiring, kernel->hints.site.layer, last->layer))
         add_constant(&constants, last->factor, last->offset);
     /* In Keras 2, a hard sigmoid begins with 0.2 * x + 0.5. */
     if (kernel->hints.feeds_hard_sigmoid)

@@ -35,8 +35,9 @@ bool may_be_kernel(const struct weight *weight, const struct model_side *to)
 bool may_merge(const struct folding *folding, const struct weight *kernel, enum place place,
                struct norm norm)
 {
-    const struct layer *norm_layer = norm_anchor(norm)->weight->hints.layer;
+    const struct wiring *wiring = folding->from->hints.wiring;
+    uint32_t norm_layer = norm_anchor(norm)->weight->hints.site.layer;
     if (place <= BEFORE)
-        return may_feed(&folding->from->hints, norm_layer, kernel->hints.layer);
-    return may_feed(&folding->from->hints, kernel->hints.layer, norm_layer);
+        return layer_may_feed(wiring, norm_layer, kernel->hints.site.layer);
+    return layer_may_feed(wiring, kernel->hints.site.layer, norm_layer);
 }

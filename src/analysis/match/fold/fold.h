@@ -37,6 +37,7 @@ struct fold {
     const struct vector *bias;
     struct affine affines[PLACES];
     struct channels outputs;
+    struct weight *last_kernel; /* of the chain along which its bias moves on; or NULL */
     struct counterpart kernel_found;
     /* Only `b` and the deviation are set. The weight of `b` is NULL if B has no such bias. */
     struct pairing bias_found;

@@ -1,37 +1,32 @@
 #include "analysis/match/fold/judge.h"
 
+#include "analysis/match/compare/loss.h"
 #include "analysis/match/settle.h"
 
 #define MOST_MEMBERS (2 + 4 * PLACES)
 
-static bool is_transposed_convolution(const struct fold *fold, int axis)
+static bool scales_axis(const struct fold *fold, enum place place, struct axes axes,
+                        enum axis meaning)
 {
-    const struct weight *kernel = fold->kernel;
-    const struct layout *layout = &fold->kernel_found.pairing.layout;
-    bool leads_in_b = layout->how & HOW_TRANSPOSED && layout->order_count > 0 &&
-                      layout->order[0] == kernel->axes[axis];
-    if (kernel->rank <= 2 || kernel->hints.is_ordinary_convolution)
-        return false;
-    return leads_in_b || kernel->hints.seems_transposed_convolution;
+    const struct affine *affine = &fold->affines[place];
+    return affine->is_present && affine->axis >= 0 &&
+           axes.of[fold->kernel->axes[affine->axis]] == meaning;
 }
 
 bool fold_has_right_axes(const struct fold *fold)
 {
     const struct weight *kernel = fold->kernel;
-    if (kernel->rank < 2 || kernel->hints.job != JOB_KERNEL)
+    if (kernel->rank < 2)
         return true;
-    bool has_outputs_first = kernel->hints.has_outputs_first;
-    int outputs = has_outputs_first ? 0 : kernel->rank - 1;
-    int inputs = has_outputs_first ? 1 : kernel->rank - 2;
-    const struct affine *before = &fold->affines[BEFORE];
-    const struct affine *after = &fold->affines[AFTER];
-    bool is_crossed = (before->is_present && before->axis == outputs) ||
-                      (after->is_present && after->axis == inputs);
-    /* A Dense kernel always has its outputs last. A PyTorch weight may be either way round. */
-    if (!has_outputs_first && kernel->tensor->shape.rank == 2)
-        return !is_crossed;
-    return !is_crossed || kernel->dims[inputs] != kernel->dims[outputs] ||
-           is_transposed_convolution(fold, inputs);
+    struct shape shape = kernel->tensor->shape;
+    struct axes axes =
+        axes_beside(&kernel->hints, shape.rank, &fold->kernel_found.pairing.b.weight->hints);
+    const uint8_t *inputs = memchr(axes.of, AXIS_IN, axes.count);
+    const uint8_t *outputs = memchr(axes.of, AXIS_OUT, axes.count);
+    if (!inputs || !outputs || kernel->hints.use.op == LAYER_DEPTHWISE_CONV ||
+        shape.dims[inputs - axes.of] != shape.dims[outputs - axes.of])
+        return true;
+    return !scales_axis(fold, BEFORE, axes, AXIS_OUT) && !scales_axis(fold, AFTER, axes, AXIS_IN);
 }
 
 bool fold_find_kernel(const struct folding *folding, struct fold *fold)
@@ -126,6 +121,13 @@ static struct finding vectors_finding(const struct weight *kernel, enum verdict 
     return finding;
 }
 
+static struct weight *carrier_of(const struct fold *fold)
+{
+    if (fold->last_kernel)
+        return fold->last_kernel;
+    return fold->kernel->tensor ? fold->kernel : norm_anchor(fold->affines[AFTER].norm)->weight;
+}
+
 void fold_settle(const struct fold *fold, const char *mistake)
 {
     struct weight *kernel_host = fold->kernel_found.pairing.b.weight;
@@ -142,7 +144,10 @@ void fold_settle(const struct fold *fold, const char *mistake)
         if (!weight_is_open(members[i]) && !verdict_passes(of_kernel.verdict))
             continue;
         struct weight *hosts[] = {i < scaling_count ? kernel_host : NULL, bias_host};
+        of_vectors.loss = i < scaling_count ? of_kernel.loss
+                                            : loss_of(&fold->bias_found.deviation, bias_host, true);
         settle(members[i], of_vectors, hosts, COUNT_OF(hosts));
+        members[i]->carrier = carrier_of(fold);
     }
     claim(kernel_host, of_kernel, members, scaling_count);
     claim(bias_host, of_vectors, members, count);

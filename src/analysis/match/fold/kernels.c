@@ -90,6 +90,8 @@ static void pair_usual_folds(struct folding *folding)
 
 void pair_folds(struct model_side *from, struct model_side *to)
 {
+    if (keeps_its_norms(from, to))
+        return;
     struct folding folding = folding_begin(from, to);
     pair_usual_folds(&folding);
     pair_lone_norms(&folding, NORMS_RARE);

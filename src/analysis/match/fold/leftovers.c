@@ -4,8 +4,6 @@
 #include "analysis/match/settle.h"
 #include "analysis/match/sizes.h"
 
-#include <float.h>
-
 static const char *why_neutral(const struct model_side *side, struct weight *weight)
 {
     enum job job = weight->hints.job;
@@ -29,6 +27,7 @@ void pass_neutrals(struct model_side *a, struct model_side *b)
     AUTO(buffer_free) struct buffer spare = {0};
     for (struct weight *weight = b->weights; weight < b->weights + b->count; weight++)
         if (weight->is_weight && weight->finding.verdict == VERDICT_MISSING &&
+            weight->hints.use.kind != USE_UNUSED &&
             (weight->rank == 1 || weight->tensor->shape.rank == 1 || weight->fault))
             BUFFER_PUSH(&spare, weight->elements);
     sort_distinct(&spare);
@@ -39,6 +38,15 @@ void pass_neutrals(struct model_side *a, struct model_side *b)
         if (reason && !has_size(&spare, weight->elements))
             settle(weight, (struct finding){.verdict = VERDICT_FOLDED, .reason = reason}, NULL, 0);
     }
+}
+
+void pass_unused(struct model_side *a, struct model_side *b)
+{
+    struct finding finding = {.verdict = VERDICT_FOLDED,
+                              .reason = "no output of A needs it, and B leaves it out"};
+    for (struct weight *weight = a->weights; weight < a->weights + a->count; weight++)
+        if (weight_is_open(weight) && weight->hints.use.kind == USE_UNUSED)
+            settle(weight, finding, NULL, 0);
 }
 
 static bool is_untrained_variance(struct weight *weight)
@@ -57,6 +65,19 @@ static const struct weight *folded_twin_of(struct model_side *side, const struct
     return NULL;
 }
 
+/* A converter may keep one number for a factor that is the same in every channel. */
+static void pair_single_factor(struct weight *variance, struct model_side *b)
+{
+    struct real factor = {.value = 1 / sqrt(1 + variance->hints.epsilon),
+                          .bound = FLOAT32_ROUNDING};
+    struct weight computed = weight_computed(b->work, &factor, 1);
+    struct part part = whole_part(&computed);
+    struct counterpart found;
+    if (variance->hints.epsilon && index_find(&b->index, &part, &found))
+        settle(variance, (struct finding){.verdict = VERDICT_FOLDED, .fold = "into one factor"},
+               &found.pairing.b.weight, 1);
+}
+
 /* Normalizations that are still as they began are all alike, so a fold cannot say which it took. */
 void pass_untrained_norms(struct model_side *a, struct model_side *b)
 {
@@ -64,46 +85,14 @@ void pass_untrained_norms(struct model_side *a, struct model_side *b)
         if (!weight_is_open(weight) || !is_untrained_variance(weight))
             continue;
         const struct weight *twin = folded_twin_of(a, weight);
-        if (!twin)
+        if (!twin) {
+            pair_single_factor(weight, b);
             continue;
+        }
         struct finding finding = {
             .verdict = VERDICT_FOLDED,
             .fold = workspace_printf(a->work, "as %s, which is equal", twin->path.data)};
         settle(weight, finding, twin->partners, twin->partner_count);
+        weight->carrier = twin->carrier;
     }
-}
-
-static void pair_gate_bias(struct weight *bias, struct model_side *to)
-{
-    AUTO(buffer_free) struct buffer reals = {0};
-    for (const struct real *real = bias->held; real < bias->held + bias->elements; real++) {
-        struct real raised = {.value = real->value + 3};
-        raised.bound = real->bound + fabs(raised.value) * FLT_EPSILON;
-        BUFFER_PUSH(&reals, raised);
-    }
-    if (!workspace_buffer_ok(to->work, &reals))
-        return;
-    struct weight sum =
-        weight_computed(to->work, BUFFER_ITEMS(&reals, struct real), bias->elements);
-    struct part part = whole_part(&sum);
-    struct counterpart found;
-    if (!index_find(&to->index, &part, &found))
-        return;
-    struct finding finding = finding_of(&found.pairing, 1, bias);
-    finding.verdict = MAX(finding.verdict, VERDICT_FOLDED);
-    finding.fold = "with the 3 that a hard sigmoid adds";
-    settle(bias, finding, &found.pairing.b.weight, 1);
-    claim(found.pairing.b.weight, finding, &bias, 1);
-}
-
-/* A hard sigmoid is relu6(x + 3) / 6, and converters add the 3 to the bias before it. */
-void pair_gate_biases(struct model_side *from, struct model_side *to)
-{
-    struct real sixth = {.value = 1 / 6.0, .bound = FLT_EPSILON};
-    if (!to->hints.may_merge_constants || !index_has_corners(&to->index, to->work, 1, sixth, sixth))
-        return;
-    for (struct weight *bias = from->weights; bias < from->weights + from->count; bias++)
-        if (weight_is_open(bias) && bias->elements && bias->hints.job == JOB_BIAS &&
-            weight_hold(bias))
-            pair_gate_bias(bias, to);
 }

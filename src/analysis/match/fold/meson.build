@@ -4,6 +4,7 @@ core_sources += files(
   'chains.c',
   'constants.c',
   'fold.c',
+  'formulas.c',
   'judge.c',
   'kernels.c',
   'leftovers.c',

@@ -44,20 +44,22 @@ static bool weigh_fold(struct affine_walk *walk)
 /* What is wrong with the choice of the fold's normalizations; or NULL. */
 static const char *wrong_norm(const struct folding *folding, const struct fold *fold)
 {
-    if (!fold_has_right_axes(fold))
-        return "scaled along the wrong axis";
     for (enum place place = BEFORE; place <= AFTER; place++) {
         double used = fold->affines[place].scaling.epsilon;
         double recorded = recorded_epsilon(fold->affines[place].norm);
         if (recorded > 0 && recorded != used)
-            return workspace_printf(folding->work, "folded with epsilon %g, but A's is %g", used,
-                                    recorded);
+            return workspace_printf(folding->work,
+                                    "folded with epsilon %g, but A's is %g; convert with that",
+                                    used, recorded);
     }
     for (enum place place = BEFORE; place <= AFTER; place++) {
         struct norm norm = fold->affines[place].norm;
         if (norm_anchor(norm) && !may_merge(folding, fold->kernel, place, norm))
-            return "in A, the normalization is elsewhere, or an activation lies between";
+            return "in A, the normalization is elsewhere, or an activation lies between; do not "
+                   "fold it there";
     }
+    if (!fold_has_right_axes(fold))
+        return "scaled along the wrong axis; scale the channels that are normalized";
     return NULL;
 }
 
@@ -120,6 +122,8 @@ static void explain_kernel(struct folding *folding, struct weight *kernel)
 void explain_by_folds(struct model_side *a, struct model_side *b)
 {
     struct workspace *work = a->work;
+    if (keeps_its_norms(a, b))
+        return;
     struct folding folding = folding_begin(a, b);
     size_t lost_kernels = 0;
     for (size_t i = 0; i < a->count; i++)

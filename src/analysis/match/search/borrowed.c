@@ -5,7 +5,8 @@
 
 static bool borrows(struct weight *weight)
 {
-    if (weight->finding.verdict > VERDICT_ROUNDED || !weight->partner_count || !weight->elements)
+    if (weight->finding.placement == PLACEMENT_CONFIRMED ||
+        weight->finding.verdict > VERDICT_ROUNDED || !weight->partner_count || !weight->elements)
         return false;
     if (weight->finding.how & (HOW_SPLIT | HOW_JOINED))
         return weight_is_constant(weight);

@@ -261,15 +261,17 @@ static bool fill_their_hosts(const struct parts_found *found)
     return true;
 }
 
-/* PyTorch and ONNX give a recurrent layer two biases, and Keras keeps their sum. */
-static void try_sum(struct cutting *cutting, struct weight *terms[2], struct real *reals)
+static struct real real_sum(struct real a, struct real b)
 {
-    for (uint64_t i = 0; i < terms[0]->elements; i++) {
-        struct real a = terms[0]->held[i];
-        struct real b = terms[1]->held[i];
-        reals[i] = (struct real){.value = a.value + b.value, .bound = 2 * (a.bound + b.bound)};
-    }
-    struct weight sum = weight_computed(terms[0]->work, reals, terms[0]->elements);
+    return (struct real){.value = a.value + b.value, .bound = 2 * (a.bound + b.bound)};
+}
+
+/* PyTorch and ONNX give a recurrent layer two biases, and Keras keeps their sum. The terms may be
+ * the same weight. */
+static void try_sum(struct cutting *cutting, struct weight *terms[2], const struct real *reals,
+                    uint64_t count)
+{
+    struct weight sum = weight_computed(terms[0]->work, reals, count);
     if (!find_parts(cutting, &sum, terms[0]) || !verdict_passes(cutting->best.finding.verdict))
         return;
     /* A weight of A passes when a sum is found in it, so the sum has to be all of it. */
@@ -282,7 +284,9 @@ static void try_sum(struct cutting *cutting, struct weight *terms[2], struct rea
     for (size_t i = 0; i < cutting->best.count; i++)
         hosts[i] = cutting->best.pairings[i].b.weight;
     for (int i = 0; i < 2; i++) {
-        finding.fold = workspace_printf(sum.work, "added to %s", terms[!i]->path.data);
+        finding.fold = terms[0] == terms[1]
+                           ? "its two biases added up"
+                           : workspace_printf(sum.work, "added to %s", terms[1 - i]->path.data);
         settle(terms[i], finding, hosts, cutting->best.count);
     }
     for (size_t i = 0; i < cutting->best.count; i++)
@@ -305,12 +309,39 @@ static void sum_pairs(struct cutting *cutting, struct model_side *from)
             uint64_t cost = fits ? 8 + items[i]->elements / 32 : cost_of_skipping(j);
             if (!workspace_spend(from->work, cost))
                 return;
-            if (fits)
-                try_sum(cutting, (struct weight *[]){items[i], items[j]}, reals);
+            if (!fits)
+                continue;
+            for (uint64_t n = 0; n < items[i]->elements; n++)
+                reals[n] = real_sum(items[i]->held[n], items[j]->held[n]);
+            try_sum(cutting, (struct weight *[]){items[i], items[j]}, reals, items[i]->elements);
         }
     }
     workspace_buffer_ok(from->work, &vectors);
     workspace_buffer_ok(from->work, &sum);
+}
+
+/* ONNX has the two end to end, in a row for each direction. */
+static void sum_halves(struct cutting *cutting, struct model_side *from)
+{
+    AUTO(buffer_free) struct buffer sum = {0};
+    for (struct weight *weight = from->weights; weight < from->weights + from->count; weight++) {
+        struct axes axes = weight->hints.use.axes;
+        bool is_paired =
+            axes.count == 2 && (axes.of[1] == AXIS_PAIRED_GATES || axes.of[1] == AXIS_PAIRED_OUT);
+        if (!is_paired || !weight_is_open(weight) || !weight->elements ||
+            weight->tensor->shape.dims[1] % 2 || !weight_hold(weight))
+            continue;
+        uint64_t half = (uint64_t)weight->tensor->shape.dims[1] / 2;
+        sum.size = 0;
+        for (uint64_t i = 0; i < weight->elements / 2; i++) {
+            const struct real *first = &weight->held[i / half * 2 * half + i % half];
+            struct real real = real_sum(first[0], first[half]);
+            BUFFER_PUSH(&sum, real);
+        }
+        if (workspace_buffer_ok(from->work, &sum))
+            try_sum(cutting, (struct weight *[]){weight, weight}, BUFFER_ITEMS(&sum, struct real),
+                    weight->elements / 2);
+    }
 }
 
 static void cutting_start(struct cutting *cutting, struct model_side *from, struct model_side *to)
@@ -326,6 +357,7 @@ void pair_cuts(struct model_side *from, struct model_side *to)
     cutting_start(&cutting, from, to);
     if (!from->is_b)
         cut_each(&cutting, from);
+    sum_halves(&cutting, from);
     sum_pairs(&cutting, from);
 }
 

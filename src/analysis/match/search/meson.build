@@ -4,5 +4,9 @@ core_sources += files(
   'profiles.c',
   'slices.c',
   'squares.c',
+  'stacks.c',
+  'tables.c',
+  'undecoded.c',
+  'versions.c',
   'wholes.c',
 )

@@ -1,13 +1,15 @@
-/* A weight with as many inputs as outputs fits either way round. The other weights tell which. */
+/* A weight with as many inputs as outputs fits either way round. Where nothing tells what its axes
+ * mean, the other weights may. */
 #include "analysis/match/steps.h"
 
 #define FEW_TABLES 2 /* so many matrices may be embeddings, of tokens and of positions */
 
 static void doubt(struct weight *weight, const char *reason)
 {
-    if (!verdict_passes(weight->finding.verdict))
+    if (weight->layout_is_checked || !verdict_passes(weight->finding.verdict))
         return;
     weight->finding.verdict = VERDICT_SUSPECT;
+    weight->finding.placement = PLACEMENT_UNCHECKED;
     weight->finding.reason = reason;
 }
 
@@ -15,11 +17,12 @@ static enum matrix_fate telling_fate(const struct weight *weight, bool ops_choos
 {
     /* No framework transposes an embedding. */
     if (weight->matrix != MATRIX_TRANSPOSED && weight->matrix != MATRIX_SQUARE_TRANSPOSED &&
-        weight->hints.is_embedding)
+        weight->partner_count &&
+        (weight->hints.use.kind == USE_TABLE || weight->partners[0]->hints.use.kind == USE_TABLE))
         return MATRIX_NONE;
     /* Where PyTorch's exporter hands a matrix on under its own name, the op takes it as it is. */
     if (ops_choose_layout && weight->matrix == MATRIX_SQUARE_KEPT && weight->partner_count &&
-        weight->hints.has_outputs_first && keeps_its_name(weight->path, weight->partners[0]->path))
+        weight->hints.has_outputs_first && weight->partners[0] == weight->namesake)
         return MATRIX_NONE;
     return weight->matrix;
 }
@@ -47,39 +50,40 @@ static void doubt_matrices(struct model_side *a, const struct model_side *b)
     }
 }
 
-struct channel_order {
+struct crossing {
     bool is_telling;
     bool is_square;
     bool is_crossed; /* the kernel's two axes of channels have changed places */
 };
 
-static struct channel_order channel_order_of(const struct weight *kernel, bool ops_choose_layout)
+static struct crossing crossing_of(const struct weight *kernel, bool ops_choose_layout)
 {
     struct shape shape = kernel->tensor->shape;
     const int *axes = kernel->finding.axes;
-    if (shape.rank < 4 || !axes || kernel->hints.job != JOB_KERNEL ||
+    if (shape.rank < 4 || !axes || kernel->hints.use.evidence == EVIDENCE_GRAPH ||
+        kernel->hints.job != JOB_KERNEL ||
         kernel->finding.how & (HOW_RESHAPED | HOW_SPLIT | HOW_JOINED))
-        return (struct channel_order){0};
+        return (struct crossing){0};
     /* TFLite lays a transposed convolution out unlike the others. */
-    if (ops_choose_layout && !kernel->hints.is_ordinary_convolution)
-        return (struct channel_order){0};
+    if (ops_choose_layout && kernel->hints.use.op != LAYER_CONV)
+        return (struct crossing){0};
     int first = kernel->hints.has_outputs_first ? 0 : shape.rank - 2;
     while (*axes != first && *axes != first + 1)
         axes++;
-    return (struct channel_order){.is_telling = MIN(shape.dims[first], shape.dims[first + 1]) > 1,
-                                  .is_square = shape.dims[first] == shape.dims[first + 1],
-                                  .is_crossed = *axes != first};
+    return (struct crossing){.is_telling = MIN(shape.dims[first], shape.dims[first + 1]) > 1,
+                             .is_square = shape.dims[first] == shape.dims[first + 1],
+                             .is_crossed = *axes != first};
 }
 
 static void doubt_convolutions(struct model_side *a, const struct model_side *b)
 {
     size_t tally[2] = {0}; /* kernels whose shapes leave no choice: straight, and crossed */
     for (size_t i = 0; i < a->count; i++) {
-        struct channel_order order = channel_order_of(&a->weights[i], b->hints.ops_choose_layout);
+        struct crossing order = crossing_of(&a->weights[i], b->hints.ops_choose_layout);
         tally[order.is_crossed] += order.is_telling && !order.is_square;
     }
     for (size_t i = 0; i < a->count; i++) {
-        struct channel_order order = channel_order_of(&a->weights[i], b->hints.ops_choose_layout);
+        struct crossing order = crossing_of(&a->weights[i], b->hints.ops_choose_layout);
         if (order.is_telling && !tally[order.is_crossed] && tally[!order.is_crossed])
             doubt(&a->weights[i],
                   "inputs and outputs are swapped, unlike in the other convolutions");

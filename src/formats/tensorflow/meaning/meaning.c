@@ -165,6 +165,17 @@ static struct integers read_integers(struct node_reader *nodes, const struct gra
     return integers;
 }
 
+static float read_single_float(struct node_reader *nodes, const struct graph_node *constant)
+{
+    struct reader *reader = &nodes->reader;
+    struct literal literal;
+    float value = 0;
+    if (literal_open(&literal, constant_value(constant, reader), &nodes->scratch) &&
+        literal.dtype == DTYPE_FLOAT32 && literal.count == 1 && literal.elements.count)
+        reader_require(reader, elements_read(&literal.elements, 0, 1, &value, reader->error));
+    return value;
+}
+
 static struct held_value held_by(struct node_reader *nodes, const struct vertex *vertex,
                                  struct span name, const struct tensor_set *tensors)
 {
@@ -187,6 +198,8 @@ static struct held_value held_by(struct node_reader *nodes, const struct vertex 
         if ((held.dtype == DTYPE_INT32 || held.dtype == DTYPE_INT64) &&
             shape_elements(held.shape, &count) && count <= MOST_INTEGERS)
             held.integers = read_integers(nodes, node);
+        if (held.dtype == DTYPE_FLOAT32 && !held.shape.rank)
+            held.single_float = read_single_float(nodes, node);
     }
     return held;
 }

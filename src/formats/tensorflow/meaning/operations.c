@@ -4,6 +4,8 @@
 #include "formats/tensorflow/graph/nodes.h"
 #include "formats/tensorflow/meaning/literal.h"
 
+#define USUAL_EPSILON 1e-4F
+
 #define LAYER(op, ...) A_LAYER(op, FRAMEWORK_KERAS, __VA_ARGS__)
 
 /* clang-format off */
@@ -37,8 +39,9 @@ const struct op_rule tf_op_rules[] = {
     {"Slice SplitV StridedSlice", {ACTION_SLICE}},
     {"Split", {ACTION_SLICE, .data = 1}},
     {"Unpack", {ACTION_PICK}},
-    {"BatchToSpaceND BroadcastTo MirrorPad Pad PadV2 ReverseSequence ReverseV2 SpaceToBatchND Tile "
+    {"BatchToSpaceND BroadcastTo MirrorPad Pad PadV2 SpaceToBatchND Tile "
      "TensorListFromTensor TensorListGetItem TensorListStack", {ACTION_MOVE}},
+    {"ReverseSequence ReverseV2", {ACTION_MOVE, .reverses = true}},
     {"TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3", {ACTION_MOVE, .data = 2}},
 
     {"AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2 ResizeBicubic ResizeBilinear ResizeNearestNeighbor", {ACTION_POOL}},
@@ -118,6 +121,16 @@ static void read_slice(const struct graph_node *node, struct operation *slice,
         slice->action = ACTION_PICK;
 }
 
+static float epsilon_of(const struct graph_node *node, struct reader *reader)
+{
+    struct wire attribute = node_attribute(node, "epsilon", reader);
+    float epsilon = USUAL_EPSILON;
+    for (struct field field; wire_next(&attribute, &field);)
+        if (field.tag == WIRE_TAG(ATTR_FLOAT, WIRE_FIXED32))
+            memcpy(&epsilon, &field.value, sizeof epsilon);
+    return epsilon;
+}
+
 void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
                   struct operation *operation)
 {
@@ -137,6 +150,10 @@ void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
     } else if (operation->op == LAYER_BATCH_NORM && span_contains(node->op->name, "Fused")) {
         struct wire flag = node_attribute(node, "is_training", reader);
         operation->uses_own_statistics = !wire_size(flag) || wire_find_varint(flag, ATTR_BOOL);
+        operation->epsilon = epsilon_of(node, reader);
+    } else if (op_is_convolution(operation->op)) {
+        struct wire format = wire_find(node_attribute(node, "data_format", reader), ATTR_STRING);
+        operation->has_channels_first = span_starts_with(wire_name(format), "NC");
     } else if (operation->action == ACTION_LOOKUP && !span_is(node->op->name, "GatherV2")) {
         integers_add(&operation->numbers, 0);
     }

@@ -1,0 +1,17 @@
+core_sources += files(
+  'besides.c',
+  'counterparts.c',
+  'epsilons.c',
+  'fused.c',
+  'jobs.c',
+  'layer_pairs.c',
+  'layers.c',
+  'layouts.c',
+  'namesakes.c',
+  'numbering.c',
+  'order.c',
+  'placement.c',
+  'positions.c',
+  'recurrent_biases.c',
+  'twins.c',
+)

@@ -1,0 +1,33 @@
+/* What an element of a weight is to its layer, whichever way the weight is stored. */
+#pragma once
+
+#include "analysis/match/weight.h"
+
+/* How to read a weight. Without axes, nothing is known of it. */
+struct reading {
+    const struct weight *weight;
+    struct axes axes;
+    const char *gates;             /* whose outputs are to be told apart; or NULL */
+    bool has_projections;          /* its outputs are to be taken as queries, keys and values */
+    struct feature_maps flattened; /* that its inputs are, if the order of those is to count */
+};
+
+struct position {
+    uint64_t in; /* as if the channels came last */
+    uint64_t out;
+    uint64_t window[3]; /* depth, height and width */
+    bool is_recurrent_bias;
+    char gate; /* or 0 */
+    enum projection projection;
+    enum direction direction;
+};
+
+/* It takes the gates and projections that the weight's hints show. */
+struct reading reading_of(const struct weight *weight, struct axes axes);
+
+bool has_axis(struct axes axes, enum axis meaning);
+
+struct position position_of(const struct reading *reading, uint64_t element);
+
+/* One more than the largest `in`, `out` and `window`. */
+struct position extent_of(const struct reading *reading);

@@ -1,0 +1,111 @@
+/* Where in a model each tensor serves: in which layer, as which part of it, and after what. It adds
+ * to the uses what it takes to tell whether two models are built alike. */
+#pragma once
+
+#include "model/use.h"
+
+#define NO_NODE 0
+#define NO_LAYER 0
+
+enum projection {
+    PROJECTION_NONE,
+    PROJECTION_QUERY,
+    PROJECTION_KEY,
+    PROJECTION_VALUE,
+    PROJECTION_OUTPUT,
+    PROJECTION_GATE, /* these two are of a gated MLP, and those above of an attention */
+    PROJECTION_UP,
+};
+
+/* Of a recurrent layer. One that has no second direction, and reads its input in order, has none.
+ */
+enum direction {
+    DIRECTION_NONE,
+    DIRECTION_FORWARD,
+    DIRECTION_BACKWARD,
+};
+
+/* How a rotary embedding pairs the outputs of each head. */
+enum rotary_order {
+    ROTARY_UNKNOWN,
+    ROTARY_NEIGHBOURS,
+    ROTARY_HALVES,
+};
+
+/* Whatever is zero is not known. */
+struct site {
+    uint32_t layer;
+    enum projection projection;
+    enum direction direction;
+    enum rotary_order rotary_order;
+    const char *gates;    /* as in a convention; or the only one that the tensor holds */
+    struct span name;     /* as it most likely was in the source, with dots between its parts */
+    bool has_given_name;  /* that a person chose, rather than a converter */
+    bool fuses_in_order;  /* the graph, or a name such as "qkv", shows its projections in order */
+    bool is_head;         /* its name says that it gives the logits */
+    bool holds_positions; /* its name says that it is a table of them */
+    bool is_rearranged;   /* for one processor, in an order that smfs does not know */
+    bool is_shared;       /* other layers take the tensor too */
+};
+
+/* What a convolution gives, as it lies in memory. Reshaping it changes nothing of that. */
+struct feature_maps {
+    uint64_t channels; /* 0 if the data is none such */
+    enum channel_order order;
+    bool were_moved; /* the model has transposed them, or joined them to something */
+};
+
+struct wired_layer {
+    uint32_t node;  /* its first; NO_NODE if only names show the layer */
+    double epsilon; /* of a normalization; 0 if none is recorded */
+    struct feature_maps input;
+    struct span module; /* that it was exported from; or empty */
+};
+
+/* An output of the model. Converters keep its name, or else call it by its number. */
+struct wired_output {
+    struct span name;
+    uint32_t number; /* from 1; or 0 */
+};
+
+/* A step of a graph, or a layer of a config. */
+struct wired_node {
+    const uint32_t *inputs; /* earlier nodes; NO_NODE for one that is not known */
+    uint32_t input_count;
+    uint32_t layer;
+    struct wired_output output; /* that it gives; its name is empty if there is none */
+    bool has_kernel;
+    bool activates;
+    bool joins;    /* it puts its inputs side by side */
+    bool is_loose; /* what it gives may depend on only some of its inputs */
+    bool is_open;  /* it may have inputs that are not recorded */
+};
+
+struct wiring {
+    const struct uses *uses;
+    struct site *sites;               /* by use_number */
+    const struct wired_layer *layers; /* the first is NO_LAYER */
+    size_t layer_count;
+    const struct wired_node *nodes; /* the first is NO_NODE */
+    size_t node_count;
+    bool is_from_config; /* the nth of the model's layers is then layer and node n + 1 */
+};
+
+/* Worked out on first use. A graph or config that is damaged leaves what the names tell. */
+const struct wiring *model_wiring(const struct model *model, struct error *error);
+
+static inline struct site *site_of(const struct wiring *wiring, const struct tensor *tensor)
+{
+    return &wiring->sites[use_number(wiring->uses, tensor)];
+}
+
+/* False only if the model shows that what one layer gives does not get to the other, or only
+ * through an activation or a further kernel. Either may be NO_LAYER. */
+bool layer_may_feed(const struct wiring *wiring, uint32_t from, uint32_t to);
+
+static inline bool projections_conflict(enum projection a, enum projection b)
+{
+    return a && b && a != b && (a >= PROJECTION_GATE) == (b >= PROJECTION_GATE);
+}
+
+const char *projection_name(enum projection projection);

@@ -1,0 +1,36 @@
+/* A model's wiring while it is being worked out. */
+#pragma once
+
+#include "model/layers.h"
+#include "model/uses/flow.h"
+#include "model/wiring.h"
+
+struct wiring_draft {
+    struct wiring *wiring;
+    struct arena *arena;
+    struct error *error;
+    struct buffer layers;
+    struct buffer nodes;
+};
+
+/* Each of these starts with a draft that has only NO_LAYER and NO_NODE. */
+bool wire_layers(struct wiring_draft *draft, const struct layers *layers);
+bool wire_graph(struct wiring_draft *draft, const struct model *model);
+
+/* Adds what names tell of the tensors, where a config or a graph has not. */
+bool wire_names(struct wiring_draft *draft, const struct model *model);
+
+bool name_sites(struct wiring_draft *draft, const struct model *model);
+
+/* What a layer of a graph is to an attention. */
+struct attention_part {
+    enum projection projection;
+    bool fuses_in_order; /* it makes several, and the graph takes the earlier from lower indexes */
+};
+
+/* These fill in an array that has an item for each layer of a flow. */
+bool find_projections(struct flow *flow, struct attention_part *parts);
+void find_epsilons(struct flow *flow, struct wired_layer *layers);
+
+/* For the recurrent layers that a graph spells out. The texts lie in the arena. */
+bool find_gates(struct flow *flow, const char **orders, struct arena *arena);

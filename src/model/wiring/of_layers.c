@@ -1,0 +1,93 @@
+/* A node for each layer of a config. */
+#include "model/wiring/draft.h"
+
+struct named_node {
+    struct span name;
+    uint32_t node;
+};
+
+static struct feature_maps maps_after(const struct layer *layer, struct feature_maps input)
+{
+    if (op_is_convolution(layer->op)) {
+        struct shape shape = layer->output_count ? layer->output_shapes[0] : SHAPE_UNKNOWN;
+        int axis = layer->channel_order == CHANNELS_FIRST ? 1 : shape.rank - 1;
+        uint64_t channels = shape.rank > 2 && shape.dims[axis] > 0 ? (uint64_t)shape.dims[axis] : 0;
+        return (struct feature_maps){.channels = channels, .order = layer->channel_order};
+    }
+    if (op_has_kernel(layer->op) || layer->handling == LAYER_POOLS_ALL)
+        return (struct feature_maps){0};
+    if (layer->handling == LAYER_KEEPS_ORDER)
+        return input;
+    return (struct feature_maps){.channels = input.channels, .were_moved = true};
+}
+
+static bool add_node(struct wiring_draft *draft, const struct layer *layer,
+                     const struct named_node *by_name, size_t count)
+{
+    uint32_t number = (uint32_t)BUFFER_COUNT(&draft->nodes, struct wired_node);
+    uint32_t *inputs = ARENA_NEW(draft->arena, uint32_t, layer->input_count, draft->error);
+    /* Only the outermost model's input has nothing before it. Other inputs may be unrecorded. */
+    bool is_start = layer->is_input && !span_contains(layer->name, "/");
+    struct wired_node node = {
+        .inputs = inputs,
+        .input_count = (uint32_t)layer->input_count,
+        .layer = number,
+        .output = {.name = layer->output_number ? layer->name : SPAN(""),
+                   .number = layer->output_number},
+        .has_kernel = op_has_kernel(layer->op),
+        .activates = layer->activation.size && (layer->op || layer->is_activation),
+        .joins = layer->handling == LAYER_JOINS,
+        .is_loose = layer->call_count > 1 ||
+                    (layer->handling == LAYER_DOES_ANYTHING && layer->input_count > 1),
+        .is_open = !layer->input_count && !is_start};
+    for (size_t i = 0; inputs && i < layer->input_count; i++) {
+        const struct named_node *from = span_search(layer->inputs[i], by_name, count, sizeof *from);
+        inputs[i] = from && from->node < number ? from->node : NO_NODE;
+        node.is_open |= !inputs[i];
+    }
+    BUFFER_PUSH(&draft->nodes, node);
+    return inputs && buffer_ok(&draft->nodes, draft->error);
+}
+
+/* A layer that two nested models share has a row in each, and only the first gets the sites.
+ * A class of the user's with several weights may hold any number of layers. */
+static void add_sites(struct wiring_draft *draft, const struct layer *layer, uint32_t number)
+{
+    for (size_t i = 0; (layer->op || layer->weight_count == 1) && i < layer->weight_count; i++) {
+        struct site *site = site_of(draft->wiring, layer->weights[i].tensor);
+        site->is_shared = site->layer || layer->call_count > 1;
+        if (site->layer)
+            BUFFER_ITEMS(&draft->nodes, struct wired_node)[number].layer = site->layer;
+        else
+            site->layer = number;
+    }
+}
+
+bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    struct named_node *by_name =
+        ARENA_NEW(&scratch, struct named_node, layers->count, draft->error);
+    struct feature_maps *maps =
+        ARENA_NEW(&scratch, struct feature_maps, layers->count + 1, draft->error);
+    if (!by_name || !maps)
+        return false;
+    for (uint32_t i = 0; i < layers->count; i++)
+        by_name[i] = (struct named_node){.name = layers->items[i].name, .node = i + 1};
+    sort_items(by_name, layers->count, sizeof *by_name, span_order);
+    bool are_connected = layers_are_connected(layers);
+    for (uint32_t number = 1; number <= layers->count; number++) {
+        const struct layer *layer = &layers->items[number - 1];
+        if (!add_node(draft, layer, by_name, layers->count))
+            return false;
+        const struct wired_node *node = &BUFFER_ITEMS(&draft->nodes, struct wired_node)[number];
+        struct wired_layer wired = {.node = are_connected ? number : NO_NODE,
+                                    .epsilon = layer->epsilon,
+                                    .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
+        maps[number] = maps_after(layer, wired.input);
+        BUFFER_PUSH(&draft->layers, wired);
+        add_sites(draft, layer, number);
+    }
+    draft->wiring->is_from_config = true;
+    return buffer_ok(&draft->layers, draft->error);
+}
