@@ -90,6 +90,12 @@ def test_a_gru_is_told_the_order_of_its_gates(write, draw):
     assert [reason.split("; ")[1] for reason in wrong.values()] == ["put the gates in the order r, z, n"] * 2
 
 
+def test_a_symmetric_kernel_fits_either_way_round(write, draw):
+    half = draw(40, 40)
+    for kernel in np.eye(40), half + half.T:
+        smtool("match", "--strict", write({"fc/kernel": kernel}), write({"fc.weight": kernel}))
+
+
 def test_a_weight_that_no_output_needs(write, draw):
     arrays = {"w": draw(3, 4), "v": draw(3, 4)}
     uses_w, uses_v = (write(arrays, [node("MatMul", ["x", name], "y")]) for name in "wv")
@@ -163,6 +169,13 @@ def test_fused_projections_keep_their_order(write, draw, order, count):
     for b in write({"qkv_proj.weight": fused}), write({"c": fused}, nodes):
         assert len(reasons(a, b)) == count
         assert smtool("match", "--strict", a, b, status=None).status == bool(count)
+
+
+def test_projections_with_an_axis_for_the_heads_keep_their_order_too(write, draw):
+    kernels = dict(zip(["query", "key", "value"], draw(3, 4, 2, 3)))
+    a = write({f"{name}/kernel": kernel for name, kernel in kernels.items()})
+    fused = np.concatenate([kernels[name].reshape(4, 6) for name in ("key", "query", "value")], axis=1)
+    assert list(reasons(a, write({"qkv/kernel": fused}))) == ["key/kernel", "query/kernel"]
 
 
 def test_the_halves_of_a_kernel_may_not_change_places(write, draw):

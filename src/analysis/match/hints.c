@@ -70,7 +70,8 @@ struct weight_hints weight_hints_of(const struct model_hints *model, struct tens
     /* PyTorch calls the gamma of a normalization "weight", as it does a kernel. */
     if (hints.has_outputs_first && shape.rank == 1)
         hints.job = JOB_GAMMA;
-    if (!use->kind && use->framework == FRAMEWORK_PYTORCH && shape.rank == 1)
+    if (!use->kind && use->framework == FRAMEWORK_PYTORCH && shape.rank == 1 &&
+        (hints.job == JOB_GAMMA || hints.job == JOB_BIAS))
         use->kind = hints.job == JOB_GAMMA ? USE_SCALE : USE_SHIFT;
     if (!hints.job && op_is_recurrent(use->op) && kind_is_vector(use->kind))
         hints.job = JOB_BIAS;

@@ -114,9 +114,10 @@ const struct match *models_match(const struct model *a, const struct model *b,
     if (!match || !side_load(&a_side, &work, a, false) || !side_load(&b_side, &work, b, true))
         return NULL;
     if (!a_side.count) {
-        error_set(error, ERROR_NOT_FOUND,
-                  "%s has no weights to look for; see the roles in its variables.tsv",
-                  a->location.path);
+        error_set(
+            error, ERROR_NOT_FOUND,
+            "%s has no weights to look for; see its uses.tsv, and the roles in its variables.tsv",
+            a->location.path);
         return NULL;
     }
     struct error unused;

@@ -251,6 +251,8 @@ static enum framework framework_of(const struct module *module, const struct mem
 {
     const struct member *kernel =
         module->of_kind[USE_KERNEL] ? module->of_kind[USE_KERNEL] : module->weight;
+    if (member != kernel && !member->kind)
+        return FRAMEWORK_UNKNOWN;
     if (op_has_kernel(reading.op))
         return reading.convention->framework;
     return kernel && (member == kernel || member->kind == USE_BIAS) ? kernel->framework

@@ -32,12 +32,30 @@ static bool has_misplaced(const struct layer_pair *pair)
     return false;
 }
 
+/* A graph may keep one copy of equal vectors for several layers, and only the first is known to
+ * have it. A recurrent layer's may be one for each gate. */
+static bool may_be_shared_in_a(const struct placing *placing, struct weight *weight)
+{
+    const struct model_side *a = placing->sides[IN_A];
+    for (size_t i = 0; i < a->count && workspace_spend(placing->work, cost_of_skipping(i)); i++) {
+        struct weight *shared = &a->weights[i];
+        if (!shared->hints.site.is_shared || shared->rank > 1 || !shared->elements ||
+            weight->elements % shared->elements)
+            continue;
+        for (uint64_t at = 0; at < weight->elements; at += shared->elements)
+            if (shared->first.value != 0 && weight_at(weight, at).value == shared->first.value)
+                return true;
+    }
+    return false;
+}
+
 static void check_layer_of(const struct placing *placing, const struct layer_pair *pair,
                            struct weight *weight)
 {
     enum use_kind kind = weight->hints.use.kind;
     const char *layer = pair->principal->path.data;
-    if (!kind_is_vector(kind) || is_neutral(weight) || !has_arrived_whole(pair))
+    if (!kind_is_vector(kind) || is_neutral(weight) || !has_arrived_whole(pair) ||
+        may_be_shared_in_a(placing, weight))
         return;
     if (!pair->has_checked_biases)
         object_to(weight, workspace_printf(placing->work,

@@ -69,8 +69,7 @@ static void settle_as_changed(struct weight *weight, struct weight *place)
 
 static bool has_same_job(const struct weight *wanted, const struct weight *candidate)
 {
-    return candidate->hints.use.kind != USE_UNUSED && !jobs_conflict(wanted, candidate) &&
-           !are_table_and_kernel(wanted, candidate);
+    return !jobs_conflict(wanted, candidate) && !are_table_and_kernel(wanted, candidate);
 }
 
 void choose_by_name_and_job(struct placing *placing)

@@ -26,7 +26,7 @@ static void add_part(struct buffer *parts, struct weight *weight, const struct p
                               .offset = piece->offsets[is_joined ? IN_B : IN_A],
                               .of_a = weight};
     if (piece->varies && part.projection && !member->has_double &&
-        part.whole->hints.site.fuses_in_order && part.whole->rank == member->rank &&
+        part.whole->hints.site.fuses_in_order && part.whole->rank <= member->rank &&
         part.whole->elements > member->elements)
         BUFFER_PUSH(parts, part);
 }

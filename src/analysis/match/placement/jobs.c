@@ -76,7 +76,7 @@ static void check_host(const struct placing *placing, struct weight *weight,
 /* A weight that is one number throughout has been found by chance, if it has no layer to go by. */
 void check_job(const struct placing *placing, struct weight *weight)
 {
-    if (!weight_varies(weight))
+    if (!weight_varies(weight) || weight->hints.use.kind == USE_UNUSED)
         return;
     for (size_t i = 0; i < weight->piece_count; i++)
         if (weight->pieces[i].varies || weight->piece_count == 1)

@@ -1,73 +1,14 @@
-/* Whether a weight is laid out as B needs it: each element has to be to its layer in B what it is
- * in A. Since a pairing is a few nested loops, some of its elements tell for all. */
-#include "analysis/match/compare/sample.h"
-#include "analysis/match/placement/placement.h"
-#include "analysis/match/placement/positions.h"
-#include "model/words.h"
-
-#define SAMPLES 64
-#define NEAR_SIBLINGS 8 /* weights between a query and its key, by path */
-
-struct comparison {
-    const struct placing *placing;
-    struct weight *weight;
-    const struct piece *piece;
-    struct reading readings[2];
-};
+/* Whether a weight is laid out as B needs it, and if not, what to change. */
+#include "analysis/match/placement/flaws.h"
 
 static bool is_by_name(const struct weight *weight)
 {
     return weight->hints.use.evidence <= EVIDENCE_NAME;
 }
 
-static bool makes_keys(const struct weight *weight)
-{
-    return weight->hints.site.projection == PROJECTION_KEY ||
-           weight->partners[0]->hints.site.projection == PROJECTION_KEY;
-}
-
 static bool is_whole(const struct weight *weight, const struct piece *piece)
 {
     return piece->elements == weight->elements && piece->elements == piece->host->elements;
-}
-
-static struct reading read_beside(const struct weight *weight, const struct weight *other)
-{
-    struct shape shape = weight->tensor->shape;
-    struct axes axes = axes_beside(&weight->hints, shape.rank, &other->hints);
-    bool is_vector = weight->rank <= 1 || kind_is_vector(weight->hints.use.kind);
-    if (!axes.count && is_vector && shape.rank <= MOST_NAMED_AXES) {
-        axes.count = (uint8_t)shape.rank;
-        memset(axes.of, AXIS_OUT, axes.count);
-    }
-    bool is_real = weight->elements == weight->tensor->elements;
-    return reading_of(weight, is_real ? axes : (struct axes){0});
-}
-
-/* Gates and projections are told apart only if both models show them. A converter may have cut
- * some gates off a kernel. */
-static struct comparison comparison_of(const struct placing *placing, struct weight *weight,
-                                       const struct piece *piece)
-{
-    struct reading a = read_beside(weight, piece->host);
-    struct reading b = read_beside(piece->host, weight);
-    if (!a.gates || !b.gates || extent_of(&a).out != extent_of(&b).out) {
-        a.gates = NULL;
-        b.gates = NULL;
-    }
-    if (weight->elements == piece->host->elements && a.has_projections != b.has_projections) {
-        a.has_projections = false;
-        b.has_projections = false;
-    }
-    return (struct comparison){
-        .placing = placing, .weight = weight, .piece = piece, .readings = {a, b}};
-}
-
-static bool have_same_channels(const struct comparison *comparison)
-{
-    struct position a = extent_of(&comparison->readings[IN_A]);
-    struct position b = extent_of(&comparison->readings[IN_B]);
-    return a.in == b.in && a.out == b.out;
 }
 
 /* A port may keep a framework's words and not its layout, which shows in kernels that are oblong.
@@ -126,69 +67,14 @@ static void note_flatten(struct comparison *comparison)
     }
 }
 
-enum flaw {
-    FLAW_IN = 1 << 0,
-    FLAW_OUT = 1 << 1,
-    FLAW_WINDOW = 1 << 2,
-    FLAW_NOT_SWAPPED = 1 << 3, /* inputs and outputs have not merely changed places */
-    FLAW_OFFSET = 1 << 4,      /* it starts elsewhere */
-    FLAW_GATE = 1 << 5,
-    FLAW_DIRECTION = 1 << 6,
-    FLAW_NO_DIRECTION = 1 << 7,
-    FLAW_PROJECTION = 1 << 8,
-};
-
-struct flaws {
-    unsigned bits;
-    struct position worst[2]; /* of an element that has the wrong gate or projection */
-};
-
-static uint64_t place_in_window(struct position position, struct position extent)
+static const char *advice_on_gates(struct workspace *work, const char *gates)
 {
-    return (position.window[0] * extent.window[1] + position.window[1]) * extent.window[2] +
-           position.window[2];
-}
-
-static unsigned flaws_of_roles(struct position a, struct position b)
-{
-    bool is_one_backward =
-        (a.direction == DIRECTION_BACKWARD) != (b.direction == DIRECTION_BACKWARD);
-    unsigned bits = a.gate != b.gate ? FLAW_GATE : 0;
-    if (is_one_backward)
-        bits |= a.direction && b.direction ? FLAW_DIRECTION : FLAW_NO_DIRECTION;
-    return bits | (projections_conflict(a.projection, b.projection) ? FLAW_PROJECTION : 0);
-}
-
-static struct flaws find_flaws(const struct comparison *comparison)
-{
-    const struct reading *readings = comparison->readings;
-    const struct piece *piece = comparison->piece;
-    struct position extents[] = {extent_of(&readings[IN_A]), extent_of(&readings[IN_B])};
-    struct position starts[] = {position_of(&readings[IN_A], piece->offsets[IN_A]),
-                                position_of(&readings[IN_B], piece->offsets[IN_B])};
-    struct flaws flaws = {0};
-    if (starts[IN_A].in != starts[IN_B].in || starts[IN_A].out != starts[IN_B].out)
-        flaws.bits |= FLAW_OFFSET;
-    for (uint64_t i = 0; i < SAMPLES; i++) {
-        uint64_t elements[2];
-        piece_locate(piece, spread_sample(i, SAMPLES, piece->elements), elements);
-        struct position a = position_of(&readings[IN_A], elements[IN_A]);
-        struct position b = position_of(&readings[IN_B], elements[IN_B]);
-        unsigned of_roles = flaws_of_roles(a, b);
-        if (of_roles & (FLAW_GATE | FLAW_PROJECTION)) {
-            flaws.worst[IN_A] = a;
-            flaws.worst[IN_B] = b;
-        }
-        uint64_t ins[] = {a.in - starts[IN_A].in, b.in - starts[IN_B].in};
-        uint64_t outs[] = {a.out - starts[IN_A].out, b.out - starts[IN_B].out};
-        flaws.bits |= of_roles | (ins[IN_A] != ins[IN_B] ? FLAW_IN : 0) |
-                      (outs[IN_A] != outs[IN_B] ? FLAW_OUT : 0);
-        if (ins[IN_A] != outs[IN_B] || outs[IN_A] != ins[IN_B])
-            flaws.bits |= FLAW_NOT_SWAPPED;
-        if (place_in_window(a, extents[IN_A]) != place_in_window(b, extents[IN_B]))
-            flaws.bits |= FLAW_WINDOW;
-    }
-    return flaws;
+    AUTO(buffer_free) struct buffer order = {0};
+    for (const char *letter = gates; *letter; letter++)
+        buffer_printf(&order, "%c%s", *letter, *letter == ',' ? " " : "");
+    return workspace_printf(work,
+                            "B takes the gates in another order; put the gates in the order %s",
+                            buffer_text(&order));
 }
 
 /* What is wrong with which gate, projection or direction the piece serves; or NULL. */
@@ -209,16 +95,6 @@ static const char *wrong_role(const struct comparison *comparison, const struct 
     return workspace_printf(
         work, "B uses its gate %c as gate %c; give the op its gates in the order i, f, c, o",
         flaws->worst[IN_A].gate, flaws->worst[IN_B].gate);
-}
-
-const char *advice_on_gates(struct workspace *work, const char *gates)
-{
-    AUTO(buffer_free) struct buffer order = {0};
-    for (const char *letter = gates; *letter; letter++)
-        buffer_printf(&order, "%c%s", *letter, *letter == ',' ? " " : "");
-    return workspace_printf(work,
-                            "B takes the gates in another order; put the gates in the order %s",
-                            buffer_text(&order));
 }
 
 /* What is wrong with the order of the piece's inputs, outputs and window, if the axes show that. */
@@ -250,52 +126,10 @@ static const char *wrong_order(const struct comparison *comparison, unsigned fla
             comparison->placing->work,
             "B flattens with the channels %s%s; reorder the rows after the Flatten to fit",
             b->flattened.order == CHANNELS_FIRST ? "first" : "last",
-            is_by_name(b->weight) ? ", unless its code permutes them" : "");
+            is_by_name(b->weight) || is_by_name(comparison->weight)
+                ? " (unless PyTorch's code permutes them)"
+                : "");
     return NULL;
-}
-
-/* A query is reordered together with its key. */
-static bool has_unturned_sibling(const struct placing *placing, const struct weight *weight)
-{
-    const struct model_side *a = placing->sides[IN_A];
-    size_t own = (size_t)(weight - a->weights);
-    struct span module = scope_of(scope_of(weight->path));
-    if (!placing->turned_counts[!makes_keys(weight)])
-        return true;
-    for (size_t i = own - MIN(own, NEAR_SIBLINGS); i < MIN(own + NEAR_SIBLINGS, a->count); i++) {
-        const struct weight *other = &a->weights[i];
-        enum projection projection = other->hints.site.projection;
-        if (module.size && (projection == PROJECTION_QUERY || projection == PROJECTION_KEY) &&
-            other->piece_count == 1 && has_passed(other) && other->pieces->varies &&
-            !other->pieces->is_rotary && span_equal(scope_of(scope_of(other->path)), module))
-            return true;
-    }
-    return false;
-}
-
-static void check_rotary(const struct comparison *comparison)
-{
-    struct weight *weight = comparison->weight;
-    const struct piece *piece = comparison->piece;
-    enum rotary_order own = weight->hints.site.rotary_order;
-    enum rotary_order needed = piece->host->hints.site.rotary_order;
-    if (!piece->is_rotary && own && needed && own != needed)
-        leave_open(weight,
-                   "under a rotary embedding, the names in B would need its rows reordered");
-    if (!piece->is_rotary)
-        return;
-    if (own && own == needed)
-        misplace(weight, "the rows of each head are reordered, though both pair them alike; leave "
-                         "them as they are");
-    else if (needed && piece->rotary_order && piece->rotary_order != needed)
-        misplace(weight,
-                 "the rows of each head are reordered the inverse way; reverse the permutation");
-    else if (has_unturned_sibling(comparison->placing, weight))
-        misplace(
-            weight,
-            "its rows are reordered, but not those of all queries and keys; reorder them alike");
-    else if (!own || !needed)
-        leave_open(weight, "the files do not record how B pairs the rows of a head");
 }
 
 static bool is_as_it_was(const struct weight *weight, const struct piece *piece)
@@ -350,7 +184,7 @@ static bool check_piece(struct comparison *comparison)
     bool may_mislead = weight->rank > 1 &&
                        comparison->placing->names_mislead[weight->tensor->shape.rank > 2] &&
                        (is_by_name(weight) || is_by_name(host));
-    check_rotary(comparison);
+    check_rotary(comparison->placing, weight, comparison->piece);
     if (!has_axes || may_mislead) {
         if (!comparison->piece->is_rotary)
             fall_back_on_names(comparison, comparison->readings[IN_A].axes.count && !may_mislead
@@ -360,6 +194,8 @@ static bool check_piece(struct comparison *comparison)
     }
     note_flatten(comparison);
     struct flaws flaws = find_flaws(comparison);
+    if (flaws.bits & (FLAW_IN | FLAW_OUT | FLAW_WINDOW) && fits_without_flaws(comparison))
+        flaws.bits = 0;
     const char *mistake = wrong_order(comparison, flaws.bits);
     if (!mistake)
         mistake = wrong_role(comparison, &flaws);
@@ -388,8 +224,8 @@ void check_layout(const struct placing *placing, struct weight *weight)
     if (weight->elements < 2 || !weight_varies(weight))
         return;
     weight->layout_is_checked = true;
-    for (const struct piece *piece = weight->pieces; piece < weight->pieces + weight->piece_count;
-         piece++) {
+    for (size_t i = 0; i < weight->piece_count; i++) {
+        const struct piece *piece = &weight->pieces[i];
         if (!piece->varies && weight->piece_count > 1)
             continue;
         struct comparison comparison = comparison_of(placing, weight, piece);

@@ -2,6 +2,7 @@ core_sources += files(
   'besides.c',
   'counterparts.c',
   'epsilons.c',
+  'flaws.c',
   'fused.c',
   'jobs.c',
   'layer_pairs.c',
@@ -13,5 +14,6 @@ core_sources += files(
   'placement.c',
   'positions.c',
   'recurrent_biases.c',
+  'rotary.c',
   'twins.c',
 )

@@ -107,7 +107,10 @@ const struct weight *whose_block_it_is_in(const struct placing *placing,
 /* layouts.c */
 void survey_layouts(struct placing *placing);
 void check_layout(const struct placing *placing, struct weight *weight);
-const char *advice_on_gates(struct workspace *work, const char *gates);
+
+/* rotary.c */
+bool makes_keys(const struct weight *weight);
+void check_rotary(const struct placing *placing, struct weight *weight, const struct piece *piece);
 
 /* The rest have a file each. */
 void check_recurrent_biases(struct placing *placing, struct layer_pair *pair);
