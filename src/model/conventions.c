@@ -49,6 +49,7 @@ const struct makings pytorch_makings[] = {
     {.kernel = "_v",         .vectors = {"_g"}},
     {.kernel = ".original1", .vectors = {".original0"}},
     {.kernel = "_orig",      .vectors = {"_u", "_v"}},
+    {.kernel = "_orig",      .vectors = {"_mask"}, .is_masked = true},
     {.kernel = ".original",  .vectors = {".0._u", ".0._v"}},
     {0},
 };

@@ -114,6 +114,7 @@ struct axes axes_of_equation(struct span equation, size_t factor);
 struct makings {
     const char *kernel;
     const char *vectors[2]; /* the g of a weight normalization, or the u and v of a spectral one */
+    bool is_masked;         /* by its one vector, which has a number for each of the kernel's */
 };
 
 /* It ends in one without a kernel. */

@@ -51,6 +51,8 @@ struct layer {
     bool is_activation;     /* it does nothing else */
     struct span activation; /* that it ends in; or empty */
     double epsilon;         /* of a normalization; 0 if it records none */
+    int axis; /* that a normalization has its weights for; 0 unless it records just one */
+    bool reads_backward; /* a recurrent layer with one direction */
     const struct layer_constant *constants;
     size_t constant_count;
     json_t *settings; /* to be shown; only its format knows what they mean */

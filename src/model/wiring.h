@@ -32,33 +32,84 @@ enum rotary_order {
     ROTARY_HALVES,
 };
 
+/* Whether a GRU resets its state before its recurrent kernel takes it, or resets the result. */
+enum reset_place {
+    RESET_UNKNOWN,
+    RESET_BEFORE,
+    RESET_AFTER,
+};
+
+/* What an op that is no layer does to data with a tensor. */
+enum effect {
+    EFFECT_UNKNOWN,
+    EFFECT_ADDS,
+    EFFECT_SUBTRACTS,
+    EFFECT_MULTIPLIES,
+    EFFECT_DIVIDES,
+    EFFECT_PREPENDS,
+    EFFECT_APPENDS,
+};
+
+/* The axis of a convolution's result along which a vector is applied. */
+enum along {
+    ALONG_UNKNOWN,
+    ALONG_CHANNELS,
+    ALONG_SPACE,
+};
+
+/* How the first op that takes a tensor applies it. */
+struct application {
+    enum effect effect;
+    enum along along;
+    enum reset_place reset_place;
+    bool has_factor; /* by which the op multiplies it, and which is not 1 */
+    float factor;
+};
+
+/* How a graph takes queries, keys and values out of the result of one layer. */
+struct slicing {
+    bool is_out_of_order;
+    uint32_t run; /* how many numbers of one lie together */
+};
+
 /* Whatever is zero is not known. */
 struct site {
     uint32_t layer;
     enum projection projection;
     enum direction direction;
     enum rotary_order rotary_order;
-    const char *gates;    /* as in a convention; or the only one that the tensor holds */
-    struct span name;     /* as it most likely was in the source, with dots between its parts */
-    bool has_given_name;  /* that a person chose, rather than a converter */
-    bool fuses_in_order;  /* the graph, or a name such as "qkv", shows its projections in order */
-    bool is_head;         /* its name says that it gives the logits */
-    bool holds_positions; /* its name says that it is a table of them */
-    bool is_rearranged;   /* for one processor, in an order that smfs does not know */
-    bool is_shared;       /* other layers take the tensor too */
+    struct application application;
+    const char *gates;      /* as in a convention; or the only one that the tensor holds */
+    struct span name;       /* as it most likely was in the source, with dots between its parts */
+    bool has_given_name;    /* that a person chose, rather than a converter */
+    bool fuses_in_order;    /* the graph, or a name such as "qkv", shows its projections in order */
+    bool interleaves_heads; /* its name is for a query, a key and a value of each head in turn */
+    bool is_head;           /* its name says that it gives the logits */
+    bool holds_positions;   /* its name says that it is a table of them */
+    bool is_rearranged;     /* for one processor, in an order that smfs does not know */
+    bool is_shared;         /* other layers take the tensor too */
 };
 
 /* What a convolution gives, as it lies in memory. Reshaping it changes nothing of that. */
 struct feature_maps {
     uint64_t channels; /* 0 if the data is none such */
     enum channel_order order;
+    uint32_t
+        arrangement; /* their order, or a hash of the transpositions, if no other op moves them */
     bool were_moved; /* the model has transposed them, or joined them to something */
+    bool may_be_reshaped;
 };
+
+static inline struct feature_maps feature_maps_of(uint64_t channels, enum channel_order order)
+{
+    return (struct feature_maps){.channels = channels, .order = order, .arrangement = order};
+}
 
 struct wired_layer {
     uint32_t node;  /* its first; NO_NODE if only names show the layer */
     double epsilon; /* of a normalization; 0 if none is recorded */
     struct feature_maps input;
+    struct slicing slicing;
     struct span module; /* that it was exported from; or empty */
 };
 
@@ -102,6 +153,18 @@ static inline struct site *site_of(const struct wiring *wiring, const struct ten
 /* False only if the model shows that what one layer gives does not get to the other, or only
  * through an activation or a further kernel. Either may be NO_LAYER. */
 bool layer_may_feed(const struct wiring *wiring, uint32_t from, uint32_t to);
+
+/* Whether it takes the results of several nodes. */
+bool node_merges(const struct wired_node *node);
+
+enum forerunner {
+    FORERUNNER_UNKNOWN,
+    FORERUNNER_KERNEL,
+    FORERUNNER_ACTIVATION,
+};
+
+/* Which of the two the node's input has been through last. */
+enum forerunner forerunner_of(const struct wiring *wiring, uint32_t node);
 
 static inline bool projections_conflict(enum projection a, enum projection b)
 {

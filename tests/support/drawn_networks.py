@@ -133,6 +133,7 @@ def write_onnx(path: Path, modules: list[Module]) -> Path:
         ops: dict[str, tuple[str, dict[str, Any]]] = {
             "Conv2D": ("Conv", {}), "Dense": ("Gemm", {"transB": 1}), "ReLU": ("Relu", {}),
             "BatchNormalization": (module.kind, {"epsilon": module.epsilon}), "Flatten": (module.kind, {})}
+        ops["GRU"] = ("GRU", {"direction": "bidirectional", "linear_before_reset": 1})
         op, attributes = ops.get(module.kind, (module.kind, {"direction": "bidirectional"}))
         arrays = _onnx_cell(module) if module.kind in GATES else list(module.weights.values())
         own = {f"constant{len(constants) + number}": array for number, array in enumerate(arrays)}

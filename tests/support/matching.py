@@ -69,3 +69,8 @@ def match(*arguments: Argument) -> dict[str, dict[str, Any]]:
 
 def failures(weights: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
     return {name: weight["verdict"] for name, weight in weights.items() if weight["verdict"] not in PASSING}
+
+
+def reasons(a: Argument, b: Argument) -> dict[str, str]:
+    """Why each misplaced weight is."""
+    return {name: weight["reason"] for name, weight in match(a, b).items() if weight["placement"] == "wrong"}

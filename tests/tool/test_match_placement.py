@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from support import onnx, tflite
-from support.arrays import write_safetensors
-from support.drawn_layers import normal
 from support.fixtures import FIXTURES
-from support.matching import failures, match, write_npz
+from support.matching import failures, match, reasons, write_npz
 from support.programs import smtool
 from support.uses import unpack_uses
 
@@ -20,27 +18,8 @@ def made(tmp_path_factory):
     return unpack_uses(tmp_path_factory.mktemp("uses"))
 
 
-@pytest.fixture
-def draw():
-    random = np.random.default_rng(1)
-    return lambda *shape: normal(random, *shape)
-
-
-@pytest.fixture
-def write(tmp_path):
-    """A state dict, or with nodes an ONNX graph."""
-    def write(arrays, nodes=None):
-        path = tmp_path / str(len(list(tmp_path.iterdir())))
-        return onnx.write_network(path, nodes, **arrays) if nodes else write_safetensors(path, arrays)
-    return write
-
-
 def report(*arguments, status=0):
     return smtool("match", *arguments, status=status).stdout.splitlines()
-
-
-def reasons(a, b):
-    return {name: weight["reason"] for name, weight in match(a, b).items() if weight["placement"] == "wrong"}
 
 
 @pytest.mark.parametrize("a, b", [
@@ -277,13 +256,59 @@ def test_stacked_experts_may_be_fused_too(write, draw):
                                write({"gate_up": experts.reshape(8, 12, 4)})))) == ["experts.5.up.weight"]
 
 
-@pytest.mark.parametrize("rows, placement", [([0, 1, 2], "confirmed"), ([0, 0, 0], "confirmed"),
-                                             ([5, 2, 7], "unchecked")])
-def test_an_exporter_may_keep_some_rows_of_a_table(write, draw, rows, placement):
-    table = draw(9, 4)
+@pytest.mark.parametrize("size, rows, placement", [
+    (9, [0, 1, 2], "confirmed"), (9, [0, 1, 2, 0, 1, 2], "confirmed"), (2, [0, 0, 0], "confirmed"),
+    (9, [0, 0, 0], "unchecked"), (9, [1, 2, 3], "unchecked"), (9, [5, 2, 7], "unchecked")])
+def test_an_exporter_may_keep_some_rows_of_a_table(write, draw, size, rows, placement):
+    table = draw(size, 4)
     b = write({"c": table[rows][None]}, [node("Add", ["x", "c"], "y")])
     found = match(write({"embeddings.weight": table}), b)["embeddings.weight"]
     assert (found["verdict"], found["how"], found["placement"]) == ("exact", ["cut"], placement)
+
+
+@pytest.mark.parametrize("rows", [[0, *range(8)], [1, 2, 3]])
+def test_positions_may_not_be_shifted(write, draw, rows):
+    table = draw(9, 4)
+    assert failures(match(write({"wpe.weight": table}), write({"wpe.weight": table[rows]})))
+
+
+def test_a_table_and_a_head_may_not_change_places(write, draw):
+    first, second = draw(2, 9, 4)
+    a = write({"embed_tokens.weight": first, "lm_head.weight": second})
+    assert len(reasons(a, write({"tok_embeddings.weight": second, "output.weight": first}))) == 2
+    nodes = [node("Gather", ["e", "x"], "h"), node("MatMul", ["h", "k"], "y")]
+    assert len(reasons(a, write({"e": second, "k": first.T}, nodes))) == 2
+    assert not reasons(a, write({"e": first, "k": second.T}, nodes))
+
+
+def test_each_copy_of_a_tied_table_has_to_arrive(write, draw):
+    table = draw(9, 4)
+    a = {"encoder.embed_tokens.weight": table, "decoder.embed_tokens.weight": table, "fc.weight": draw(4, 4)}
+    b = a | {"decoder.embed_tokens.weight": draw(9, 4)}
+    assert list(failures(match(write(a), write(b)))) == ["decoder.embed_tokens.weight"]
+
+
+def test_a_pruned_kernel_is_multiplied_by_its_mask(write, draw):
+    kernel = draw(6, 4)
+    mask = np.float32(kernel > 0)
+    a = write({"fc.weight_orig": kernel, "fc.weight_mask": mask})
+    assert not failures(match(a, write({"fc.weight": kernel * mask})))
+    assert failures(match(a, write({"fc.weight": kernel * (1 - mask)})))
+
+
+@pytest.mark.parametrize("name, status", [("query_key_value", 0), ("qkv", 1)])
+def test_one_name_is_for_projections_that_alternate_by_head(write, draw, name, status):
+    parts = draw(3, 8, 8)
+    a = write({f"attn.{letter}_proj.weight": part for letter, part in zip("qkv", parts)})
+    b = write({f"attn.{name}.weight": parts.reshape(3, 2, 4, 8).transpose(1, 0, 2, 3).reshape(24, 8)})
+    report(a, b, status=status)
+    report("--strict", a, b, status=1)
+
+
+def test_an_unknown_tensor_in_a_layer_leaves_it_open(write, draw):
+    a = {"fc.weight": draw(6, 4)}
+    found = match(write(a), write(a | {"fc.weight_scale": draw(6, 1)}))["fc.weight"]
+    assert found["open"] == "B's layer has fc.weight_scale besides"
 
 
 def test_a_vocabulary_may_not_be_cut(write, draw):

@@ -203,11 +203,12 @@ static void add_axis(struct weight *weight, int axis, uint64_t length)
 /* An element of a bias may be what is left of larger terms, and so has the rounding of those. */
 static void note_magnitude(struct weight *weight)
 {
-    struct real reals[SMALL_WEIGHT];
-    size_t count = MIN(weight->elements, COUNT_OF(reals));
     bool may_be_bias = weight->hints.job == JOB_BIAS || weight->hints.job == JOB_UNKNOWN;
-    if (!may_be_bias || weight->rank != 1 || weight->tensor->dtype != DTYPE_FLOAT32 ||
-        !weight_read(weight, 0, count, reals))
+    if (!may_be_bias || weight->rank != 1 || weight->tensor->dtype != DTYPE_FLOAT32)
+        return;
+    struct real reals[SMALL_WEIGHT] = {0};
+    size_t count = MIN(weight->elements, COUNT_OF(reals));
+    if (!weight_read(weight, 0, count, reals))
         return;
     double lowest = 0;
     double highest = 0;

@@ -162,6 +162,13 @@ static bool read_constants(const struct keras_layer *layer, struct layer *row, s
     return constants;
 }
 
+/* Keras 2 may record a list of them. */
+static int axis_of(const struct keras_layer *layer)
+{
+    json_t *axis = json_object_get(layer->settings, "axis");
+    return (int)json_integer_value(json_array_size(axis) == 1 ? json_array_get(axis, 0) : axis);
+}
+
 bool tell_behaviour(const struct keras_layer *layer, struct layer *row, struct arena *arena,
                     struct error *error)
 {
@@ -177,5 +184,7 @@ bool tell_behaviour(const struct keras_layer *layer, struct layer *row, struct a
     row->handling = row->is_formula ? LAYER_DOES_ANYTHING : handling_of(unwrapped(layer));
     row->call_count = json_array_size(json_object_get(layer->entry, "inbound_nodes"));
     row->epsilon = json_number_value(json_object_get(layer->settings, "epsilon"));
+    row->axis = axis_of(unwrapped(layer));
+    row->reads_backward = json_is_true(json_object_get(layer->settings, "go_backwards"));
     return !may_have_constants || read_constants(layer, row, arena, error);
 }

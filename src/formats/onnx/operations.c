@@ -25,7 +25,7 @@ const struct op_rule onnx_op_rules[] = {
     {"Attention QAttention", {LAYER(LAYER_ATTENTION, [1] = USE_KERNEL, USE_BIAS)}},
     {"MatMulBnb4 MatMulNBits", {A_LAYER(LAYER_DENSE, FRAMEWORK_UNKNOWN, [1] = USE_KERNEL, [5] = USE_BIAS)}},
     {"Einsum FusedMatMul MatMul MatMulInteger", {A_PRODUCT(0, 1)}},
-    {"FusedGemm Gemm", {A_PRODUCT(0, 1), .kinds = {[2] = USE_BIAS}}},
+    {"FusedGemm Gemm", {A_PRODUCT(0, 1), .kinds = {[2] = USE_BIAS}, .has_factors = true}},
     {"DynamicQuantizeMatMul", {A_PRODUCT(0, 1), .kinds = {[4] = USE_BIAS}}},
     {"MatMulIntegerToFloat", {A_PRODUCT(0, 1), .kinds = {[6] = USE_BIAS}}},
     {"QGemm", {A_PRODUCT(0, 3), .kinds = {[6] = USE_BIAS}}},
@@ -98,15 +98,14 @@ static void read_integers(struct wire attribute, struct integers *integers)
     }
 }
 
-/* The defaults of ONNX Runtime's own ops differ from one to the next. */
-static float epsilon_of(struct wire node, struct span domain)
+static float float_named(struct wire node, const char *name, float usual)
 {
-    struct wire attribute = attribute_named(node, "epsilon");
-    float epsilon = domain.size ? 0 : USUAL_EPSILON;
+    struct wire attribute = attribute_named(node, name);
+    float value = usual;
     for (struct field field; wire_next(&attribute, &field);)
         if (field.tag == WIRE_TAG(ATTRIBUTE_FLOAT, WIRE_FIXED32))
-            memcpy(&epsilon, &field.value, sizeof epsilon);
-    return epsilon;
+            memcpy(&value, &field.value, sizeof value);
+    return value;
 }
 
 static void read_layer(struct wire node, struct operation *layer, struct arena *arena)
@@ -114,7 +113,9 @@ static void read_layer(struct wire node, struct operation *layer, struct arena *
     struct span domain = wire_keep_name(wire_find(node, NODE_DOMAIN), arena);
     struct wire direction = wire_find(attribute_named(node, "direction"), ATTRIBUTE_STRING);
     layer->reverses = span_is(wire_name(direction), "reverse");
-    layer->epsilon = epsilon_of(node, domain);
+    layer->resets_after = onnx_integer_named(node, "linear_before_reset");
+    /* The defaults of ONNX Runtime's own ops differ from one to the next. */
+    layer->epsilon = float_named(node, "epsilon", domain.size ? 0 : USUAL_EPSILON);
     layer->is_grouped = onnx_integer_named(node, "group") > 1;
     /* ONNX Runtime has rearranged the kernels of these domains for one processor. */
     if (span_starts_with_any(domain, WORDS("com.microsoft.nchwc", "com.ms.internal")))
@@ -151,6 +152,10 @@ static void translate(struct node_reader *nodes, const struct vertex *vertex,
         integers_add(&operation->numbers, onnx_integer_named(node, "axis"));
     else if (action_has_settings(operation->action))
         read_integers(attribute_named(node, "axes"), &operation->numbers);
+    if (operation->has_factors) {
+        operation->product_factor = float_named(node, "alpha", 1);
+        operation->bias_factor = float_named(node, "beta", 1);
+    }
     if (span_is(listed->op, "Split"))
         operation->part_count = (int64_t)listed->outputs.count;
 }

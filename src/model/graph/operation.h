@@ -100,8 +100,12 @@ struct operation {
     bool left_gives_columns;           /* a product whose last axis is from `data`, not `second` */
     bool reverses;                     /* a sequence, or a recurrent layer that reads one so */
     bool attends;                      /* it takes queries, keys and values, in that order */
-    float epsilon;                     /* of a normalization */
-    const char *activation;            /* that is fused into it; or NULL */
+    bool resets_after;                 /* a GRU that resets the result of its recurrent kernel */
+    bool has_factors;                  /* a product that multiplies by the next two */
+    float product_factor;
+    float bias_factor;
+    float epsilon;          /* of a normalization */
+    const char *activation; /* that is fused into it; or NULL */
 
     /* The axes, the order or the shape that it works with. Unless they are known, the input
      * after `data` and `second` has them. */

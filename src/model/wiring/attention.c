@@ -16,6 +16,7 @@ enum content {
 struct marks {
     bool is_seen[PROJECTION_OUTPUT + 1];
     double starts[PROJECTION_OUTPUT + 1]; /* of the slice of its result that it is; or NaN */
+    uint32_t run;                         /* as in a slicing */
 };
 
 struct finder {
@@ -63,12 +64,28 @@ static double start_of(struct flow *flow, struct value slice)
                                                                                            : NAN;
 }
 
+/* Of a reshape that gives the three projections an axis, before the heads or after them; or 0. */
+static uint32_t run_of(struct flow *flow, uint32_t reshape)
+{
+    struct operation operation = flow_operation(flow, reshape);
+    struct integers sizes = numbers_of(flow, reshape, &operation);
+    if (sizes.count < 4)
+        return 0;
+    const int64_t *last = &sizes.items[sizes.count - 3];
+    if (last[1] < 1 || last[2] < 1)
+        return 0;
+    return last[1] == 3   ? (uint32_t)last[2]
+           : last[0] == 3 ? (uint32_t)last[1] * (uint32_t)last[2]
+                          : 0;
+}
+
 /* Follows an input of a step back to its layer. */
 static void mark_source(struct finder *finder, uint32_t number, size_t input,
                         enum projection projection)
 {
     struct flow *flow = finder->flow;
     double start = NAN;
+    uint32_t run = 0;
     for (int followed = 0; followed < MOST_FOLLOWED && flow_input(flow, number, input);
          followed++) {
         struct value value = flow->trace->steps[number].inputs[input];
@@ -76,6 +93,8 @@ static void mark_source(struct finder *finder, uint32_t number, size_t input,
         number = value.step;
         if (action == ACTION_SLICE || action == ACTION_PICK)
             start = start_of(flow, value);
+        else if (action == ACTION_RESHAPE && !isnan(start) && !run)
+            run = run_of(flow, number);
         else if (has_kernel(flow, number) &&
                  flow_layer_at(flow, flow->steps[number].layer)->step == number)
             break;
@@ -83,8 +102,10 @@ static void mark_source(struct finder *finder, uint32_t number, size_t input,
             return;
         input = main_input(flow, number);
     }
-    if (has_kernel(flow, number))
-        mark_layer(finder, flow->steps[number].layer, projection, start);
+    if (!has_kernel(flow, number))
+        return;
+    mark_layer(finder, flow->steps[number].layer, projection, start);
+    finder->marks[flow->steps[number].layer].run = run;
 }
 
 /* Goes back from the scores, through masks and scales, to the product that gave them. `is_crossed`
@@ -112,7 +133,7 @@ static bool mark_factors(struct finder *finder, uint32_t number, bool is_crossed
             return false;
         is_crossed ^= from_end == 2;
     }
-    for (size_t i = 0; i<flow->trace->steps[number].input_count && * left> 0; i++)
+    for (size_t i = 0; *left > 0 && i < flow->trace->steps[number].input_count; i++)
         if (mark_factors(finder, flow_input(flow, number, i), is_crossed, left))
             return true;
     return false;
@@ -163,7 +184,7 @@ static enum content follow(struct finder *finder, uint32_t number)
 
 static struct attention_part part_of(const struct marks *marks)
 {
-    struct attention_part part = {.fuses_in_order = true};
+    struct attention_part part = {.fuses_in_order = true, .slicing.run = marks->run};
     double latest = -1;
     size_t count = 0;
     for (enum projection one = PROJECTION_QUERY; one <= PROJECTION_OUTPUT; one++) {
@@ -171,6 +192,7 @@ static struct attention_part part_of(const struct marks *marks)
             continue;
         part.projection = count++ ? PROJECTION_NONE : one;
         part.fuses_in_order &= marks->starts[one] > latest;
+        part.slicing.is_out_of_order |= marks->starts[one] < latest;
         latest = marks->starts[one];
     }
     part.fuses_in_order &= count > 1;

@@ -22,10 +22,23 @@ bool wire_names(struct wiring_draft *draft, const struct model *model);
 
 bool name_sites(struct wiring_draft *draft, const struct model *model);
 
+/* A bit that sets any other arrangement of feature maps apart from the two orders. */
+#define UNNAMED_ARRANGEMENT 4U
+
+/* These take a step of a flow that is an op on data, and the maps that it is given. */
+struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
+                                    const struct operation *operation, struct feature_maps maps);
+void note_applications(struct wiring *wiring, const struct flow *flow, uint32_t number,
+                       const struct operation *operation, struct feature_maps maps);
+
+/* For a vector of that length that is applied to the maps. */
+enum along along_of(struct feature_maps maps, uint64_t length, bool is_on_last_axis);
+
 /* What a layer of a graph is to an attention. */
 struct attention_part {
     enum projection projection;
     bool fuses_in_order; /* it makes several, and the graph takes the earlier from lower indexes */
+    struct slicing slicing;
 };
 
 /* These fill in an array that has an item for each layer of a flow. */

@@ -1,6 +1,8 @@
 core_sources += files(
+  'applications.c',
   'attention.c',
   'epsilons.c',
+  'feature_maps.c',
   'gates.c',
   'gather.c',
   'of_graph.c',

@@ -71,42 +71,6 @@ static struct track gather_inputs(struct tracker *tracker, uint32_t number)
     return first;
 }
 
-/* Only the two transpositions that move the channels to the other end leave their order known. */
-static enum channel_order order_after(enum channel_order order, struct integers axes)
-{
-    int rank = axes.count;
-    bool moves_to_end = order == CHANNELS_FIRST && rank > 2;
-    bool moves_to_start = order == CHANNELS_LAST && rank > 2;
-    for (int i = 1; i < rank; i++) {
-        moves_to_end &= axes.items[i] == (i == rank - 1 ? 1 : i + 1);
-        moves_to_start &= axes.items[i] == (i == 1 ? rank - 1 : i - 1);
-    }
-    return moves_to_end ? CHANNELS_LAST : moves_to_start ? CHANNELS_FIRST : CHANNELS_UNKNOWN;
-}
-
-static struct feature_maps maps_after(struct flow *flow, uint32_t number,
-                                      const struct operation *operation, struct feature_maps maps)
-{
-    enum action action = flow->steps[number].action;
-    const struct flow_layer *layer = flow_layer_at(flow, flow->steps[number].layer);
-    if (action == ACTION_LAYER && op_is_convolution(layer->op)) {
-        enum channel_order usual = channel_order_of(layer->convention->framework);
-        return (struct feature_maps){.channels = layer->outputs,
-                                     .order =
-                                         operation->has_channels_first ? CHANNELS_FIRST : usual};
-    }
-    if (action == ACTION_PRODUCT || action == ACTION_MEAN || op_has_kernel(operation->op))
-        return (struct feature_maps){0};
-    if (action == ACTION_TRANSPOSE)
-        maps.order = order_after(maps.order, numbers_of(flow, number, operation));
-    else if (action == ACTION_JOIN || action == ACTION_OTHER)
-        maps.order = CHANNELS_UNKNOWN;
-    else
-        return maps;
-    maps.were_moved = true;
-    return maps;
-}
-
 static struct span module_of(struct tracker *tracker, const struct vertex *vertex)
 {
     AUTO(buffer_free) struct buffer text = {0};
@@ -137,7 +101,8 @@ static void track_op(struct tracker *tracker, uint32_t number)
         .is_loose = step->action == ACTION_OTHER && tracker->inputs.size > sizeof(uint32_t)};
     struct track *track = &tracker->tracks[number];
     track->node = add_node(tracker, node);
-    track->maps = maps_after(flow, number, &operation, input.maps);
+    track->maps = maps_after_step(flow, number, &operation, input.maps);
+    note_applications(tracker->draft->wiring, flow, number, &operation, input.maps);
     track->is_reversed = action_hands_on(step->action) && input.is_reversed != operation.reverses;
     if (starts_layer && layer == step->layer) {
         tracker->layers[layer].node = track->node;
@@ -239,6 +204,7 @@ static bool add_sites(struct tracker *tracker)
         struct site *site = &wiring->sites[i];
         *site = (struct site){.layer = purposes[i].layer,
                               .projection = tracker->projections[purposes[i].layer].projection,
+                              .application = site->application,
                               .fuses_in_order =
                                   tracker->projections[purposes[i].layer].fuses_in_order &&
                                   !purposes[i].is_joined,
@@ -284,6 +250,8 @@ bool wire_graph(struct wiring_draft *draft, const struct model *model)
         !find_gates(flow, tracker.gates, draft->arena))
         return false;
     size_t layer_count = BUFFER_COUNT(&flow->layers, struct flow_layer);
+    for (size_t i = 1; i < layer_count; i++)
+        tracker.layers[i].slicing = tracker.projections[i].slicing;
     buffer_add(&draft->layers, tracker.layers + 1, (layer_count - 1) * sizeof *tracker.layers);
     return !flow->nodes.reader.failed && buffer_ok(&draft->nodes, error) &&
            buffer_ok(&tracker.open_ops, error) && add_sites(&tracker);

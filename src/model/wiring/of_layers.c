@@ -6,19 +6,42 @@ struct named_node {
     uint32_t node;
 };
 
-static struct feature_maps maps_after(const struct layer *layer, struct feature_maps input)
+static struct shape output_of(const struct layer *layer)
 {
-    if (op_is_convolution(layer->op)) {
-        struct shape shape = layer->output_count ? layer->output_shapes[0] : SHAPE_UNKNOWN;
-        int axis = layer->channel_order == CHANNELS_FIRST ? 1 : shape.rank - 1;
-        uint64_t channels = shape.rank > 2 && shape.dims[axis] > 0 ? (uint64_t)shape.dims[axis] : 0;
-        return (struct feature_maps){.channels = channels, .order = layer->channel_order};
-    }
+    return layer->output_count ? layer->output_shapes[0] : SHAPE_UNKNOWN;
+}
+
+/* 0 if it is not known. */
+static uint64_t channels_of(struct shape shape, enum channel_order order)
+{
+    int axis = order == CHANNELS_FIRST ? 1 : shape.rank - 1;
+    return shape.rank > 2 && shape.dims[axis] > 0 ? (uint64_t)shape.dims[axis] : 0;
+}
+
+static struct feature_maps maps_after(const struct layer *layer, struct feature_maps maps)
+{
+    if (op_is_convolution(layer->op))
+        return feature_maps_of(channels_of(output_of(layer), layer->channel_order),
+                               layer->channel_order);
     if (op_has_kernel(layer->op) || layer->handling == LAYER_POOLS_ALL)
         return (struct feature_maps){0};
-    if (layer->handling == LAYER_KEEPS_ORDER)
-        return input;
-    return (struct feature_maps){.channels = input.channels, .were_moved = true};
+    maps.may_be_reshaped |= channels_of(output_of(layer), maps.order) != maps.channels;
+    if (layer->handling == LAYER_PERMUTES)
+        maps.arrangement |= UNNAMED_ARRANGEMENT;
+    if (layer->handling != LAYER_KEEPS_ORDER) {
+        maps.order = CHANNELS_UNKNOWN;
+        maps.were_moved = true;
+    }
+    return maps;
+}
+
+static enum along along_in(const struct layer *layer, const struct tensor *tensor,
+                           struct feature_maps maps)
+{
+    int rank = output_of(layer).rank;
+    if (layer->op != LAYER_BATCH_NORM || !layer->axis || rank <= 2)
+        return ALONG_UNKNOWN;
+    return along_of(maps, tensor->elements, layer->axis == -1 || layer->axis == rank - 1);
 }
 
 static bool add_node(struct wiring_draft *draft, const struct layer *layer,
@@ -51,10 +74,13 @@ static bool add_node(struct wiring_draft *draft, const struct layer *layer,
 
 /* A layer that two nested models share has a row in each, and only the first gets the sites.
  * A class of the user's with several weights may hold any number of layers. */
-static void add_sites(struct wiring_draft *draft, const struct layer *layer, uint32_t number)
+static void add_sites(struct wiring_draft *draft, const struct layer *layer, uint32_t number,
+                      struct feature_maps maps)
 {
     for (size_t i = 0; (layer->op || layer->weight_count == 1) && i < layer->weight_count; i++) {
         struct site *site = site_of(draft->wiring, layer->weights[i].tensor);
+        site->application.along = along_in(layer, layer->weights[i].tensor, maps);
+        site->direction = layer->reads_backward ? DIRECTION_BACKWARD : DIRECTION_NONE;
         site->is_shared = site->layer || layer->call_count > 1;
         if (site->layer)
             BUFFER_ITEMS(&draft->nodes, struct wired_node)[number].layer = site->layer;
@@ -86,7 +112,7 @@ bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
                                     .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
         maps[number] = maps_after(layer, wired.input);
         BUFFER_PUSH(&draft->layers, wired);
-        add_sites(draft, layer, number);
+        add_sites(draft, layer, number, wired.input);
     }
     draft->wiring->is_from_config = true;
     return buffer_ok(&draft->layers, draft->error);

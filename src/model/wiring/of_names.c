@@ -71,13 +71,26 @@ static enum direction direction_by_name(struct span name)
     return part_has_word(own, WORD_FORWARD) ? DIRECTION_FORWARD : DIRECTION_NONE;
 }
 
+/* A GRU of Keras has a second bias just if it resets after its kernel, as PyTorch's always does. */
+static enum reset_place reset_place_of(const struct use *use)
+{
+    if (use->framework == FRAMEWORK_PYTORCH)
+        return RESET_AFTER;
+    if (use->framework != FRAMEWORK_KERAS || use->kind != USE_BIAS || !use->axes.count)
+        return RESET_UNKNOWN;
+    return use->axes.of[0] == AXIS_PAIR ? RESET_AFTER : RESET_BEFORE;
+}
+
 static void add_words(struct site *site, struct span name, const struct use *use)
 {
     site->projection = projection_by_name(name, use);
     site->rotary_order = rotary_order_by_name(name);
     if (!op_is_recurrent(use->op))
         return;
-    site->direction = direction_by_name(name);
+    if (!site->direction)
+        site->direction = direction_by_name(name);
+    if (use->op == LAYER_GRU)
+        site->application.reset_place = reset_place_of(use);
     site->gates = convention_of(use->framework, use->op)->gates;
 }
 

@@ -52,6 +52,7 @@ bool name_sites(struct wiring_draft *draft, const struct model *model)
         site->name = buffer_span(&text);
         struct span own = span_from(site->name, scope_of(scope_of(site->name)).size);
         site->fuses_in_order |= part_has_word(own, WORD_FUSED) || span_contains(own, "gate_up");
+        site->interleaves_heads = span_contains(own, "query_key_value");
         site->is_head = part_has_word(own, WORD_HEAD);
         site->holds_positions = part_has_word(own, WORD_POSITION);
         if (!buffer_ok(&text, draft->error) || !arena_keep(draft->arena, &site->name, draft->error))

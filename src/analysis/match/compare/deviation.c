@@ -119,15 +119,16 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
     for (size_t done = 0; done < count; done += BLOCK) {
         const char *a_next = a_elements + done * a_size;
         const char *b_next = b_elements + done * b_size;
-        struct deviation part = {.compared = MIN(count - done, BLOCK)};
-        decode(a, a_next, part.compared, &a_block);
-        decode(b, b_next, part.compared, &b_block);
+        size_t length = MIN(count - done, BLOCK);
+        struct deviation part;
+        decode(a, a_next, length, &a_block);
+        decode(b, b_next, length, &b_block);
         if (are_integers)
-            subtract_integers(dtype, a_next, b_next, part.compared, &a_block, &b_block);
-        bool is_finite = look_quickly(work, &a_block, &b_block, part.compared, leeway, &part);
+            subtract_integers(dtype, a_next, b_next, length, &a_block, &b_block);
+        bool is_finite = look_quickly(work, &a_block, &b_block, length, leeway, &part);
         /* Only the worst difference needs a place. */
         if (!is_finite || (part.differing && (!sum.differing || part.largest > sum.largest)))
-            part = look_closely(work, &a_block, &b_block, part.compared, leeway);
+            part = look_closely(work, &a_block, &b_block, length, leeway);
         part.at += done;
         deviation_add(&sum, part);
     }

@@ -1,6 +1,7 @@
 /* PyTorch keeps some kernels as their makings, which exporters multiply out. A weight normalization
  * is g * v / |v|, with a norm for each index on the one axis that g has. A spectral normalization
- * is W / (u . W v), with W as a matrix that has a row for each element of u. */
+ * is W / (u . W v), with W as a matrix that has a row for each element of u. A pruned
+ * kernel is W times a mask. */
 #include "analysis/match/steps.h"
 
 #include "analysis/match/fold/fold.h"
@@ -10,9 +11,9 @@
 
 #define BLOCK 2048
 #define STEPS_IN_SUMMING 8
-#define LARGEST_ERROR                                                                              \
-    1e-3 /* in a spectral norm; with more, any multiple of the kernel would fit                    \
-          */
+
+/* In a spectral norm. With more, any multiple of the kernel would fit. */
+#define LARGEST_ERROR 1e-3
 
 static bool find_channels(const struct weight *direction, const struct weight *length,
                           struct channels *channels)
@@ -78,6 +79,14 @@ static void pair_weight_norm(struct weight *direction, struct weight *length, st
     scaling.variance_error =
         sqrt((double)direction->elements / (double)length->elements) * FLT_EPSILON / 2;
     pair_scaled(direction, &scaling, &length, 1, to);
+}
+
+static void pair_pruned(struct weight *kernel, struct weight *mask, struct model_side *to)
+{
+    struct scaling scaling = {
+        .channels = {.stride = 1, .count = kernel->elements}, .gamma = mask, .constant = 1};
+    if (weight_hold(mask))
+        pair_scaled(kernel, &scaling, &mask, 1, to);
 }
 
 /* u . W v, with how far float32 may be off in it. */
@@ -150,7 +159,9 @@ void pair_weight_norms(struct model_side *from, struct model_side *to)
                 vectors[1] = weight_beside(from, kernel, makings->kernel, makings->vectors[1]);
             if (vectors[1])
                 pair_spectral_norm(kernel, vectors, to);
-            else if (vectors[0] && !makings->vectors[1])
+            else if (vectors[0] && makings->is_masked && vectors[0]->elements == kernel->elements)
+                pair_pruned(kernel, vectors[0], to);
+            else if (vectors[0] && !makings->is_masked && !makings->vectors[1])
                 pair_weight_norm(kernel, vectors[0], to);
         }
     }

@@ -1,6 +1,7 @@
 /* What B has besides A's weights. It fails if it changes a layer that came from A. */
 #include "analysis/match/placement/placement.h"
 #include "analysis/match/settle.h"
+#include "model/words.h"
 
 static bool is_spare(struct weight *weight)
 {
@@ -65,6 +66,20 @@ static void check_layer_of(const struct placing *placing, const struct layer_pai
         object_to(weight, workspace_printf(
                               placing->work,
                               "it is a second bias for the layer of %s; set it to zero", layer));
+}
+
+/* A scale for a kernel, say, that only the code of B knows what to do with. */
+static void check_module_of(const struct placing *placing, const struct weight *extra)
+{
+    AUTO(buffer_free) struct buffer path = {0};
+    buffer_add_span(&path, scope_of(extra->path));
+    buffer_add_text(&path, ".weight");
+    const struct weight *host = workspace_buffer_ok(placing->work, &path)
+                                    ? side_find(placing->sides[IN_B], buffer_span(&path))
+                                    : NULL;
+    for (size_t i = 0; host && i < host->partner_count; i++)
+        leave_open(host->partners[i],
+                   workspace_printf(placing->work, "B's layer has %s besides", extra->path.data));
 }
 
 /* A model that ties its head to its table stores only the table. */
@@ -139,6 +154,8 @@ void check_besides(const struct placing *placing)
         const struct layer_pair *pair = pair_of(placing, weight);
         if (is_spare(weight) && pair)
             check_layer_of(placing, pair, weight);
+        if (is_spare(weight) && !weight->hints.use.kind && is_by_name(weight))
+            check_module_of(placing, weight);
         if (is_spare(weight) && may_be_head(weight))
             check_head(placing, weight);
         uint32_t layer = weight->hints.site.layer;

@@ -5,7 +5,10 @@
 
 struct sample {
     struct weight *weight;
-    double values[3];
+    union {
+        double values[3];
+        char bytes[3 * sizeof(double)]; /* which have an order even if a value is NaN */
+    };
 };
 
 static int sample_order(const void *a, const void *b)
@@ -14,7 +17,7 @@ static int sample_order(const void *a, const void *b)
     const struct sample *second = b;
     if (first->weight->elements != second->weight->elements)
         return ORDER(first->weight->elements, second->weight->elements);
-    int order = memcmp(first->values, second->values, sizeof first->values);
+    int order = memcmp(first->bytes, second->bytes, sizeof first->bytes);
     return order ? order
                  : ORDER(first->weight->hints.use.kind == USE_TABLE,
                          second->weight->hints.use.kind == USE_TABLE);
@@ -81,7 +84,8 @@ void choose_by_name_and_job(struct placing *placing)
             continue;
         if (namesake && has_same_job(weight, namesake) && !is_under_own_name(weight) &&
             !move_to(weight, whole_part(namesake)) && placing->names_agree &&
-            weight->hints.site.has_given_name && !weight_varies(weight))
+            weight->hints.site.has_given_name &&
+            (!weight_varies(weight) || (weight->has_double && weight_is_open(namesake))))
             settle_as_changed(weight, namesake);
         struct part part = whole_part(weight);
         struct counterpart found;

@@ -38,3 +38,6 @@ struct flaws find_flaws(const struct comparison *comparison);
 
 /* A weight such as an identity fits in several layouts, of which the search took the plainest. */
 bool fits_without_flaws(const struct comparison *comparison);
+
+/* flatten.c: makes the readings count the order of flattened inputs, or leaves that open. */
+void note_flatten(struct comparison *comparison);

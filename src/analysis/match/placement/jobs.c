@@ -54,23 +54,22 @@ static void check_host(const struct placing *placing, struct weight *weight,
 {
     struct use own = weight->hints.use;
     struct use other = host->hints.use;
-    if (jobs_conflict(weight, host) && other.kind == USE_UNUSED) {
+    if (jobs_conflict(weight, host) && other.kind == USE_UNUSED)
         misplace(weight, "no output of B depends on it; give it to the op that should take it");
-    } else if (!is_kept(weight)) {
-        return;
-    } else if (jobs_conflict(weight, host)) {
+    else if (jobs_conflict(weight, host) && is_kept(weight))
         misplace(weight,
                  workspace_printf(placing->work, "B uses it as the %s; it belongs in the %s",
                                   use_kind_name(other.kind), use_kind_name(own.kind)));
-    } else if (is_under_own_name(weight) || weight->rank > 1 ||
-               (other.op == LAYER_OTHER && !own.kind && !other.kind && weight->hints.site.layer)) {
+    bool are_plain_operands =
+        other.op == LAYER_OTHER && !own.kind && !other.kind && weight->hints.site.layer;
+    if (!is_kept(weight) || is_under_own_name(weight) || weight->rank > 1 || are_plain_operands)
         return;
-    } else if (!is_a_job(own.kind) || (!is_a_job(other.kind) && other.op != LAYER_OTHER)) {
-        leave_open(weight, is_a_job(own.kind) ? "B does not record what it is for"
-                                              : "A does not record what it is for");
-    } else if (is_a_job(other.kind) && kind_is_vector(own.kind) != kind_is_vector(other.kind)) {
+    if (!is_a_job(own.kind))
+        leave_open(weight, "A does not record what it is for");
+    else if (!is_a_job(other.kind) && other.op != LAYER_OTHER)
+        leave_open(weight, "B does not record what it is for");
+    else if (is_a_job(other.kind) && kind_is_vector(own.kind) != kind_is_vector(other.kind))
         leave_open(weight, "B does another kind of arithmetic with it");
-    }
 }
 
 /* A weight that is one number throughout has been found by chance, if it has no layer to go by. */
@@ -84,4 +83,37 @@ void check_job(const struct placing *placing, struct weight *weight)
     if (weight->finding.verdict == VERDICT_FOLDED && !weight->carrier && !weight->piece_count &&
         weight->hints.use.evidence <= EVIDENCE_NAME)
         leave_open(weight, "A does not record that it may be changed so");
+}
+
+static bool has_left_table(const struct weight *weight)
+{
+    return is_kept(weight) && weight->hints.use.kind == USE_TABLE &&
+           weight->partners[0]->hints.use.kind != USE_TABLE;
+}
+
+static bool has_taken_table(const struct weight *head, const struct weight *table)
+{
+    return is_kept(head) && head->elements == table->elements &&
+           head->hints.use.kind != USE_TABLE && head->partners[0]->hints.use.kind == USE_TABLE &&
+           head->first.value != table->first.value;
+}
+
+/* Either may serve as the other, where they are tied. But then they do not change places. */
+void check_tables(const struct placing *placing)
+{
+    const struct model_side *a = placing->sides[IN_A];
+    for (struct weight *table = a->weights; table < a->weights + a->count; table++) {
+        for (size_t i = 0; has_left_table(table) && i < a->count &&
+                           workspace_spend(placing->work, cost_of_skipping(i));
+             i++) {
+            struct weight *head = &a->weights[i];
+            if (!has_taken_table(head, table))
+                continue;
+            const char *reason = workspace_printf(
+                placing->work, "B looks up rows in %s and multiplies by %s; swap the two",
+                head->path.data, table->path.data);
+            misplace(table, reason);
+            misplace(head, reason);
+        }
+    }
 }

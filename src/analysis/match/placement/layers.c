@@ -58,7 +58,7 @@ static void judge_by_names(const struct placing *placing, struct layer_pair *pai
     if (other) {
         pair->placement = PLACEMENT_WRONG;
         pair->remark = advice_on_names(placing, other);
-    } else if (is_under_own_name(named)) {
+    } else if (is_under_own_name(named) && !pair->has_other_feeds) {
         pair->placement = PLACEMENT_CONFIRMED;
     } else if (!pair->remark) {
         pair->remark = pair->is_wired[IN_A] ? "B does not record the order of its layers"
@@ -69,7 +69,7 @@ static void judge_by_names(const struct placing *placing, struct layer_pair *pai
 void judge_pairs(struct placing *placing)
 {
     judge_order(placing);
-    judge_twins(placing);
+    judge_outlets(placing);
     confirm_those_unlike_any_other(placing);
     for (struct layer_pair *pair = placing->pairs; pair < placing->pairs + placing->pair_count;
          pair++) {
@@ -97,6 +97,17 @@ static bool adjoins_layer(const struct placing *placing, const struct layer_pair
                                          : layer_may_feed(wiring, layer, step);
 }
 
+/* For a weight whose step in B does not adjoin its layer. */
+static bool is_added_elsewhere(const struct layer_pair *pair, const struct weight *weight,
+                               const struct weight *host)
+{
+    struct use use = weight->hints.use;
+    return (use.kind == USE_BIAS || use.kind == USE_SHIFT) && is_kept(weight) &&
+           !op_is_recurrent(use.op) && host->hints.use.op == LAYER_OTHER &&
+           host->hints.site.application.effect == EFFECT_ADDS && pair->is_wired[IN_A] &&
+           pair->is_wired[IN_B] && pair->layer_counts[IN_B] == 1 && !pair->is_repeated;
+}
+
 static void check_host(const struct placing *placing, const struct layer_pair *pair,
                        struct weight *weight, struct weight *host)
 {
@@ -110,7 +121,14 @@ static void check_host(const struct placing *placing, const struct layer_pair *p
         misplace(weight, workspace_printf(placing->work,
                                           "B has it in the layer of %s; move it to that of %s",
                                           other->principal->path.data, pair->principal->path.data));
-    else if (!is_under_own_name(weight) && !adjoins_layer(placing, pair, weight, host))
+    else if (adjoins_layer(placing, pair, weight, host))
+        return;
+    else if (is_sure && is_added_elsewhere(pair, weight, host))
+        misplace(weight,
+                 workspace_printf(placing->work,
+                                  "B adds it elsewhere; add it right after the step that takes %s",
+                                  pair->principal->path.data));
+    else if (!is_under_own_name(weight))
         leave_open(weight, "B does not show that it is in the same layer as the rest");
 }
 

@@ -1,11 +1,6 @@
 /* Whether a weight is laid out as B needs it, and if not, what to change. */
 #include "analysis/match/placement/flaws.h"
 
-static bool is_by_name(const struct weight *weight)
-{
-    return weight->hints.use.evidence <= EVIDENCE_NAME;
-}
-
 static bool is_whole(const struct weight *weight, const struct piece *piece)
 {
     return piece->elements == weight->elements && piece->elements == piece->host->elements;
@@ -37,36 +32,6 @@ void survey_layouts(struct placing *placing)
     }
 }
 
-/* Where only names tell of one model, it is taken to flatten as its framework does. */
-static void note_flatten(struct comparison *comparison)
-{
-    struct feature_maps maps[2];
-    uint64_t rows = extent_of(&comparison->readings[IN_A]).in;
-    for (int side = IN_A; side <= IN_B; side++)
-        maps[side] = layer_of(comparison->placing, comparison->readings[side].weight)->input;
-    for (int side = IN_A; side <= IN_B; side++) {
-        const struct weight *weight = comparison->readings[side].weight;
-        if (!layer_of(comparison->placing, weight)->node)
-            maps[side] = (struct feature_maps){
-                .channels = maps[1 - side].channels,
-                .order = maps[1 - side].were_moved ? CHANNELS_UNKNOWN
-                                                   : channel_order_of(weight->hints.use.framework)};
-    }
-    uint64_t channels = maps[IN_A].channels;
-    bool is_dense = comparison->weight->hints.use.op == LAYER_DENSE ||
-                    comparison->piece->host->hints.use.op == LAYER_DENSE;
-    if (!is_dense || channels < 2 || channels != maps[IN_B].channels || rows <= channels ||
-        rows % channels || rows != extent_of(&comparison->readings[IN_B]).in)
-        return;
-    if (maps[IN_A].order && maps[IN_B].order) {
-        comparison->readings[IN_A].flattened = maps[IN_A];
-        comparison->readings[IN_B].flattened = maps[IN_B];
-    } else if (maps[IN_A].order != maps[IN_B].order || comparison->piece->is_flatten) {
-        leave_open(comparison->weight,
-                   "the order of its rows depends on a transposition that smfs does not follow");
-    }
-}
-
 static const char *advice_on_gates(struct workspace *work, const char *gates)
 {
     AUTO(buffer_free) struct buffer order = {0};
@@ -77,11 +42,22 @@ static const char *advice_on_gates(struct workspace *work, const char *gates)
                             buffer_text(&order));
 }
 
+/* Between frameworks, one may reverse a sequence with ops that smfs does not follow. */
+static bool both_record_direction(const struct comparison *comparison)
+{
+    struct use own = comparison->weight->hints.use;
+    struct use other = comparison->piece->host->hints.use;
+    return (own.evidence == EVIDENCE_CONFIG && other.evidence == EVIDENCE_CONFIG) ||
+           (has_axis(own.axes, AXIS_DIRECTIONS) && has_axis(other.axes, AXIS_DIRECTIONS));
+}
+
 /* What is wrong with which gate, projection or direction the piece serves; or NULL. */
 static const char *wrong_role(const struct comparison *comparison, const struct flaws *flaws)
 {
     struct workspace *work = comparison->placing->work;
     const char *gates = comparison->readings[IN_B].gates;
+    if (flaws->bits & FLAW_NO_DIRECTION && both_record_direction(comparison))
+        return "B reads the sequence in the other direction; read it as A does";
     if (flaws->bits & FLAW_DIRECTION)
         return "B uses it in the other direction; swap the forward and the backward weights";
     if (flaws->bits & FLAW_PROJECTION)

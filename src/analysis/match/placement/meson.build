@@ -1,7 +1,9 @@
 core_sources += files(
+  'applications.c',
   'besides.c',
   'counterparts.c',
   'epsilons.c',
+  'flatten.c',
   'flaws.c',
   'fused.c',
   'jobs.c',
@@ -11,9 +13,9 @@ core_sources += files(
   'namesakes.c',
   'numbering.c',
   'order.c',
+  'outlets.c',
   'placement.c',
   'positions.c',
   'recurrent_biases.c',
   'rotary.c',
-  'twins.c',
 )

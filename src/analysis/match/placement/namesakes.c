@@ -120,7 +120,7 @@ void find_namesakes(struct model_side *a, struct model_side *b)
     for (size_t i = 0; i < BUFFER_COUNT(&of_a.items, struct named_weight); i++) {
         const struct named_weight *named = &BUFFER_ITEMS(&of_a.items, struct named_weight)[i];
         struct weight *namesake = look_up(&of_b, named, renaming, &text);
-        if (!namesake || namesake->namesake)
+        if (!named->weight || !namesake || namesake->namesake)
             continue;
         named->weight->namesake = namesake;
         namesake->namesake = named->weight;

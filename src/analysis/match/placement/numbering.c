@@ -33,38 +33,38 @@ static int move_order(const void *a, const void *b)
                                    ((const struct move *)b)->weight->path);
 }
 
-typedef void crossing_visitor(const struct placing *placing, const struct move *before,
-                              const struct move *move);
-
-static void find_crossings(const struct placing *placing, struct buffer *list,
-                           crossing_visitor *visit)
-{
-    struct move *moves = BUFFER_ITEMS(list, struct move);
-    size_t count = workspace_buffer_ok(placing->work, list) ? BUFFER_COUNT(list, struct move) : 0;
-    sort_items(moves, count, sizeof *moves, move_order);
-    for (size_t i = 1; i < count; i++) {
-        const struct move *before = &moves[i - 1];
-        if (compare_kinds(before, &moves[i]) == 0 &&
-            (moves[i].block < before->block ||
-             natural_compare(moves[i].target->path, before->target->path) < 0))
-            visit(placing, before, &moves[i]);
-    }
-}
-
 static struct weight *weight_of_a(const struct placing *placing, const struct move *move)
 {
     struct weight *weights = placing->sides[IN_A]->weights;
     return &weights[(move->weight->is_in_b ? move->target : move->weight) - weights];
 }
 
-static void misplace_blocks(const struct placing *placing, const struct move *before,
-                            const struct move *move)
+static const char *advice_on(struct workspace *work, const struct move *before,
+                             const struct move *move)
 {
-    const char *reason = workspace_printf(
-        placing->work, "%s lies before %s in the stack; keep the order of their numbers",
-        move->weight->path.data, before->weight->path.data);
-    misplace(weight_of_a(placing, before), reason);
-    misplace(weight_of_a(placing, move), reason);
+    if (move->weight->carrier == move->target)
+        return workspace_printf(
+            work, "the normalizations of %s and %s have changed places; change them back",
+            move->target->path.data, before->target->path.data);
+    return workspace_printf(work, "%s lies before %s in the stack; keep the order of their numbers",
+                            move->weight->path.data, before->weight->path.data);
+}
+
+static void misplace_crossings(const struct placing *placing, struct buffer *list)
+{
+    struct move *moves = BUFFER_ITEMS(list, struct move);
+    size_t count = workspace_buffer_ok(placing->work, list) ? BUFFER_COUNT(list, struct move) : 0;
+    sort_items(moves, count, sizeof *moves, move_order);
+    for (size_t i = 1; i < count; i++) {
+        const struct move *before = &moves[i - 1];
+        bool is_in_order = moves[i].block >= before->block &&
+                           natural_compare(moves[i].target->path, before->target->path) >= 0;
+        if (is_in_order || compare_kinds(before, &moves[i]) != 0)
+            continue;
+        const char *reason = advice_on(placing->work, before, &moves[i]);
+        misplace(weight_of_a(placing, before), reason);
+        misplace(weight_of_a(placing, &moves[i]), reason);
+    }
 }
 
 static void add_block(struct buffer *moves, const struct weight *stack, const struct weight *member,
@@ -91,17 +91,7 @@ void check_stack_order(const struct placing *placing)
                 add_block(&moves, weight, piece->host, piece->offsets[IN_A]);
         }
     }
-    find_crossings(placing, &moves, misplace_blocks);
-}
-
-static void misplace_folds(const struct placing *placing, const struct move *before,
-                           const struct move *move)
-{
-    const char *reason = workspace_printf(
-        placing->work, "the normalizations of %s and %s have changed places; change them back",
-        move->target->path.data, before->target->path.data);
-    misplace(weight_of_a(placing, before), reason);
-    misplace(weight_of_a(placing, move), reason);
+    misplace_crossings(placing, &moves);
 }
 
 void check_fold_order(const struct placing *placing)
@@ -115,7 +105,7 @@ void check_fold_order(const struct placing *placing)
             weight->carrier != weight && !weight->has_double && !layer_of(placing, weight)->node)
             BUFFER_PUSH(&moves, move);
     }
-    find_crossings(placing, &moves, misplace_folds);
+    misplace_crossings(placing, &moves);
 }
 
 static struct span number_at(struct span path, size_t start)

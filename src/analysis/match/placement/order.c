@@ -2,18 +2,20 @@
  *
  * Only paired layers count, since a converter adds, drops and merges all else. The depth of one is
  * the most that lie on a way to it, and its feeds are the deepest of those before it. Where they
- * differ, it is wrong only if a feed in one model does not lead to it at all in the other. */
+ * or any shortcuts differ, it is wrong only if a feed in one model does not lead to it at all in
+ * the other. */
 #include "analysis/match/placement/placement.h"
 
 /* What comes before a node or a pair. */
 struct past {
     uint32_t depth;
     uint64_t feeds;          /* some bits for each */
+    uint64_t sources;        /* the same for all that come right before it, however deep */
     struct layer_pair *feed; /* one of them; NULL at an input */
     bool is_sure;            /* that this one leads here */
 };
 
-/* Two pairs whose results are joined, the one right before the other. */
+/* Two pairs whose results are joined, the one right before the other. NULL is the input. */
 struct neighbours {
     struct layer_pair *pairs[2];
 };
@@ -23,6 +25,7 @@ struct ordering {
     struct past *pasts[2]; /* by pair */
     bool *is_reached;      /* by node */
     struct buffer neighbours[2];
+    bool hides_shortcuts; /* in a normalization that also gives the sum which it takes */
 };
 
 static void ordering_free(struct ordering *ordering)
@@ -52,8 +55,10 @@ static uint64_t bits_for(size_t number)
 
 static void past_merge(struct past *past, struct past other)
 {
+    uint64_t sources = past->sources | other.sources;
     if (other.depth > past->depth)
         *past = other;
+    past->sources = sources;
     if (other.depth != past->depth)
         return;
     past->feeds |= other.feeds;
@@ -69,7 +74,8 @@ static void note_neighbours(struct buffer *list, const struct wired_node *join,
     for (size_t i = 1; i < join->input_count; i++) {
         struct past pasts[] = {after[join->inputs[i - 1]], after[join->inputs[i]]};
         struct neighbours neighbours = {.pairs = {pasts[0].feed, pasts[1].feed}};
-        if (pasts[0].is_sure && pasts[1].is_sure && pasts[0].feed != pasts[1].feed)
+        if (pasts[0].feed != pasts[1].feed && (pasts[0].is_sure || !pasts[0].feed) &&
+            (pasts[1].is_sure || !pasts[1].feed))
             BUFFER_PUSH(list, neighbours);
     }
 }
@@ -88,12 +94,22 @@ static struct past *find_pasts(struct ordering *ordering, int side)
         after[n].is_sure &= !node->is_loose;
         if (node->joins)
             note_neighbours(&ordering->neighbours[side], node, after);
-        if (!pair || after[n].feed == pair)
+        if (!pair)
             continue;
         size_t number = (size_t)(pair - placing->pairs);
+        /* A layer that is spelled out may take its own input again. */
+        if (after[n].feed == pair) {
+            after[n].sources = bits_for(number);
+            continue;
+        }
+        ordering->hides_shortcuts |=
+            node_merges(node) && pair->principal->hints.use.op == LAYER_NORM;
         past_merge(&of_pair[number], after[n]);
-        after[n] = (struct past){
-            .depth = after[n].depth + 1, .feeds = bits_for(number), .feed = pair, .is_sure = true};
+        after[n] = (struct past){.depth = after[n].depth + 1,
+                                 .feeds = bits_for(number),
+                                 .sources = bits_for(number),
+                                 .feed = pair,
+                                 .is_sure = true};
     }
     return after ? of_pair : NULL;
 }
@@ -146,10 +162,13 @@ static void judge_pair(const struct ordering *ordering, size_t number)
 {
     static const char *const names[] = {"A", "B"};
     struct layer_pair *pair = &ordering->placing->pairs[number];
-    if (ordering->pasts[IN_A][number].feeds == ordering->pasts[IN_B][number].feeds) {
+    struct past own = ordering->pasts[IN_A][number];
+    struct past other = ordering->pasts[IN_B][number];
+    if (own.feeds == other.feeds && (own.sources == other.sources || ordering->hides_shortcuts)) {
         pair->placement = PLACEMENT_CONFIRMED;
         return;
     }
+    pair->has_other_feeds = !pair->is_repeated;
     pair->remark = "other layers come before it in B, which may be sound";
     for (int side = IN_A; side <= IN_B; side++) {
         struct past past = ordering->pasts[side][number];
@@ -169,13 +188,38 @@ static int neighbours_order(const void *a, const void *b)
 {
     struct layer_pair *const *first = ((const struct neighbours *)a)->pairs;
     struct layer_pair *const *second = ((const struct neighbours *)b)->pairs;
-    return first[0] != second[0] ? ORDER(first[0], second[0]) : ORDER(first[1], second[1]);
+    size_t n = first[0] == second[0];
+    return ORDER((uintptr_t)first[n], (uintptr_t)second[n]);
 }
 
 static bool has_neighbours(const struct buffer *list, struct neighbours neighbours)
 {
     return list->size && bsearch(&neighbours, list->data, BUFFER_COUNT(list, struct neighbours),
                                  sizeof neighbours, neighbours_order);
+}
+
+static const char *name_of(const struct layer_pair *pair)
+{
+    return pair ? pair->principal->path.data : "the input";
+}
+
+static void misplace_neighbours(struct workspace *work, struct neighbours neighbours)
+{
+    struct layer_pair **pairs = neighbours.pairs;
+    const struct layer_pair *first = pairs[0] ? pairs[0] : pairs[1];
+    const struct layer_pair *last = pairs[1] ? pairs[1] : pairs[0];
+    if (!first || !have_fixed_order(first, last))
+        return;
+    const char *remark = workspace_printf(
+        work,
+        "A joins what comes from %s before what comes from %s, and B after; join them as A does",
+        name_of(pairs[0]), name_of(pairs[1]));
+    for (size_t n = 0; n < 2; n++) {
+        if (!pairs[n])
+            continue;
+        pairs[n]->placement = PLACEMENT_WRONG;
+        pairs[n]->remark = remark;
+    }
 }
 
 static void judge_joins(struct ordering *ordering)
@@ -188,16 +232,9 @@ static void judge_joins(struct ordering *ordering)
     for (size_t i = 0; i < BUFFER_COUNT(&lists[IN_A], struct neighbours); i++) {
         struct neighbours own = BUFFER_ITEMS(&lists[IN_A], struct neighbours)[i];
         struct neighbours turned = {.pairs = {own.pairs[1], own.pairs[0]}};
-        if (has_neighbours(&lists[IN_B], own) || !has_neighbours(&lists[IN_B], turned) ||
-            has_neighbours(&lists[IN_A], turned) || !have_fixed_order(own.pairs[0], own.pairs[1]))
-            continue;
-        for (size_t n = 0; n < 2; n++) {
-            own.pairs[n]->placement = PLACEMENT_WRONG;
-            own.pairs[n]->remark = workspace_printf(
-                ordering->placing->work,
-                "A joins the result of %s before that of %s, and B after; join them as A does",
-                own.pairs[0]->principal->path.data, own.pairs[1]->principal->path.data);
-        }
+        if (!has_neighbours(&lists[IN_B], own) && has_neighbours(&lists[IN_B], turned) &&
+            !has_neighbours(&lists[IN_A], turned))
+            misplace_neighbours(ordering->placing->work, own);
     }
 }
 

@@ -46,6 +46,7 @@ static void check_weight(const struct placing *placing, struct weight *weight)
         check_job(placing, weight);
         check_layout(placing, weight);
     }
+    check_application(placing, weight);
     check_epsilon(placing, weight);
     check_layer(placing, weight);
 }
@@ -82,6 +83,7 @@ void judge_placement(struct model_side *a, struct model_side *b)
     check_stack_order(&placing);
     check_fold_order(&placing);
     check_fused_order(&placing);
+    check_tables(&placing);
     for (struct weight *weight = a->weights; weight < end; weight++)
         check_weight(&placing, weight);
     for (struct weight *weight = a->weights; weight < end; weight++)

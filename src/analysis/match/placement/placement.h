@@ -21,6 +21,7 @@ struct layer_pair {
     bool is_wired[2];            /* the model records what comes before it */
     struct layer_pair *feeds[2]; /* one that comes right before it there; or NULL */
     bool is_repeated;            /* its weights serve in several places */
+    bool has_other_feeds;        /* in the two models */
     bool has_checked_biases;
     enum placement placement;
     const char *remark; /* unless it is confirmed: what is wrong, or what is open */
@@ -53,6 +54,11 @@ static inline bool has_passed(const struct weight *weight)
     return verdict_passes(weight->finding.verdict);
 }
 
+static inline bool is_by_name(const struct weight *weight)
+{
+    return weight->hints.use.evidence <= EVIDENCE_NAME;
+}
+
 /* Whether B has its very values, and not something that was computed from them. */
 static inline bool is_kept(const struct weight *weight)
 {
@@ -79,6 +85,7 @@ bool is_neutral(struct weight *weight);
 /* The projection that it is, if its counterpart shows one too. */
 enum projection shown_projection(const struct weight *weight);
 void check_job(const struct placing *placing, struct weight *weight);
+void check_tables(const struct placing *placing);
 
 /* counterparts.c: of several equal tensors, the search takes any. These take the fittest. */
 void note_doubles(struct model_side *a);
@@ -93,9 +100,9 @@ bool pair_layers(struct placing *placing);
 void judge_pairs(struct placing *placing);
 void check_layer(const struct placing *placing, struct weight *weight);
 
-/* order.c judges the pairs that both models wire, and finds their feeds. Then twins.c. */
+/* order.c judges the pairs that both models wire, and finds their feeds. Then outlets.c. */
 void judge_order(struct placing *placing);
-void judge_twins(struct placing *placing);
+void judge_outlets(struct placing *placing);
 
 /* numbering.c: what the numbers in names show, where nothing else shows an order. */
 void check_stack_order(const struct placing *placing);
@@ -115,5 +122,6 @@ void check_rotary(const struct placing *placing, struct weight *weight, const st
 /* The rest have a file each. */
 void check_recurrent_biases(struct placing *placing, struct layer_pair *pair);
 void check_fused_order(const struct placing *placing);
+void check_application(const struct placing *placing, struct weight *weight);
 void check_epsilon(const struct placing *placing, struct weight *weight);
 void check_besides(const struct placing *placing);

@@ -73,7 +73,9 @@ static const char *doubt_about(const struct parts_found *found)
             host = pairing->b.weight;
         has_others |= pairing->b.weight != host;
     }
-    if (!host || found->count == 1)
+    if (!host || found->count == 1 ||
+        (host->hints.site.interleaves_heads &&
+         host->elements > found->pairings->a.weight->elements))
         return NULL;
     if (has_others)
         return "its parts are mixed with those of another weight";

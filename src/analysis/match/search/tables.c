@@ -9,6 +9,7 @@
 
 #define MOST_ROWS 65536
 #define WIDEST_ROW 65536
+#define MOST_SEGMENTS 4 /* rows in a table of which every position may take the same */
 
 struct lookup {
     struct arena arena;
@@ -20,7 +21,7 @@ struct lookup {
     struct real *row;
     struct real *wanted;
     struct deviation deviation;
-    bool is_in_order; /* each row follows or repeats the one before, or starts again */
+    bool is_in_order; /* each row is the first, or follows the one before */
     bool tells;       /* some row is more than one number over and over */
 };
 
@@ -50,21 +51,26 @@ static bool has_row(struct lookup *lookup, uint64_t row)
     return true;
 }
 
-/* Moves `*row` on to the one that is wanted. */
-static bool find_row(struct lookup *lookup, uint64_t *row)
+/* Finds the row that is wanted, and moves `*next` past it. */
+static bool find_row(struct lookup *lookup, uint64_t *next)
 {
-    uint64_t likely[] = {*row, *row + 1, 0};
-    for (size_t i = 0; i < COUNT_OF(likely); i++) {
-        *row = likely[i];
-        if (has_row(lookup, *row))
-            return true;
+    if (has_row(lookup, *next)) {
+        ++*next;
+        return true;
+    }
+    if (has_row(lookup, 0)) {
+        lookup->is_in_order &= *next > 1 || lookup->row_count <= MOST_SEGMENTS;
+        *next = 1;
+        return true;
     }
     lookup->is_in_order = false;
-    for (*row = 0;
-         *row < lookup->row_count && workspace_spend(lookup->table->work, cost_of_skipping(*row));
-         ++*row)
-        if (has_row(lookup, *row))
+    for (uint64_t row = 0;
+         row < lookup->row_count && workspace_spend(lookup->table->work, cost_of_skipping(row));
+         row++) {
+        *next = row + 1;
+        if (has_row(lookup, row))
             return true;
+    }
     return false;
 }
 
@@ -81,7 +87,7 @@ static bool read_wanted(struct lookup *lookup, struct weight *host, uint64_t str
 
 static bool is_made_of_rows(struct lookup *lookup, struct weight *host, uint64_t stride)
 {
-    uint64_t row = 0;
+    uint64_t next = 0;
     memset(lookup->is_taken, 0, lookup->row_count);
     lookup->deviation = (struct deviation){0};
     lookup->is_in_order = true;
@@ -89,7 +95,7 @@ static bool is_made_of_rows(struct lookup *lookup, struct weight *host, uint64_t
     for (uint64_t n = 0; n < host->elements / lookup->width; n++) {
         if (!workspace_spend(host->work, 1) || !read_wanted(lookup, host, stride, n))
             return false;
-        if (!(lookup->wanted[0].value <= MASKED) && !find_row(lookup, &row))
+        if (!(lookup->wanted[0].value <= MASKED) && !find_row(lookup, &next))
             return false;
     }
     return lookup->tells || weight_is_constant(lookup->table);

@@ -1,5 +1,5 @@
-/* Layers of one shape that take the same input could change places and still come in order. They
- * are told apart by what becomes of their results. */
+/* Judges layers by what becomes of their results. That tells apart twins, which have one shape and
+ * the same input, and shows a normalization that has changed places with an activation. */
 #include "analysis/match/placement/placement.h"
 
 #define MOST_TWINS 64
@@ -17,14 +17,6 @@ struct twin {
     struct outlet outlets[2];
 };
 
-static bool merges(const struct wired_node *node)
-{
-    for (size_t i = 1; i < node->input_count; i++)
-        if (node->inputs[i] != node->inputs[0])
-            return true;
-    return false;
-}
-
 /* By node. Going backward lets the first node that takes a result have the last word. */
 static struct outlet *find_outlets(const struct placing *placing, int side)
 {
@@ -35,13 +27,13 @@ static struct outlet *find_outlets(const struct placing *placing, int side)
         outlets[n].is_activated |= node->activates;
         if (node->output.name.size)
             outlets[n].output = node->output;
-        struct outlet outlet = merges(node) ? (struct outlet){0} : outlets[n];
+        struct outlet outlet = node_merges(node) ? (struct outlet){0} : outlets[n];
         if (node->has_kernel) {
             outlet.is_activated = false;
             outlet.next = placing->pair_of_layer[side][node->layer];
         }
         for (uint32_t i = 0; i < node->input_count; i++) {
-            outlet.position = node->joins && merges(node) ? i + 1 : outlet.position;
+            outlet.position = node->joins && node_merges(node) ? i + 1 : outlet.position;
             outlets[node->inputs[i]] = outlet;
         }
     }
@@ -111,7 +103,26 @@ static void judge_group(const struct placing *placing, const struct twin *twins,
     }
 }
 
-void judge_twins(struct placing *placing)
+static void check_activation(const struct placing *placing, const struct twin *twin)
+{
+    const struct weight *weights[] = {twin->pair->principal, twin->pair->principal->partners[0]};
+    bool is_before[2];
+    bool is_after[2];
+    for (int side = IN_A; side <= IN_B; side++) {
+        enum forerunner forerunner = forerunner_of(placing->sides[side]->hints.wiring,
+                                                   layer_of(placing, weights[side])->node);
+        is_before[side] = forerunner == FORERUNNER_KERNEL && twin->outlets[side].is_activated;
+        is_after[side] = forerunner == FORERUNNER_ACTIVATION && !twin->outlets[side].is_activated;
+    }
+    bool has_moved = (is_before[IN_A] && is_after[IN_B]) || (is_after[IN_A] && is_before[IN_B]);
+    if (!has_moved || twin->pair->is_repeated || !kind_is_vector(weights[IN_A]->hints.use.kind))
+        return;
+    twin->pair->placement = PLACEMENT_WRONG;
+    twin->pair->remark = is_before[IN_A] ? "B has its layer after the activation; put it before"
+                                         : "B has its layer before the activation; put it after";
+}
+
+void judge_outlets(struct placing *placing)
 {
     const struct outlet *outlets[] = {find_outlets(placing, IN_A), find_outlets(placing, IN_B)};
     struct twin *twins = WORKSPACE_NEW(placing->work, struct twin, placing->pair_count);
@@ -127,6 +138,8 @@ void judge_twins(struct placing *placing)
             .outlets = {outlets[IN_A][layer_of(placing, pair->principal)->node],
                         outlets[IN_B][layer_of(placing, pair->principal->partners[0])->node]}};
     }
+    for (size_t i = 0; i < count; i++)
+        check_activation(placing, &twins[i]);
     sort_items(twins, count, sizeof *twins, twin_order);
     for (size_t first = 0, past = 0; first < count; first = past) {
         while (past < count && twin_order(&twins[first], &twins[past]) == 0)
