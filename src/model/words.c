@@ -175,17 +175,19 @@ static bool has_capital(struct span name)
     return false;
 }
 
-/* People also give a layer or a scope such a name: "Momentum/kernel". */
-static bool names_optimizer_class(struct span name)
+/* People also give a layer or a scope such a name: "Momentum/kernel". But a single number such as
+ * "Ftrl/beta" is a setting. */
+static bool names_optimizer_class(struct span name, const struct tensor *tensor)
 {
     struct span own = last_part(name);
-    bool ends_as_weight = kind_of_word(own) || word_is(own, WORD_WEIGHT);
+    bool is_setting = !tensor->shape.rank && (word_is(own, WORD_SCALE) || word_is(own, WORD_SHIFT));
+    bool ends_as_weight = !is_setting && (kind_of_word(own) || word_is(own, WORD_WEIGHT));
     return path_has_word(name, WORD_OPTIMIZER_CLASS) &&
            (!ends_as_weight || path_has_word(name, WORD_SLOT_SCOPE));
 }
 
 /* Keras 3 keeps a model's weights under its optimizer, and exports by key show them there. */
-static bool is_optimizer_state(struct span name)
+static bool is_optimizer_state(struct span name, const struct tensor *tensor)
 {
     struct span outermost = span_before(span_before(name, '/'), '.');
     if (word_is(last_part(name), WORD_SLOT))
@@ -194,12 +196,12 @@ static bool is_optimizer_state(struct span name)
         return !span_contains(name, "/_trainable_variables/");
     /* Most names have no capital, which spares them the longest list. */
     return has_capital(name) &&
-           (names_optimizer_class(name) || span_contains(name, "/.OPTIMIZER_SLOT/"));
+           (names_optimizer_class(name, tensor) || span_contains(name, "/.OPTIMIZER_SLOT/"));
 }
 
 enum role role_by_words(struct span name, const struct tensor *tensor)
 {
-    if (is_optimizer_state(name))
+    if (is_optimizer_state(name, tensor))
         return ROLE_OPTIMIZER;
     return is_bookkeeping(name, tensor) ? ROLE_OTHER : ROLE_WEIGHT;
 }

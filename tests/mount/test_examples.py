@@ -57,7 +57,7 @@ def test_a_missing_model_is_an_error(call, recipe, more):
 def test_check_conversions_names_only_what_broke(call):
     model, good, bad = (FIXTURES / "conversions" / name
                         for name in ("cnn.keras", "cnn-int8.tflite", "cnn-port.safetensors"))
-    passed = f"{good}: All 9 weights arrived: 4 rounded, 5 folded."
+    passed = f"{good}: All 9 weights arrived, in the right place."
     assert call("check-conversions", model, good).stdout.splitlines() == [passed]
     problem, *sentences = call("check-conversions", model, bad, good, status=1).stdout.splitlines()
     assert problem.split()[:3] == ["wide/kernel", "4.weight", "suspect"]
