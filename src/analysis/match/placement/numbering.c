@@ -42,7 +42,8 @@ static struct weight *weight_of_a(const struct placing *placing, const struct mo
 static const char *advice_on(struct workspace *work, const struct move *before,
                              const struct move *move)
 {
-    if (move->weight->carrier == move->target)
+    const struct weight *carrier = move->weight->carrier;
+    if (carrier && carrier == move->target)
         return workspace_printf(
             work, "the normalizations of %s and %s have changed places; change them back",
             move->target->path.data, before->target->path.data);
