@@ -18,17 +18,28 @@ static size_t printable_length(struct span text)
     return length < 0 || is_control || barred_from_xml ? 0 : (size_t)length;
 }
 
+static bool is_markup(enum escape_style style)
+{
+    return style == ESCAPE_XML || style == ESCAPE_HTML;
+}
+
+/* Nearly every byte of a real name is one of these, and stands for itself in any style. */
+static const bool is_ordinary[256] = {
+    ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['_'] = true, [':'] = true};
+
 static bool is_special(char byte, bool first, enum escape_style style)
 {
+    if (style == ESCAPE_URL)
+        return !is_ordinary[(uint8_t)byte] && !strchr("./-", byte);
     switch (byte) {
     case '\\':
-        return style != ESCAPE_TERMINAL;
+        return style != ESCAPE_TERMINAL && style != ESCAPE_HTML;
     case '"':
-        return style == ESCAPE_QUOTED || style == ESCAPE_XML;
+        return style == ESCAPE_QUOTED || is_markup(style);
     case '<':
     case '>':
     case '&':
-        return style == ESCAPE_XML;
+        return is_markup(style);
     case '%':
     case '/':
         return style == ESCAPE_PATH;
@@ -52,9 +63,11 @@ static struct replacement replace(uint8_t byte, enum escape_style style)
 {
     static const char lower[] = "0123456789abcdef";
     static const char upper[] = "0123456789ABCDEF";
-    if (style == ESCAPE_PATH)
+    if (style == ESCAPE_PATH || style == ESCAPE_URL)
         return (struct replacement){{'%', upper[byte >> 4], upper[byte & 15]}};
-    if (style == ESCAPE_XML && byte && strchr("\"<>&", byte))
+    if (style == ESCAPE_HTML && byte == '\n')
+        return (struct replacement){"\n"};
+    if (is_markup(style) && byte && strchr("\"<>&", byte))
         return (struct replacement){{'&', '#', 'x', lower[byte >> 4], lower[byte & 15], ';'}};
     if (byte == '\t' || byte == '\n')
         return (struct replacement){{'\\', byte == '\t' ? 't' : 'n'}};
@@ -68,10 +81,6 @@ static inline size_t plain_length(struct span text, size_t at, enum escape_style
 {
     return is_special(text.data[at], at == 0, style) ? 0 : printable_length(span_from(text, at));
 }
-
-/* Nearly every byte of a real name is one of these, and stands for itself in any style. */
-static const bool is_ordinary[256] = {
-    ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['_'] = true, [':'] = true};
 
 void escape(struct buffer *out, struct span text, enum escape_style style)
 {

@@ -11,6 +11,8 @@ enum escape_style {
     ESCAPE_QUOTED,   /* between double quotes: also backslashes and quotes */
     ESCAPE_XML,      /* as a field, and markup characters become references */
     ESCAPE_PATH,     /* one component of a path, with %XX */
+    ESCAPE_HTML,     /* lines that are escaped already: only markup characters */
+    ESCAPE_URL,      /* a relative path in a link, with %XX */
 };
 
 void escape(struct buffer *out, struct span text, enum escape_style style);

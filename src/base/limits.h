@@ -38,7 +38,8 @@
 #define LIMIT_MATCH_CHANNELS 1048576       /* of a normalization that smtool match sees folded */
 #define LIMIT_MATCH_HELD_BYTES (256 * MIB) /* memory for all such vectors */
 #define LIMIT_MATCH_PARTS 64               /* that one weight is split into or joined from */
-#define LIMIT_MATCH_SLICES 1000000 /* slices, and pairs of nameless vectors, to look among */
+#define LIMIT_MATCH_SLICES 1000000     /* slices, and pairs of nameless vectors, to look among */
+#define LIMIT_PRINTED_ELEMENTS 1000000 /* that smtool show prints of one slice */
 #define LIMIT_ASSETS 100000
 #define LIMIT_FOLDER_DEPTH 32 /* below assets/, and below the source of -o all */
 #define LIMIT_OUTLINE_ENTRIES                                                                      \

@@ -23,18 +23,26 @@ struct real_text real_format(double value, char conversion, int precision)
     struct real_text real = {"nan"};
     if (!isnan(value)) {
         locale_t before = uselocale(c_locale);
-        snprintf(real.text, sizeof real.text, conversion == 'e' ? "%.*e" : "%.*g", precision,
-                 value);
+        if (conversion == 'f')
+            snprintf(real.text, sizeof real.text, "%.*f", precision, value);
+        else
+            snprintf(real.text, sizeof real.text, conversion == 'e' ? "%.*e" : "%.*g", precision,
+                     value);
         uselocale(before);
     }
     return real;
+}
+
+double real_parse(struct real_text real)
+{
+    return strtod_l(real.text, NULL, c_locale);
 }
 
 struct real_text float_shortest(float value)
 {
     for (int digits = FLT_DIG;; digits++) {
         struct real_text real = real_format(value, 'g', digits);
-        if (digits == FLT_DECIMAL_DIG || (float)strtod_l(real.text, NULL, c_locale) == value)
+        if (digits == FLT_DECIMAL_DIG || (float)real_parse(real) == value)
             return real;
     }
 }
@@ -43,7 +51,7 @@ struct real_text double_shortest(double value)
 {
     for (int digits = DBL_DIG;; digits++) {
         struct real_text real = real_format(value, 'g', digits);
-        if (digits == DBL_DECIMAL_DIG || strtod_l(real.text, NULL, c_locale) == value)
+        if (digits == DBL_DECIMAL_DIG || real_parse(real) == value)
             return real;
     }
 }

@@ -8,8 +8,11 @@ struct real_text {
     char text[32];
 };
 
-/* As printf's %.*e or %.*g, by `conversion`. A NaN is "nan", whatever its sign. */
+/* As printf's %.*e, %.*f or %.*g, by `conversion`. A NaN is "nan", whatever its sign. */
 struct real_text real_format(double value, char conversion, int precision);
+
+/* Reads back what real_format gives. */
+double real_parse(struct real_text real);
 
 /* In few digits that read back as the same value. */
 struct real_text float_shortest(float value);

@@ -18,6 +18,7 @@ struct model_options {
     bool will_serve; /* it is checked for TF Serving, which makes some notes errors */
     bool is_watched; /* a collection follows its files, and so needs its `parts` */
     bool by_name;    /* a tensor's path in every view is the one that it has in by-name/ */
+    bool nests;      /* dots in those paths make directories in the tree */
 };
 
 /* A file that another names, in the state that it had just before it was opened, or found absent.

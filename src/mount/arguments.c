@@ -17,6 +17,7 @@ static const char help[] =
           "  -o tags=serve+gpu    the meta graph for signatures/ and graph\n"
           "  -o all               every model below MODEL, following new saves\n"
           "  -o names             tensors go by their names, not their keys\n"
+          "  -o nest              dots in names make directories, as slashes do\n"
           "  -o noverify          serve data that fails its checksum\n"
           "  -o nonempty          mount over a directory that has files in it\n"
           "  -o direct_io         bypass the page cache: faster for one pass, but no shared mmap\n"

@@ -37,10 +37,17 @@ bool shape_elements(struct shape shape, uint64_t *elements)
     return true;
 }
 
+int shape_compare(struct shape a, struct shape b)
+{
+    int order = ORDER(a.rank, b.rank);
+    for (int axis = 0; !order && axis < a.rank; axis++)
+        order = ORDER(a.dims[axis], b.dims[axis]);
+    return order;
+}
+
 bool shape_equal(struct shape a, struct shape b)
 {
-    return a.rank == b.rank &&
-           (a.rank <= 0 || memcmp(a.dims, b.dims, (size_t)a.rank * sizeof *a.dims) == 0);
+    return shape_compare(a, b) == 0;
 }
 
 void shape_print(struct buffer *out, struct shape shape)

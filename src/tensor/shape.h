@@ -20,6 +20,9 @@ bool shape_keep(struct shape *shape, const int64_t *dims, size_t rank, const cha
 /* False if the shape is not fully known, or has more elements than a tensor may. */
 bool shape_elements(struct shape shape, uint64_t *elements);
 
+/* By rank, and then by dimensions. */
+int shape_compare(struct shape a, struct shape b);
+
 bool shape_equal(struct shape a, struct shape b);
 
 /* "[784,512]", "[]" or "unknown". */

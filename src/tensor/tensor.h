@@ -25,6 +25,12 @@ static inline const struct tensor *tensor_find(const struct tensor_set *set, str
     return span_search(key, set->tensors, set->count, sizeof *set->tensors);
 }
 
+/* By dtype, and then by shape. */
+static inline int tensor_type_compare(const struct tensor *a, const struct tensor *b)
+{
+    return a->dtype != b->dtype ? ORDER(a->dtype, b->dtype) : shape_compare(a->shape, b->shape);
+}
+
 /* Reads no data, except the lengths of strings and variants. */
 bool tensor_size(const struct tensor *tensor, uint64_t *size, struct error *error);
 

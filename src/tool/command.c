@@ -51,6 +51,14 @@ struct tree *open_tree_of(const struct invocation *invocation)
     return tree;
 }
 
+bool take_portraits_with_progress(struct portraits *portraits, const struct model *model,
+                                  bool of_all, struct arena *arena, struct error *error)
+{
+    AUTO(progress_stop) struct progress progress = {0};
+    progress_start(&progress, "reading", 0);
+    return take_portraits(portraits, model, of_all, &progress.work, arena, error);
+}
+
 bool write_all(int fd, const char *path, const char *bytes, size_t size, struct error *error)
 {
     for (size_t done = 0; done < size;) {

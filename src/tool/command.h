@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tree/tree.h"
+#include "view/people/portraits.h"
 
 #include <stddef.h>
 
@@ -46,8 +47,8 @@ struct command {
     const struct command_option *options; /* besides -o and -h; ends in one without a name */
 };
 
-extern const struct command info_command, ls_command, cat_command, cp_command, check_command,
-    diff_command, match_command, history_command, edit_command;
+extern const struct command info_command, show_command, ls_command, cat_command, cp_command,
+    check_command, diff_command, match_command, history_command, edit_command;
 
 /* To standard error. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -62,6 +63,10 @@ enum outcome report_unreadable(const char *path, const struct error *error);
 /* The tree of the first operand; or NULL. Either way it says on standard error what there is to
  * say. */
 struct tree *open_tree_of(const struct invocation *invocation);
+
+/* take_portraits, with a progress bar. */
+bool take_portraits_with_progress(struct portraits *portraits, const struct model *model,
+                                  bool of_all, struct arena *arena, struct error *error);
 
 /* Writes a file of the tree to standard output. */
 enum outcome print_file(struct tree *tree, const char *path);

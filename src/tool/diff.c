@@ -2,15 +2,23 @@
 #include "analysis/diff/aspects.h"
 #include "model/json.h"
 #include "tool/command.h"
+#include "tool/diff_outline.h"
 #include "tool/diff_report.h"
+#include "tool/diff_shapes.h"
 #include "tool/diff_signatures.h"
 #include "tool/operand.h"
 #include "tool/progress.h"
+#include "tool/terminal.h"
+
+#include <unistd.h>
 
 struct diff_settings {
     struct diff_options options;
     struct signature_options signatures;
     bool json;
+    bool outline;
+    bool lines;
+    bool shapes;
 };
 
 static bool compare_tensors(struct diff *diff, struct error *error)
@@ -77,9 +85,79 @@ static enum outcome compare_callers(const struct invocation *invocation)
     return changes.breaking ? OUTCOME_PROBLEMS : OUTCOME_FINE;
 }
 
+static bool print_for_people(struct buffer *out, const struct diff *diff,
+                             const struct signature_changes *changes, bool with_graph,
+                             struct error *error)
+{
+    AUTO(buffer_free) struct buffer lines = {0};
+    struct screen screen = output_screen();
+    if (!print_diff_outline(out, diff, screen, error))
+        return false;
+    print_signature_changes(&lines, changes);
+    if (!with_graph)
+        print_graph_remark(&lines, diff->a, diff->b);
+    print_wrapped(out, buffer_span(&lines), 4, screen);
+    lines.size = 0;
+    print_diff_total(&lines, diff, changes);
+    print_wrapped(out, buffer_span(&lines), 0, screen);
+    return buffer_ok(&lines, error);
+}
+
+static bool print_report(struct buffer *out, const struct diff_settings *settings,
+                         const struct diff *diff, const struct signature_changes *changes,
+                         bool is_equal, struct error *error)
+{
+    bool with_graph = settings->signatures.graph;
+    if (settings->json)
+        return print_diff_as_json(out, diff, changes, with_graph, is_equal, error);
+    if (settings->outline || (!settings->lines && isatty(STDOUT_FILENO)))
+        return print_for_people(out, diff, changes, with_graph, error);
+    print_diff(out, diff, changes);
+    if (!with_graph)
+        print_graph_remark(out, diff->a, diff->b);
+    return true;
+}
+
+static bool options_agree(const struct diff_settings *settings)
+{
+    const struct diff_options *options = &settings->options;
+    if (settings->json + settings->outline + settings->lines > 1) {
+        say("choose one of --outline, --lines and --json");
+        return false;
+    }
+    bool needs_values = options->tolerance.absolute > 0 || options->tolerance.relative > 0 ||
+                        options->quick || options->matching == MATCH_CONTENT;
+    bool needs_graphs = settings->signatures.graph || settings->signatures.compatible;
+    if (settings->shapes && (needs_values || needs_graphs || settings->lines)) {
+        say("--shapes compares only names and shapes; give it alone, or with --json or --match "
+            "name");
+        return false;
+    }
+    return true;
+}
+
+static void say_advice(const struct diff *diff)
+{
+    size_t added = 0;
+    size_t removed = 0;
+    for (size_t i = 0; i < diff->pairing.count; i++) {
+        added += diff->pairing.pairs[i].change == CHANGE_ADDED;
+        removed += diff->pairing.pairs[i].change == CHANGE_REMOVED;
+    }
+    if (diff->needs_names)
+        say("the two keep their variables under different paths; compare them with --match name");
+    else if (isatty(STDERR_FILENO) && added && removed &&
+             2 * (added + removed) > diff->pairing.count)
+        say("most names differ; smtool diff --shapes tells how");
+}
+
 static enum outcome run(const struct invocation *invocation)
 {
     const struct diff_settings *settings = invocation->settings;
+    if (!options_agree(settings))
+        return OUTCOME_TROUBLE;
+    if (settings->shapes)
+        return compare_shapes(invocation, settings->options.matching == MATCH_NAME, settings->json);
     if (settings->signatures.compatible)
         return compare_callers(invocation);
     struct error error;
@@ -96,17 +174,10 @@ static enum outcome run(const struct invocation *invocation)
                            : diff.changed || changes.items.size ? OUTCOME_PROBLEMS
                                                                 : OUTCOME_FINE;
     say_remarks(invocation, &diff);
-    if (settings->json)
-        print_diff_as_json(&out, &diff, &changes, settings->signatures.graph,
-                           outcome == OUTCOME_FINE, &error);
-    else
-        print_diff(&out, &diff, &changes);
-    if (!settings->json && !settings->signatures.graph)
-        print_graph_remark(&out, a, b);
-    if (!print_buffer(&out, &error))
+    if (!print_report(&out, settings, &diff, &changes, outcome == OUTCOME_FINE, &error) ||
+        !print_buffer(&out, &error))
         return give_up(&error);
-    if (diff.needs_names)
-        say("the two keep their variables under different paths; compare them with --match name");
+    say_advice(&diff);
     return outcome;
 }
 
@@ -133,15 +204,19 @@ static const struct command_option options[] = {
     {"graph", false, take_flag, offsetof(struct diff_settings, signatures.graph)},
     {"compatible", false, take_flag, offsetof(struct diff_settings, signatures.compatible)},
     {"json", false, take_flag, offsetof(struct diff_settings, json)},
+    {"outline", false, take_flag, offsetof(struct diff_settings, outline)},
+    {"lines", false, take_flag, offsetof(struct diff_settings, lines)},
+    {"shapes", false, take_flag, offsetof(struct diff_settings, shapes)},
     {0},
 };
 
 const struct command diff_command = {
     .name = "diff",
     .usage = "[--atol X] [--rtol X] [--match path|name|content] [--weights] [--quick] [--graph] "
-             "[--compatible] [--json] A B",
+             "[--compatible | --shapes] [--outline | --lines | --json] A B",
     .purpose = "Compare tensors and signatures. Elements are equal if |a-b| <= atol + rtol*|b|. "
-               "With --compatible, fail only if B would break a caller of A.",
+               "With --compatible, fail only if B would break a caller of A. With --shapes, say "
+               "why A would not load into B.",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,

@@ -5,8 +5,9 @@
 #include "output/output.h"
 #include "tool/command.h"
 #include "tool/progress.h"
+#include "tool/terminal.h"
 #include "view/history_plot.h"
-#include "view/history_report.h"
+#include "view/people/history_report.h"
 #include "view/tsv.h"
 
 #include <fcntl.h>
@@ -169,8 +170,8 @@ static enum outcome run_history(const struct invocation *invocation)
         return give_up(&error);
     if (settings->json)
         print_history_as_json(&printer.out, &history, &error);
-    else if (!settings->tsv)
-        print_history(&printer.out, &history);
+    else if (!settings->tsv && !print_history(&printer.out, &history, output_screen(), &error))
+        return give_up(&error);
     if (!print_buffer(&printer.out, &error) ||
         (settings->plot && !write_plot(settings->plot, &history, &error)))
         return give_up(&error);

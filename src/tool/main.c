@@ -11,8 +11,8 @@
 #define FIRST_LONG_OPTION 256 /* what getopt returns for one, plus its place in the list */
 
 static const struct command *const commands[] = {
-    &info_command, &ls_command,    &cat_command,     &cp_command,   &check_command,
-    &diff_command, &match_command, &history_command, &edit_command,
+    &info_command,  &show_command, &ls_command,    &cat_command,     &cp_command,
+    &check_command, &diff_command, &match_command, &history_command, &edit_command,
 };
 
 static void print_help(FILE *out, const struct command *only)
@@ -25,6 +25,7 @@ static void print_help(FILE *out, const struct command *only)
           "  -o tags=serve+gpu   the default meta graph\n"
           "  -o noverify         read data that fails its checksum\n"
           "  -o names            tensors go by their names, not their keys\n"
+          "  -o nest             dots in names make directories, as slashes do\n"
           "  -o all              every model below MODEL (ls, cat and cp)\n"
           "\n"
           "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run. See "
@@ -37,7 +38,8 @@ static bool parse_mount_options(char *list, const struct command *command,
 {
     for (const char *option; (option = strsep(&list, ","));) {
         if (*option && !tree_option_apply(options, option)) {
-            say("-o %s does not apply to smtool; it takes tags=, noverify, names and all", option);
+            say("-o %s does not apply to smtool; it takes tags=, noverify, names, nest and all",
+                option);
             return false;
         }
     }

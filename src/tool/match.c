@@ -4,6 +4,7 @@
 #include "tool/match_report.h"
 #include "tool/operand.h"
 #include "tool/progress.h"
+#include "tool/terminal.h"
 
 struct match_settings {
     struct match_options options;
@@ -67,8 +68,8 @@ static enum outcome run(const struct invocation *invocation)
     AUTO(buffer_free) struct buffer out = {0};
     if (settings->json)
         print_match_as_json(&out, match, &error);
-    else
-        print_match(&out, match);
+    else if (!print_match(&out, match, output_screen(), &error))
+        return give_up(&error);
     say_remarks(invocation, match);
     if (!print_buffer(&out, &error))
         return give_up(&error);

@@ -1,6 +1,6 @@
 #include "tool/match_lines.h"
 
-#include "model/names/folding.h"
+#include "model/names/natural.h"
 
 #define SCREENFUL 24 /* lines, up to which each weight gets its own */
 
@@ -47,65 +47,55 @@ static int compare_fates(const struct matched_weight *a, const struct matched_we
 
 static int weight_order(const void *a, const void *b)
 {
-    const struct matched_weight *first = *(const struct matched_weight *const *)a;
-    const struct matched_weight *second = *(const struct matched_weight *const *)b;
-    int order = compare_fates(first, second);
-    return order ? order : natural_compare(first->path, second->path);
+    const struct foldable *first = a;
+    const struct foldable *second = b;
+    int order = compare_fates(first->item, second->item);
+    return order ? order : natural_compare(first->name, second->name);
 }
 
 static int line_order(const void *a, const void *b)
 {
-    const struct matched_weight *first = *((const struct match_line *)a)->weights;
-    const struct matched_weight *second = *((const struct match_line *)b)->weights;
+    const struct matched_weight *first = weight_of_line(a, 0);
+    const struct matched_weight *second = weight_of_line(b, 0);
     int order = ORDER(group_of(first), group_of(second));
     return order ? order : natural_compare(first->path, second->path);
 }
 
-static void add_lines(struct buffer *lines, const struct matched_weight *const *alike, size_t count,
-                      bool folds)
+static bool add_lines(struct buffer *lines, struct foldable *alike, size_t count,
+                      struct arena *arena, struct error *error)
 {
-    AUTO(buffer_free) struct buffer names = {0};
-    for (size_t i = 0; i < count; i++)
-        BUFFER_PUSH(&names, alike[i]->path);
-    lines->failed |= names.failed;
-    for (size_t first = 0; first < count && !names.failed;) {
-        struct match_line line = {
-            .weights = alike + first,
-            .count = folds
-                         ? count_foldable(BUFFER_ITEMS(&names, struct span) + first, count - first)
-                         : 1};
-        BUFFER_PUSH(lines, line);
-        first += line.count;
-    }
+    struct folded_names folded;
+    if (!fold_names(alike, count, NULL, &folded, arena, error))
+        return false;
+    buffer_add(lines, folded.items, folded.count * sizeof *folded.items);
+    return true;
 }
 
-struct match_lines match_lines_of(const struct match *match)
+bool find_match_lines(struct folded_names *lines, const struct match *match, struct arena *arena,
+                      struct error *error)
 {
-    struct match_lines lines = {0};
+    AUTO(buffer_free) struct buffer list = {0};
+    size_t count = match->count;
+    struct foldable *sorted = ARENA_NEW(arena, struct foldable, count, error);
+    if (!sorted)
+        return false;
     size_t failures = 0;
-    for (const struct matched_weight *weight = match->weights;
-         weight < match->weights + match->count; weight++) {
-        buffer_add(&lines.weights, &weight, sizeof(struct matched_weight *));
-        failures += !verdict_passes(weight->finding.verdict);
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = (struct foldable){.name = match->weights[i].path, .item = &match->weights[i]};
+        failures += !verdict_passes(match->weights[i].finding.verdict);
     }
-    const struct matched_weight **sorted =
-        BUFFER_ITEMS(&lines.weights, const struct matched_weight *);
-    size_t count = BUFFER_COUNT(&lines.weights, struct matched_weight *);
-    lines.items.failed = lines.weights.failed;
-    sort_items(sorted, count, sizeof(struct matched_weight *), weight_order);
+    sort_items(sorted, count, sizeof *sorted, weight_order);
     for (size_t first = 0, past = 0; first < count; first = past) {
-        while (past < count && compare_fates(sorted[first], sorted[past]) == 0)
+        const struct matched_weight *weight = sorted[first].item;
+        size_t crowd = verdict_passes(weight->finding.verdict) ? count : failures;
+        past = first + 1;
+        while (crowd > SCREENFUL && past < count && compare_fates(weight, sorted[past].item) == 0)
             past++;
-        size_t crowd = verdict_passes(sorted[first]->finding.verdict) ? count : failures;
-        add_lines(&lines.items, sorted + first, past - first, crowd > SCREENFUL);
+        if (!add_lines(&list, sorted + first, past - first, arena, error))
+            return false;
     }
-    sort_items(lines.items.data, BUFFER_COUNT(&lines.items, struct match_line),
-               sizeof(struct match_line), line_order);
-    return lines;
-}
-
-void match_lines_free(struct match_lines *lines)
-{
-    buffer_free(&lines->weights);
-    buffer_free(&lines->items);
+    lines->count = BUFFER_COUNT(&list, struct folded_name);
+    sort_items(list.data, lines->count, sizeof *lines->items, line_order);
+    lines->items = arena_adopt(arena, &list, error);
+    return lines->items;
 }

@@ -3,17 +3,13 @@
 #pragma once
 
 #include "analysis/match/match.h"
+#include "model/names/folding.h"
 
-struct match_line {
-    const struct matched_weight *const *weights;
-    size_t count;
-};
+/* With problems last. */
+bool find_match_lines(struct folded_names *lines, const struct match *match, struct arena *arena,
+                      struct error *error);
 
-struct match_lines {
-    struct buffer weights;
-    struct buffer items; /* of struct match_line, with problems last */
-};
-
-/* A lack of memory is left in `items`. */
-struct match_lines match_lines_of(const struct match *match);
-void match_lines_free(struct match_lines *lines);
+static inline const struct matched_weight *weight_of_line(const struct folded_name *line, size_t n)
+{
+    return line->members[n].item;
+}

@@ -3,50 +3,21 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/real.h"
-#include "model/names/folding.h"
+#include "model/names/natural.h"
 #include "tool/match_lines.h"
+#include "view/people/text_table.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <uniwidth.h>
 
-#define WIDEST_A 56 /* a longer name pushes its own line out, and no other */
+#define WIDEST_A 56 /* in a sentence */
 #define WIDEST_B 40 /* converters join names into very long ones, which are cut */
 #define MOST_BESIDES 12
 #define MOST_WORST 3
 #define NOTABLE_ERROR 1e-5 /* more than float32 arithmetic makes */
 
-static size_t width_of(struct span text)
-{
-    return (size_t)u8_width((const uint8_t *)text.data, text.size, "UTF-8");
-}
-
-static void print_padded(struct buffer *out, struct span text, size_t width)
-{
-    buffer_add_span(out, text);
-    buffer_add_repeated(out, ' ', width - MIN(width_of(text), width) + 2);
-}
-
-/* Names differ at their ends more often than in the middle. */
-static void print_shortened(struct buffer *out, struct span path, size_t limit)
-{
-    if (path.size <= limit) {
-        buffer_add_span(out, path);
-        return;
-    }
-    size_t kept = limit - strlen("...");
-    buffer_add_span(out, span_head(path, cut_between_characters(path, kept / 2)));
-    buffer_add_text(out, "...");
-    buffer_add_span(out, span_from(path, cut_between_characters(path, path.size - kept / 2)));
-}
-
 /* What a line shows of each of its weights. */
 typedef struct span weight_text(const struct matched_weight *weight);
-
-static struct span path_of(const struct matched_weight *weight)
-{
-    return weight->path;
-}
 
 static struct span counterpart_of(const struct matched_weight *weight)
 {
@@ -63,44 +34,40 @@ static struct span reason_of(const struct matched_weight *weight)
     return span_of(weight->finding.reason);
 }
 
-/* Appends the texts as one if they can be, and else the first, followed by ", ...". */
-static void print_texts(struct buffer *out, struct match_line line, weight_text *text_of)
+/* Appends the texts as one if they fold so in the order of the weights, and else the first. */
+static void print_texts(struct buffer *out, const struct folded_name *line, weight_text *text_of)
 {
-    AUTO(buffer_free) struct buffer list = {0};
-    bool are_equal = true;
-    for (size_t i = 0; i < line.count; i++) {
-        struct span text = text_of(line.weights[i]);
-        BUFFER_PUSH(&list, text);
-        are_equal &= span_equal(text, text_of(line.weights[0]));
-    }
-    const struct span *texts = BUFFER_ITEMS(&list, struct span);
-    out->failed |= list.failed;
-    if (!list.failed && !are_equal && count_foldable(texts, line.count) == line.count) {
-        print_folded(out, texts, line.count);
+    AUTO(arena_free) struct arena scratch = {0};
+    struct error error;
+    struct foldable *texts = ARENA_NEW(&scratch, struct foldable, line->count, &error);
+    if (!texts) {
+        out->failed = true;
         return;
     }
-    buffer_add_span(out, text_of(line.weights[0]));
-    buffer_add_text(out, are_equal ? "" : ", ...");
+    struct span first = text_of(weight_of_line(line, 0));
+    bool are_equal = true;
+    bool ascend = true;
+    for (size_t i = 0; i < line->count; i++) {
+        texts[i].name = text_of(weight_of_line(line, i));
+        are_equal &= span_equal(texts[i].name, first);
+        ascend &= !i || natural_compare(texts[i - 1].name, texts[i].name) < 0;
+    }
+    struct folded_names folded = {0};
+    if (ascend && !are_equal)
+        out->failed |= !fold_names(texts, line->count, NULL, &folded, &scratch, &error);
+    buffer_add_span(out, folded.count == 1 ? folded.items->text : first);
+    buffer_add_text(out, are_equal || folded.count == 1 ? "" : ", …");
 }
 
-static struct span paths_text(struct buffer *text, struct match_line line)
-{
-    text->size = 0;
-    print_texts(text, line, path_of);
-    return buffer_span(text);
-}
-
-static struct span counterparts_text(struct buffer *text, struct match_line line)
+static void print_counterparts(struct buffer *out, const struct folded_name *line)
 {
     AUTO(buffer_free) struct buffer whole = {0};
-    size_t count = line.weights[0]->counterpart_count;
-    text->size = 0;
+    size_t count = weight_of_line(line, 0)->counterpart_count;
     print_texts(&whole, line, counterpart_of);
-    print_shortened(text, buffer_span(&whole), WIDEST_B);
+    print_shortened(out, buffer_span(&whole), WIDEST_B);
     if (count > 1)
-        buffer_printf(text, " +%zu", count - 1);
-    text->failed |= whole.failed;
-    return buffer_span(text);
+        buffer_printf(out, " +%zu", count - 1);
+    out->failed |= whole.failed;
 }
 
 static void separate(struct buffer *text, const char *separator)
@@ -108,9 +75,9 @@ static void separate(struct buffer *text, const char *separator)
     buffer_add_text(text, text->size ? separator : "");
 }
 
-static void print_layout(struct buffer *text, struct match_line line)
+static void print_layout(struct buffer *text, const struct folded_name *line)
 {
-    const struct matched_weight *weight = line.weights[0];
+    const struct matched_weight *weight = weight_of_line(line, 0);
     const struct finding *finding = &weight->finding;
     for (unsigned bit = 0; bit < HOW_COUNT; bit++) {
         unsigned how = finding->how & (1U << bit);
@@ -169,16 +136,16 @@ static double error_of(const struct matched_weight *weight)
     return weight->finding.loss.is_measured ? weight->finding.loss.relative : 0;
 }
 
-static const struct matched_weight *worst_of(struct match_line line)
+static const struct matched_weight *worst_of(const struct folded_name *line)
 {
-    const struct matched_weight *worst = line.weights[0];
-    for (size_t i = 1; i < line.count; i++)
-        if (error_of(line.weights[i]) > error_of(worst))
-            worst = line.weights[i];
+    const struct matched_weight *worst = weight_of_line(line, 0);
+    for (size_t i = 1; i < line->count; i++)
+        if (error_of(weight_of_line(line, i)) > error_of(worst))
+            worst = weight_of_line(line, i);
     return worst;
 }
 
-static struct span remarks_text(struct buffer *text, struct match_line line)
+static struct span remarks_text(struct buffer *text, const struct folded_name *line)
 {
     const struct matched_weight *weight = worst_of(line);
     const struct finding *finding = &weight->finding;
@@ -187,17 +154,17 @@ static struct span remarks_text(struct buffer *text, struct match_line line)
     if (finding->verdict != VERDICT_SUSPECT || finding->how != HOW_RESHAPED || finding->fold)
         print_layout(text, line);
     print_precision(text, finding);
-    if (finding->deviation.differing && line.count == 1)
+    if (finding->deviation.differing && line->count == 1)
         print_difference(text, weight);
     if (error_of(weight) > 0 && isfinite(error_of(weight))) {
         separate(text, "; ");
-        buffer_printf(text, "error %s%s", line.count > 1 ? "up to " : "",
+        buffer_printf(text, "error %s%s", line->count > 1 ? "up to " : "",
                       real_format(error_of(weight), 'g', 2).text);
     }
     if (finding->reason) {
         separate(text, "; ");
         print_texts(text, line, reason_of);
-    } else if (finding->verdict == VERDICT_MISSING && line.count == 1) {
+    } else if (finding->verdict == VERDICT_MISSING && line->count == 1) {
         buffer_add_text(text, "shape ");
         shape_print(text, weight->shape);
     }
@@ -208,33 +175,37 @@ static struct span remarks_text(struct buffer *text, struct match_line line)
     return buffer_span(text);
 }
 
-static void print_weights(struct buffer *out, const struct match *match)
+static enum tint tint_of(const struct finding *finding)
 {
-    AUTO(buffer_free) struct buffer text = {0};
-    AUTO(match_lines_free) struct match_lines lines = match_lines_of(match);
-    const struct match_line *items = BUFFER_ITEMS(&lines.items, struct match_line);
-    size_t count = BUFFER_COUNT(&lines.items, struct match_line);
-    size_t a_width = 0;
-    size_t b_width = 0;
-    size_t verdict_width =
-        strlen(verdict_name(match->tally[VERDICT_MISPLACED] ? VERDICT_MISPLACED : VERDICT_ROUNDED));
-    for (size_t i = 0; i < count; i++) {
-        size_t width = width_of(paths_text(&text, items[i]));
-        a_width = MAX(a_width, MIN(width, WIDEST_A));
-        width = width_of(counterparts_text(&text, items[i]));
-        b_width = MAX(b_width, width);
+    if (!verdict_passes(finding->verdict))
+        return TINT_RED;
+    return finding->placement == PLACEMENT_CONFIRMED ? TINT_GREEN : TINT_YELLOW;
+}
+
+static bool print_weights(struct buffer *out, const struct match *match, struct screen screen,
+                          struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    AUTO(buffer_free) struct buffer remarks = {0};
+    AUTO(text_table_free)
+    struct text_table table = {.kinds = {COLUMN_TEXT, COLUMN_TEXT, COLUMN_TEXT, COLUMN_PROSE}};
+    struct folded_names lines;
+    if (!find_match_lines(&lines, match, &scratch, error))
+        return false;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct folded_name *line = &lines.items[i];
+        const struct finding *finding = &weight_of_line(line, 0)->finding;
+        buffer_add_span(&table.text, line->text);
+        end_cell(&table, TINT_NONE);
+        print_counterparts(&table.text, line);
+        end_cell(&table, TINT_NONE);
+        add_cell(&table, verdict_name(finding->verdict), tint_of(finding));
+        buffer_add_span(&table.text, remarks_text(&remarks, line));
+        end_cell(&table, TINT_NONE);
+        end_row(&table);
     }
-    for (size_t i = 0; i < count; i++) {
-        struct span verdict = span_of(verdict_name(items[i].weights[0]->finding.verdict));
-        print_padded(out, paths_text(&text, items[i]), a_width);
-        print_padded(out, counterparts_text(&text, items[i]), b_width);
-        struct span remarks = remarks_text(&text, items[i]);
-        if (remarks.size)
-            print_padded(out, verdict, verdict_width);
-        buffer_add_span(out, remarks.size ? remarks : verdict);
-        buffer_add_char(out, '\n');
-    }
-    out->failed |= text.failed || lines.items.failed;
+    print_table(out, &table, screen);
+    return buffer_ok(&remarks, error);
 }
 
 static bool is_unexplained(const struct match *match, struct span path)
@@ -346,10 +317,15 @@ static void print_conclusion(struct buffer *out, const struct match *match)
     buffer_add_char(out, '\n');
 }
 
-void print_match(struct buffer *out, const struct match *match)
+bool print_match(struct buffer *out, const struct match *match, struct screen screen,
+                 struct error *error)
 {
-    print_weights(out, match);
-    print_besides(out, match);
-    print_worst(out, match);
-    print_conclusion(out, match);
+    AUTO(buffer_free) struct buffer sentences = {0};
+    if (!print_weights(out, match, screen, error))
+        return false;
+    print_besides(&sentences, match);
+    print_worst(&sentences, match);
+    print_conclusion(&sentences, match);
+    print_wrapped(out, buffer_span(&sentences), 4, screen);
+    return buffer_ok(&sentences, error);
 }

@@ -4,7 +4,9 @@ tool_sources = files(
   'command.c',
   'cp.c',
   'diff.c',
+  'diff_outline.c',
   'diff_report.c',
+  'diff_shapes.c',
   'diff_signatures.c',
   'edit.c',
   'history.c',
@@ -17,5 +19,8 @@ tool_sources = files(
   'match_text.c',
   'operand.c',
   'progress.c',
+  'show.c',
+  'show_names.c',
   'signals.c',
+  'terminal.c',
 )

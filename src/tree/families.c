@@ -2,7 +2,7 @@
 
 #include "model/graph/nodes.h"
 #include "model/layers.h"
-#include "model/names/labels.h"
+#include "model/names/placed.h"
 
 /* A collection reopens a model whose files seem unchanged, and they could differ all the same. */
 static bool in_range(uint32_t item, size_t count, struct error *error)
@@ -43,12 +43,12 @@ static bool select_from(const struct tensor_set *set, struct subject *subject, u
 
 static const struct name_index *path_index(const struct subject *subject, struct error *error)
 {
-    return shown_index(subject->model, error);
+    return placed_index(subject->model, error);
 }
 
 static const struct name_index *own_name_index(const struct subject *subject, struct error *error)
 {
-    return by_name_index(subject->model, error);
+    return placed_by_name_index(subject->model, error);
 }
 
 static bool select_tensor(struct subject *subject, uint32_t item, struct error *error)

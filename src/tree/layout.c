@@ -46,6 +46,8 @@
 static const struct rule root = FOLDER("",
     FILE_("summary.txt", summary_text_view),
     FILE_("summary.json", summary_json_view),
+    FILE_("outline.txt", outline_view),
+    FILE_("index.html", page_view),
     FILE_("problems.txt", problems_view),
     FILE_("variables.tsv", variables_table_view),
     FILE_("shapes.tsv", shapes_table_view),

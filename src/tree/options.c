@@ -8,6 +8,8 @@ bool tree_option_apply(struct tree_options *options, const char *option)
         options->model.verification = VERIFY_NEVER;
     else if (strcmp(option, "names") == 0)
         options->model.by_name = true;
+    else if (strcmp(option, "nest") == 0)
+        options->model.nests = true;
     else if (strcmp(option, "all") == 0)
         options->all = true;
     else

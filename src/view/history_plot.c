@@ -1,7 +1,7 @@
 #include "view/history_plot.h"
 
 #include "base/real.h"
-#include "view/history_report.h"
+#include "view/people/history_report.h"
 #include "view/svg.h"
 
 #include <math.h>

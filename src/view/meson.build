@@ -4,7 +4,6 @@ core_sources += files(
   'export.c',
   'graph_files.c',
   'history_plot.c',
-  'history_report.c',
   'layer_files.c',
   'metadata.c',
   'node_files.c',
@@ -17,8 +16,6 @@ core_sources += files(
   'stats.c',
   'summary.c',
   'summary_json.c',
-  'summary_layers.c',
-  'summary_text.c',
   'svg.c',
   'tensor_files.c',
   'text.c',
@@ -27,3 +24,5 @@ core_sources += files(
   'variables_table.c',
   'view.c',
 )
+
+subdir('people')

@@ -1,6 +1,6 @@
 /* plots/PATH.svg: a title, a histogram and a heat map, in plain shapes that any viewer draws. */
 #include "base/real.h"
-#include "model/names/labels.h"
+#include "model/names/placed.h"
 #include "tensor/widen.h"
 #include "view/plot_data.h"
 #include "view/svg.h"
@@ -277,7 +277,7 @@ static bool plot_render(const struct subject *subject, struct buffer *out, struc
 {
     AUTO(arena_free) struct arena scratch = {0};
     const struct tensor *tensor = subject->tensor;
-    const struct tensor_paths *paths = shown_paths(subject->model, error);
+    const struct tensor_paths *paths = placed_paths(subject->model, error);
     struct plot_data data;
     if (!paths || !plot_data_gather(&data, tensor, &scratch, error))
         return false;

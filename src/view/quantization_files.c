@@ -1,7 +1,7 @@
 /* quantization.tsv, dequantized/, and the scale and zero point of a signature's tensors. */
 #include "base/real.h"
 #include "formats/numpy/write_npy.h"
-#include "model/names/labels.h"
+#include "model/names/placed.h"
 #include "tensor/quantization.h"
 #include "view/tsv.h"
 #include "view/views.h"
@@ -145,7 +145,7 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
 
 static void *measure_table(const void *model, struct arena *arena, struct error *error)
 {
-    AUTO(table_free) struct table_writer table = {shown_paths(model, error)};
+    AUTO(table_free) struct table_writer table = {placed_paths(model, error)};
     return table.paths ? rows_measure(table.paths->count + 1, put_row, &table, arena, error) : NULL;
 }
 
@@ -157,7 +157,8 @@ static bool table_size(const struct subject *subject, uint64_t *size, struct err
 static bool table_read(const struct subject *subject, struct window window, struct error *error)
 {
     const struct rows *rows = memo_get(subject->model->memo, measure_table, subject->model, error);
-    AUTO(table_free) struct table_writer table = {rows ? shown_paths(subject->model, error) : NULL};
+    AUTO(table_free)
+    struct table_writer table = {rows ? placed_paths(subject->model, error) : NULL};
     return table.paths && rows_read(rows, put_row, &table, window, error);
 }
 

@@ -1,6 +1,6 @@
 /* A tensor's stats, and stats.tsv. Numbers have one width, so sizes are known before any is. */
 #include "base/real.h"
-#include "model/names/labels.h"
+#include "model/names/placed.h"
 #include "tensor/statistics.h"
 #include "view/tsv.h"
 #include "view/views.h"
@@ -67,7 +67,7 @@ struct table_writer {
 
 static bool table_start(struct table_writer *table, const struct model *model, struct error *error)
 {
-    return (table->paths = shown_paths(model, error)) &&
+    return (table->paths = placed_paths(model, error)) &&
            (table->labels = model_labels_for_display(model, error));
 }
 

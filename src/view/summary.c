@@ -1,10 +1,14 @@
 #include "view/summary.h"
 
+#include "model/ties.h"
+
 /* No real model comes near, but a few filled constants can claim anything. */
-static void count_in(struct tally *tally, const struct tensor *tensor)
+static void count_in(struct tally *tally, const struct tensor *tensor, bool is_tied)
 {
     tally->tensors++;
     tally->elements = MIN(tally->elements + tensor->elements, (uint64_t)INT64_MAX);
+    if (is_tied)
+        tally->tied_elements = MIN(tally->tied_elements + tensor->elements, tally->elements);
 }
 
 /* Types that this release does not know share one line, however many a file makes up. */
@@ -33,7 +37,8 @@ static void *summarise(const void *model, struct arena *arena, struct error *err
     struct summary *summary = ARENA_NEW(arena, struct summary, 1, error);
     if (!summary || !(summary->problems = model_problems(model, error)))
         return NULL;
-    const struct tensor_label *labels = model_labels_for_display(model, error);
+    const struct tensor *const *ties = model_ties(model, error);
+    const struct tensor_label *labels = ties ? model_labels_for_display(model, error) : NULL;
     const struct tensor_set *set = labels ? model_tensors(model, error) : NULL;
     if (!set)
         return error_is_in_files(error) ? summary : NULL; /* it is among the problems */
@@ -41,6 +46,7 @@ static void *summarise(const void *model, struct arena *arena, struct error *err
     for (size_t i = 0; i < set->count; i++) {
         summary->partitioned_count += set->tensors[i].partitions > 1;
         summary->quantized_count += set->tensors[i].quantization != NULL;
+        summary->tied_count += ties[i] != NULL;
     }
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         AUTO(buffer_free) struct buffer tallies = {0};
@@ -48,8 +54,8 @@ static void *summarise(const void *model, struct arena *arena, struct error *err
             struct tally *tally =
                 labels[i].role == role ? tally_for(&tallies, set->tensors[i].dtype) : NULL;
             if (tally) {
-                count_in(tally, &set->tensors[i]);
-                count_in(&summary->roles[role].total, &set->tensors[i]);
+                count_in(tally, &set->tensors[i], ties[i]);
+                count_in(&summary->roles[role].total, &set->tensors[i], ties[i]);
             }
         }
         summary->roles[role].dtype_count = BUFFER_COUNT(&tallies, struct tally);

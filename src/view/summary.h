@@ -8,6 +8,7 @@ struct tally {
     uint32_t dtype;
     uint64_t tensors;
     uint64_t elements;
+    uint64_t tied_elements; /* among those: of tensors that another one counts for */
 };
 
 struct summary {
@@ -15,6 +16,7 @@ struct summary {
     size_t tensor_count;
     size_t partitioned_count;
     size_t quantized_count;
+    size_t tied_count;
     struct {
         struct tally total;
         const struct tally *by_dtype;

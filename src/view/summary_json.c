@@ -52,13 +52,14 @@ static bool render(const struct subject *subject, struct buffer *out, struct err
     json_t *fingerprint = model->fingerprint_count
                               ? json_facts(model->fingerprint, model->fingerprint_count)
                               : json_null();
-    json_t *whole =
-        json_pack("{ss so sI so so so so so so}", "format", model->format_name, "source",
-                  json_name(span_of(model->source)), "tensors", (json_int_t)summary->tensor_count,
-                  "parameters", parameters, "parameters_by_dtype", by_dtype, "default_meta_graph",
-                  model->default_graph ? json_name(model->default_graph->name) : json_null(),
-                  "meta_graphs", json_meta_graphs(&model->graphs), "fingerprint", fingerprint,
-                  "problems", json_problems(summary->problems));
+    json_t *whole = json_pack(
+        "{ss so sI so so sI so so so so}", "format", model->format_name, "source",
+        json_name(span_of(model->source)), "tensors", (json_int_t)summary->tensor_count,
+        "parameters", parameters, "parameters_by_dtype", by_dtype, "tied_weight_parameters",
+        (json_int_t)summary->roles[ROLE_WEIGHT].total.tied_elements, "default_meta_graph",
+        model->default_graph ? json_name(model->default_graph->name) : json_null(), "meta_graphs",
+        json_meta_graphs(&model->graphs), "fingerprint", fingerprint, "problems",
+        json_problems(summary->problems));
     return json_print(out, whole, error);
 }
 

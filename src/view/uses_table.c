@@ -1,13 +1,29 @@
 /* uses.tsv */
+#include "model/names/placed.h"
 #include "model/use.h"
 #include "view/tsv.h"
 #include "view/views.h"
+
+struct table_writer {
+    const struct uses *uses;
+    const struct tensor_paths *paths;
+    const struct tensor_set *set;
+};
+
+static bool table_start(struct table_writer *table, const struct model *model, struct error *error)
+{
+    table->uses = model_uses(model, error);
+    table->paths = table->uses ? placed_by_name_paths(model, error) : NULL;
+    table->set = table->paths ? model_tensors(model, error) : NULL;
+    return table->set;
+}
 
 static bool put_row(void *context, struct row_cursor *cursor, struct window *window,
                     struct error *error)
 {
     AUTO(buffer_free) struct buffer row = {0};
-    const struct uses *uses = context;
+    const struct table_writer *table = context;
+    const struct uses *uses = table->uses;
     uint64_t number = cursor->row++;
     if (!number) {
         window_put(window, SPAN("name\tlayer\top\tkind\taxes\tevidence\n"));
@@ -15,7 +31,8 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
     }
     const struct tensor_path *listed = &uses->listed[number - 1];
     const struct use *use = use_of(uses, listed->tensor);
-    tsv_span(&row, listed->path);
+    bool is_by_name = listed->tensor->set == table->set;
+    tsv_span(&row, is_by_name ? path_of_tensor(table->paths, listed->tensor) : listed->path);
     tsv_name(&row, use->layer);
     tsv_plain(&row, layer_op_name(use->op));
     tsv_plain(&row, use_kind_name(use->kind));
@@ -28,8 +45,10 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
 
 static void *measure_table(const void *model, struct arena *arena, struct error *error)
 {
-    const struct uses *uses = model_uses(model, error);
-    return uses ? rows_measure(uses->count + 1, put_row, (void *)uses, arena, error) : NULL;
+    struct table_writer table;
+    if (!table_start(&table, model, error))
+        return NULL;
+    return rows_measure(table.uses->count + 1, put_row, &table, arena, error);
 }
 
 static bool table_size(const struct subject *subject, uint64_t *size, struct error *error)
@@ -40,8 +59,9 @@ static bool table_size(const struct subject *subject, uint64_t *size, struct err
 static bool table_read(const struct subject *subject, struct window window, struct error *error)
 {
     const struct rows *rows = memo_get(subject->model->memo, measure_table, subject->model, error);
-    const struct uses *uses = rows ? model_uses(subject->model, error) : NULL;
-    return uses && rows_read(rows, put_row, (void *)uses, window, error);
+    struct table_writer table;
+    return rows && table_start(&table, subject->model, error) &&
+           rows_read(rows, put_row, &table, window, error);
 }
 
 const struct view uses_table_view = {.size = table_size, .read = table_read, .is_costly = true};

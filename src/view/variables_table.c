@@ -1,5 +1,5 @@
 /* variables.tsv and shapes.tsv */
-#include "model/names/labels.h"
+#include "model/names/placed.h"
 #include "view/tsv.h"
 #include "view/views.h"
 
@@ -18,7 +18,7 @@ static void table_free(struct table_writer *table)
 
 static bool table_start(struct table_writer *table, const struct model *model, struct error *error)
 {
-    return (table->paths = shown_paths(model, error)) &&
+    return (table->paths = placed_paths(model, error)) &&
            (table->labels = model_labels_for_display(model, error));
 }
 

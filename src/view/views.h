@@ -3,8 +3,9 @@
 
 #include "view/view.h"
 
-/* summary_text.c, summary_json.c */
-extern const struct view summary_text_view, problems_view, summary_json_view;
+/* people/summary_text.c, people/outline_text.c, people/page.c, summary_json.c */
+extern const struct view summary_text_view, problems_view, outline_view, page_view,
+    summary_json_view;
 
 /* variables_table.c, metadata.c */
 extern const struct view variables_table_view, shapes_table_view, metadata_view;

@@ -6,6 +6,7 @@ core_sources += files(
   'computations.c',
   'diff.c',
   'drift.c',
+  'fit.c',
   'layers.c',
   'pairing.c',
   'scope.c',

@@ -28,8 +28,8 @@ static bool list_weight_names(const struct model *model, struct sorted_names *na
     return items;
 }
 
-bool scopes_of_models(const struct model *a, const struct model *b, struct scopes *scopes,
-                      struct error *error)
+static bool scopes_of_models(const struct model *a, const struct model *b, struct scopes *scopes,
+                             struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct sorted_names a_names;
@@ -102,15 +102,9 @@ static int by_content(const void *a, const void *b)
 {
     const struct candidate *x = a;
     const struct candidate *y = b;
-    struct shape x_shape = x->entry.tensor->shape;
-    struct shape y_shape = y->entry.tensor->shape;
-    int order = x->crc != y->crc ? ORDER(x->crc, y->crc)
-                                 : ORDER(x->entry.tensor->dtype, y->entry.tensor->dtype);
-    if (!order)
-        order = ORDER(x_shape.rank, y_shape.rank);
-    for (int axis = 0; !order && axis < x_shape.rank; axis++)
-        order = ORDER(x_shape.dims[axis], y_shape.dims[axis]);
-    return order;
+    if (x->crc != y->crc)
+        return ORDER(x->crc, y->crc);
+    return tensor_type_compare(x->entry.tensor, y->entry.tensor);
 }
 
 static int by_content_and_key(const void *a, const void *b)
@@ -228,7 +222,7 @@ bool pair_tensors(struct pairing *pairing, const struct model *a_model, const st
     struct buffer *pairs = &request.pairs;
     struct side_list a;
     struct side_list b;
-    *pairing = (struct pairing){.ignored = {SPAN(""), SPAN("")}};
+    *pairing = (struct pairing){.ignored = NO_SCOPES};
     if ((matching == MATCH_NAME && !scopes_of_models(a_model, b_model, &pairing->ignored, error)) ||
         !list_side(&request, a_model, pairing->ignored.a, &a, error) ||
         !list_side(&request, b_model, pairing->ignored.b, &b, error))

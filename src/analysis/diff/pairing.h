@@ -37,7 +37,3 @@ struct pairing {
 bool pair_tensors(struct pairing *pairing, const struct model *a_model, const struct model *b_model,
                   enum matching matching, bool weights_only, struct arena *arena,
                   struct error *error);
-
-/* The scopes that MATCH_NAME ignores. */
-bool scopes_of_models(const struct model *a, const struct model *b, struct scopes *scopes,
-                      struct error *error);

@@ -2,9 +2,9 @@
 
 #include "analysis/edit/rename.h"
 #include "analysis/edit/replacement.h"
-#include "analysis/edit/ties.h"
 #include "base/escape.h"
 #include "base/interrupt.h"
+#include "model/ties.h"
 #include "tensor/cast.h"
 #include "tensor/narrow.h"
 
@@ -78,7 +78,7 @@ static bool set_values(struct model_edit *edit, struct candidates all, const cha
             named = all.items[i];
     for (size_t i = 0; named && i < all.count; i++) {
         struct tensor_edit *entry = all.items[i];
-        if (entry != named && !are_tied(edit, entry, named))
+        if (entry != named && !are_tied(edit->model, entry->original, named->original))
             continue;
         if (entry != named)
             edit_note(edit, "%s is set too, since it is tied to %s", show(entry->path).text,

@@ -7,6 +7,7 @@ struct renaming {
     struct span old;
     struct span new;
     char separator; /* between a scope and what is below it */
+    char new_separator;
 };
 
 static bool lies_below(struct span path, const struct renaming *renaming)
@@ -33,9 +34,9 @@ static bool replace_scope(struct span *text, size_t scope_size, const struct ren
 {
     AUTO(buffer_free) struct buffer renamed = {0};
     buffer_add_span(&renamed, renaming->new);
-    if (!renaming->old.size)
-        buffer_add_char(&renamed, renaming->separator);
-    buffer_add_span(&renamed, span_from(*text, scope_size + !renaming->new.size));
+    if (renaming->new.size && (!renaming->old.size || scope_size < text->size))
+        buffer_add_char(&renamed, renaming->new_separator);
+    buffer_add_span(&renamed, span_from(*text, renaming->old.size ? scope_size + 1 : 0));
     if (!renamed.size || renamed.size > LIMIT_NAME_BYTES)
         return buffer_ok(&renamed, error) &&
                fail(error, ERROR_WRONG_KIND, "--rename would give %s %s; choose another",
@@ -77,20 +78,30 @@ static bool check_distinct(struct tensor_edit **tensors, size_t count, struct er
     return true;
 }
 
+/* "state_dict/=model." exchanges the separator too. */
+static struct renaming renaming_at(char separator, struct span old, struct span new)
+{
+    const char *own = separator == '/' ? "/" : ".";
+    const char *other = separator == '/' ? "." : "/";
+    struct renaming renaming = {
+        .old = old, .new = new, .separator = separator, .new_separator = separator};
+    if (span_strip_suffix(&renaming.old, own) && span_strip_suffix(&renaming.new, other))
+        renaming.new_separator = other[0];
+    else
+        span_strip_suffix(&renaming.new, own);
+    return renaming;
+}
+
 /* Scopes end at slashes. PyTorch's end at dots, so those count where no slash fits. */
 static struct renaming parse(struct span old, struct span new, struct tensor_edit *const *tensors,
                              size_t count)
 {
-    struct renaming renaming = {old, new, '/'};
-    span_strip_suffix(&renaming.old, "/");
-    span_strip_suffix(&renaming.new, "/");
+    struct renaming renaming = renaming_at('/', old, new);
     bool adds_dotted_scope = !old.size && span_ends_with(new, ".");
     for (size_t i = 0; !adds_dotted_scope && i < count; i++)
         if (lies_below(tensors[i]->path, &renaming))
             return renaming;
-    span_strip_suffix(&old, ".");
-    span_strip_suffix(&new, ".");
-    return (struct renaming){old, new, '.'};
+    return renaming_at('.', old, new);
 }
 
 bool rename_tensors(struct tensor_edit **tensors, size_t count, struct span old, struct span new,

@@ -1,37 +1,20 @@
 #include "analysis/edit/ties.h"
 
 #include "base/escape.h"
-
-/* A graph's converter stores equal constants once, which ties nothing. */
-static struct region shared_place(const struct model_edit *edit, const struct tensor_edit *entry)
-{
-    return edit->model->tensors_include_operands ? (struct region){0}
-                                                 : tensor_place(entry->original);
-}
+#include "model/ties.h"
 
 /* Views that skip elements may interleave, and share none. */
 static bool share_elements(const struct model_edit *edit, const struct tensor_edit *a,
                            const struct tensor_edit *b)
 {
-    struct region x = shared_place(edit, a);
-    struct region y = shared_place(edit, b);
+    struct region x = shareable_place(edit->model, a->original);
+    struct region y = shareable_place(edit->model, b->original);
     if (!x.size || !y.size || x.source != y.source)
         return false;
     bool x_is_dense = x.size <= a->original->elements * a->original->element_size;
     bool y_is_dense = y.size <= b->original->elements * b->original->element_size;
     return x.offset == y.offset || (x_is_dense && range_fits(y.offset - x.offset, 1, x.size)) ||
            (y_is_dense && range_fits(x.offset - y.offset, 1, y.size));
-}
-
-bool are_tied(const struct model_edit *edit, const struct tensor_edit *a,
-              const struct tensor_edit *b)
-{
-    struct region x = shared_place(edit, a);
-    struct region y = shared_place(edit, b);
-    return x.size && x.source == y.source && x.offset == y.offset && x.size == y.size &&
-           a->original->storage == b->original->storage &&
-           a->original->dtype == b->original->dtype &&
-           shape_equal(a->original->shape, b->original->shape);
 }
 
 static bool check_others(const struct model_edit *edit, const struct tensor_edit *replaced,

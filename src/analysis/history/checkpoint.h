@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/names/labels.h"
+#include "model/names/natural.h"
 
 /* One weight in one checkpoint. */
 struct weight_state {
@@ -17,12 +18,6 @@ struct weight_state {
     struct weight_state *next; /* the one that is compared with it */
     struct open_checkpoint *checkpoint;
 };
-
-/* PyTorch joins its scopes with dots. */
-static inline bool ends_scope(char byte)
-{
-    return byte == '/' || byte == '.';
-}
 
 struct open_checkpoint {
     size_t number; /* the caller's */

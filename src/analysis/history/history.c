@@ -159,7 +159,7 @@ static bool note_checkpoint(struct batch *batch, struct open_checkpoint *checkpo
                               checkpoint, error);
 }
 
-static int natural_order(const void *a, const void *b)
+static int version_order(const void *a, const void *b)
 {
     return strverscmp(((const struct weight_history *)a)->name.data,
                       ((const struct weight_history *)b)->name.data);
@@ -185,7 +185,7 @@ bool history_read(struct history *history, const struct history_observer *observ
             batch.open[batch.count++] = last;
         }
     }
-    sort_items(history->weights, history->weight_count, sizeof *history->weights, natural_order);
+    sort_items(history->weights, history->weight_count, sizeof *history->weights, version_order);
     return true;
 }
 

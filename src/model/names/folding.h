@@ -1,17 +1,29 @@
-/* Names that differ only in their numbers, written as one: "layers.{0..31}.mlp.weight". */
+/* Many names written as one, in the shell's braces: "layers.{0..31}.mlp.{gate,up}_proj.weight".
+ * Names fold where they differ in one word or number, and all that follows those is alike. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/arena.h"
 
-/* 0 if two names are the same but for their numbers. Such names then sort as neighbours. */
-int pattern_compare(struct span a, struct span b);
+struct foldable {
+    struct span name;
+    const void *item; /* the caller's own */
+};
 
-/* Takes numbers for numbers: "layer2" comes before "layer10". */
-int natural_compare(struct span a, struct span b);
+struct folded_name {
+    struct span text;
+    const struct foldable *members; /* in natural order */
+    size_t count;
+};
 
-/* For names of one pattern in natural order: how many of the first can be written as one, which is
- * so if they have every combination of their numbers. It is at least 1. */
-size_t count_foldable(const struct span *names, size_t count);
+/* In natural order. The members of each name are followed by those of the next. */
+struct folded_names {
+    const struct folded_name *items;
+    size_t count;
+};
 
-/* Appends that many as one. */
-void print_folded(struct buffer *out, const struct span *names, size_t count);
+/* Orders items by what a line shows of them. Only those that it finds equal share a line. */
+typedef int item_order(const void *a, const void *b);
+
+/* Rearranges the foldables, which the result points into. Without an order, all are alike. */
+bool fold_names(struct foldable *foldables, size_t count, item_order *order,
+                struct folded_names *folded, struct arena *arena, struct error *error);

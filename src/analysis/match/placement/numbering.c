@@ -2,7 +2,7 @@
  * places show in them: expert 3 lies before expert 2, or "conv1" is folded with "bn2" while "conv2"
  * is folded with "bn1". */
 #include "analysis/match/placement/placement.h"
-#include "model/names/folding.h"
+#include "model/names/natural.h"
 #include "model/words.h"
 
 #include <ctype.h>

@@ -1,0 +1,78 @@
+#include "model/ties.h"
+
+#include "model/names/labels.h"
+
+/* A graph's converter stores equal constants once, which ties nothing. */
+struct region shareable_place(const struct model *model, const struct tensor *tensor)
+{
+    return model->tensors_include_operands ? (struct region){0} : tensor_place(tensor);
+}
+
+struct sharer {
+    struct region place;
+    const struct tensor *tensor;
+    enum role role;
+};
+
+static int compare_arrays(const struct sharer *a, const struct sharer *b)
+{
+    int orders[] = {ORDER((uintptr_t)a->place.source, (uintptr_t)b->place.source),
+                    ORDER(a->place.offset, b->place.offset), ORDER(a->place.size, b->place.size),
+                    ORDER((uintptr_t)a->tensor->storage, (uintptr_t)b->tensor->storage)};
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return tensor_type_compare(a->tensor, b->tensor);
+}
+
+bool are_tied(const struct model *model, const struct tensor *a, const struct tensor *b)
+{
+    struct sharer first = {.place = shareable_place(model, a), .tensor = a};
+    struct sharer second = {.place = shareable_place(model, b), .tensor = b};
+    return first.place.size && compare_arrays(&first, &second) == 0;
+}
+
+/* Of those that are tied, a weight comes first. */
+static int sharer_order(const void *a, const void *b)
+{
+    const struct sharer *first = a;
+    const struct sharer *second = b;
+    int order = compare_arrays(first, second);
+    if (!order)
+        order = ORDER(first->role, second->role);
+    return order ? order : ORDER(first->tensor, second->tensor);
+}
+
+static void *find_ties(const void *subject, struct arena *arena, struct error *error)
+{
+    const struct model *model = subject;
+    AUTO(arena_free) struct arena scratch = {0};
+    const struct tensor_label *labels = model_labels_for_display(model, error);
+    const struct tensor_set *set = labels ? model_tensors(model, error) : NULL;
+    if (!set)
+        return NULL;
+    const struct tensor **ties = ARENA_NEW(arena, const struct tensor *, set->count, error);
+    struct sharer *sharers = ARENA_NEW(&scratch, struct sharer, set->count, error);
+    if (!ties || !sharers)
+        return NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        struct sharer sharer = {.tensor = &set->tensors[i], .role = labels[i].role};
+        sharer.place = shareable_place(model, sharer.tensor);
+        if (sharer.place.source && sharer.place.size && sharer.role != ROLE_COPY)
+            sharers[count++] = sharer;
+    }
+    sort_items(sharers, count, sizeof *sharers, sharer_order);
+    for (size_t first = 0, i = 1; i < count; i++) {
+        if (compare_arrays(&sharers[first], &sharers[i]) == 0)
+            ties[tensor_number(sharers[i].tensor)] = sharers[first].tensor;
+        else
+            first = i;
+    }
+    return ties;
+}
+
+const struct tensor *const *model_ties(const struct model *model, struct error *error)
+{
+    return memo_get(model->memo, find_ties, model, error);
+}

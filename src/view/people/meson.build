@@ -1,0 +1,17 @@
+core_sources += files(
+  'array_text.c',
+  'figures.c',
+  'history_report.c',
+  'numpy_numbers.c',
+  'outline.c',
+  'outline_text.c',
+  'page.c',
+  'page_outline.c',
+  'portraits.c',
+  'screen.c',
+  'summary_layers.c',
+  'summary_signatures.c',
+  'summary_text.c',
+  'text_table.c',
+  'weights_table.c',
+)
