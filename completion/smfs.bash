@@ -6,7 +6,7 @@ _smfs() {
     _init_completion -n = || return
 
     if [[ $prev == -o ]]; then
-        local options='all allow_other allow_root auto_unmount direct_io gid= names nonempty
+        local options='all allow_other allow_root auto_unmount direct_io gid= names nest nonempty
             noverify tags= uid= umask='
         mapfile -t COMPREPLY < <(compgen -W "$options" -- "${cur##*,}")
         # Readline replaces only what follows the last equals sign.

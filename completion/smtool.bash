@@ -22,11 +22,11 @@ _smtool() {
     local command=${words[1]} choices=''
 
     if ((cword == 1)); then
-        choices='info ls cat cp check diff match history edit --help --version'
+        choices='info show ls cat cp check diff match history edit --help --version'
     elif [[ $prev == --match ]]; then
         choices='path name content'
     elif [[ $prev == -o ]]; then
-        choices='names noverify tags='
+        choices='names nest noverify tags='
         [[ $command != @(ls|cat|cp) ]] || choices+=' all'
     elif [[ $prev == --cast ]]; then
         choices='bfloat16 float16 float32 float64'
@@ -37,11 +37,12 @@ _smtool() {
         return
     elif [[ $cur == -* ]]; then
         case $command in
-        info) choices='--json' ;;
+        info) choices='--json --html' ;;
+        show) choices='--all --npy' ;;
         ls) choices='-l -R' ;;
         check) choices='--serving --deny --json' ;;
         history) choices='--json --tsv --plot' ;;
-        diff) choices='--atol --rtol --match --weights --quick --compatible --graph --json' ;;
+        diff) choices='--atol --rtol --match --weights --quick --compatible --graph --shapes --outline --lines --json' ;;
         match) choices='--atol --rtol --strict --json' ;;
         edit) choices='--weights --drop --keep --rename --set --cast --by-name --force -n' ;;
         esac

@@ -1,4 +1,5 @@
 install_man(
+  'git-textconv.1',
   'smfs.1',
   'smtool.1',
   'smtool-check.1',
@@ -6,6 +7,7 @@ install_man(
   'smtool-edit.1',
   'smtool-history.1',
   'smtool-match.1',
+  'smtool-show.1',
   'smfs-formats.7',
   'smfs-tree.7',
 )

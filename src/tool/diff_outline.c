@@ -1,8 +1,8 @@
 #include "tool/diff_outline.h"
 
 #include "model/inner_weights.h"
-#include "model/names/folding.h"
 #include "model/names/natural.h"
+#include "model/names/selection.h"
 #include "view/people/figures.h"
 #include "view/people/outline.h"
 
@@ -12,7 +12,7 @@
 
 struct text_table diff_table(void)
 {
-    return (struct text_table){.kinds = {COLUMN_TEXT, COLUMN_TEXT, COLUMN_PROSE},
+    return (struct text_table){.kinds = {COLUMN_TEXT, COLUMN_NAME, COLUMN_PROSE},
                                .prose_room = REMARK_ROOM};
 }
 
@@ -32,9 +32,9 @@ enum sort {
     SORT_MENDED,
     SORT_UNMEASURED,
     SORT_QUANTIZATION,
-    SORT_SHAPE,
-    SORT_DTYPE,
     SORT_RENAMED,
+    SORT_SHAPE, /* from here on, a line shows types */
+    SORT_DTYPE,
     SORT_REMOVED,
     SORT_ADDED,
     SORT_COUNT
@@ -210,7 +210,9 @@ static bool add_lines(struct text_table *table, const struct diff *diff, enum so
             members[count++] = (struct foldable){.name = name_for_people(diff, pair), .item = pair};
     }
     struct folded_names names;
-    if (!fold_names(members, count, pair_order, &names, &scratch, error))
+    struct selection_rules rules = {.of_lines = sort >= SORT_SHAPE ? pair_order : NULL,
+                                    .of_words = pair_order};
+    if (!fold_selection(members, count, rules, &names, &scratch, error))
         return false;
     struct line *lines = ARENA_NEW(&scratch, struct line, names.count, error);
     if (!lines)

@@ -3,7 +3,7 @@
 #include "analysis/diff/fit.h"
 #include "base/escape.h"
 #include "model/json.h"
-#include "model/names/folding.h"
+#include "model/names/selection.h"
 #include "model/whole.h"
 #include "tool/diff_outline.h"
 #include "tool/operand.h"
@@ -154,7 +154,8 @@ static bool add_misfits(struct text_table *table, const struct fit *fit, enum ch
             members[count++] = (struct foldable){.name = pair_path(pair), .item = pair};
     }
     struct folded_names lines;
-    if (!fold_names(members, count, misfit_order, &lines, &scratch, error))
+    struct selection_rules rules = {.of_lines = misfit_order};
+    if (!fold_selection(members, count, rules, &lines, &scratch, error))
         return false;
     for (size_t i = 0; i < lines.count; i++)
         add_misfit(table, &lines.items[i]);

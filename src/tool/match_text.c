@@ -188,7 +188,7 @@ static bool print_weights(struct buffer *out, const struct match *match, struct 
     AUTO(arena_free) struct arena scratch = {0};
     AUTO(buffer_free) struct buffer remarks = {0};
     AUTO(text_table_free)
-    struct text_table table = {.kinds = {COLUMN_TEXT, COLUMN_TEXT, COLUMN_TEXT, COLUMN_PROSE}};
+    struct text_table table = {.kinds = {COLUMN_NAME, COLUMN_TEXT, COLUMN_TEXT, COLUMN_PROSE}};
     struct folded_names lines;
     if (!find_match_lines(&lines, match, &scratch, error))
         return false;

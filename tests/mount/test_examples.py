@@ -174,6 +174,26 @@ def test_the_git_driver_shows_what_a_lone_graph_computes(call, tmp_path):
     assert "MatMul\t1" in call("git-textconv", FIXTURES / "frozen/model.pb").stdout
 
 
+@pytest.mark.parametrize("file, expected", [
+    ("cnn.keras", ["stem/kernel\tfloat32", "# layers/norm/config.json"]),
+    ("cnn-port.safetensors", ["0.weight\tfloat32"]),
+    ("../frozen/model.pb", ["dense/kernel\tfloat32"]),
+])
+def test_the_git_driver_shows_the_tensors_of_other_formats(call, file, expected):
+    result = call("git-textconv", FIXTURES / "conversions" / file)
+    assert all(text in result.stdout for text in expected) and result.stderr == ""
+
+
+@pytest.mark.parametrize("folder, pattern", [("onnx", "*.onnx"), ("tflite", "*.tflite"), ("pytorch", "*.pt"),
+                                             ("numpy", "*.npz"), ("tfjs", "model.json"),
+                                             ("safetensors", "types.*")])
+def test_the_git_driver_gives_the_same_for_a_revision_without_its_folder(call, tmp_path, folder, pattern):
+    model = min((FIXTURES / folder).rglob(pattern))
+    (tmp_path / f"a1B2_{model.name}").write_bytes(model.read_bytes())
+    shown = call("git-textconv", model).stdout
+    assert shown.count("\n") > 1 and call("git-textconv", f"a1B2_{model.name}").stdout == shown
+
+
 def test_the_git_driver_explains_a_file_that_is_no_index(call, tmp_path):
     (tmp_path / "m.index").write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "LFS" in call("git-textconv", "m.index", status=2).stderr

@@ -49,7 +49,7 @@ def installed(tmp_path_factory):
 def test_every_file_is_installed_and_no_other(installed):
     version = introspect("projectinfo")["version"]
     expected = {
-        installed.bin: ["smfs", "smtool"],
+        installed.bin: ["git-textconv", "smfs", "smtool"],
         installed.lib: ["libsmfs.so", "libsmfs.so.0", f"libsmfs.so.{version}", "pkgconfig/smfs.pc"],
         installed.prefix / installed.options["libexecdir"]: ["smfs/smfs-hdf5"],
         installed.include: ["smfs/smfs.h"],

@@ -64,7 +64,7 @@ def test_ls():
     assert ls(MODEL) == sorted("summary.txt summary.json problems.txt variables.tsv stats.tsv variables "
                                "by-name npy text plots export signatures meta_graphs graph "
                                "shapes.tsv metadata.json layers layers.tsv training.json "
-                               "uses.tsv model.dot".split())
+                               "uses.tsv model.dot outline.txt index.html".split())
     assert ls(MODEL, "by-name/conv/bias") == ["dtype", "key", "shape", "stats", "value.npy", "value.raw"]
     assert ls(MODEL, "summary.txt") == ["summary.txt"]
 

@@ -56,9 +56,9 @@ def test_repeats_are_folded_and_problems_come_last(write, draw):
     a = {f"layers.{n}.fc{part}.weight": draw(4, 4) for n in range(12) for part in (1, 2, 3)}
     b = a | {"layers.10.fc3.weight": a["layers.10.fc3.weight"].T}
     lines = [" ".join(line.split()) for line in report(write(a), write(b), status=1)]
-    assert [line.split()[0] for line in lines[:3]] == [
-        "layers.{0..9}.fc{1..3}.weight", "layers.{10,11}.fc{1,2}.weight", "layers.11.fc3.weight"]
-    assert lines[3].endswith("misplaced transposed (1,0); its inputs and outputs are swapped; "
+    assert [line.split()[0] for line in lines[:2]] == [
+        "layers.{0..9,11}.fc{1..3}.weight", "layers.10.fc{1,2}.weight"]
+    assert lines[2].endswith("misplaced transposed (1,0); its inputs and outputs are swapped; "
                              "lay it out as [out,in]")
 
 

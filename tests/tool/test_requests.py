@@ -36,7 +36,7 @@ def test_features(tmp_path):
 
 def test_features_in_the_summary(tmp_path):
     write_model(tmp_path, parser("y", "x", **FEATURES), inputs={"x": STRINGS})
-    assert "age     fixed  int64 []  required\n" in smtool("info", tmp_path / "1").stdout
+    assert "age     fixed  int64 []       required\n" in smtool("info", tmp_path / "1").stdout
 
 
 def test_a_request_to_regress(tmp_path):

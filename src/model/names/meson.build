@@ -8,5 +8,6 @@ core_sources += files(
   'natural.c',
   'nearest.c',
   'placed.c',
+  'selection.c',
   'tensor_paths.c',
 )

@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "model/json.h"
-#include "model/names/folding.h"
+#include "model/names/selection.h"
 #include "view/people/figures.h"
 #include "view/people/text_table.h"
 
@@ -59,9 +59,9 @@ static int keep_apart(const void *a, const void *b)
 /* A few weights get a line each. */
 static bool fold_section(struct section *section, struct error *error)
 {
-    return fold_names(section->members, section->count,
-                      section->count > MOST_LINES ? NULL : keep_apart, &section->lines,
-                      &section->arena, error);
+    struct selection_rules rules = {.of_lines = section->count > MOST_LINES ? NULL : keep_apart};
+    return fold_selection(section->members, section->count, rules, &section->lines, &section->arena,
+                          error);
 }
 
 static bool list_weights(struct section *section, const struct history *history,
@@ -84,7 +84,7 @@ typedef void line_remark(struct buffer *out, const struct folded_name *line);
 static void print_section(struct buffer *out, const struct section *section, line_remark *remark,
                           struct screen screen)
 {
-    AUTO(text_table_free) struct text_table table = {0};
+    AUTO(text_table_free) struct text_table table = {.kinds = {COLUMN_NAME}};
     size_t left = section->count;
     for (size_t i = 0; i < MIN(section->lines.count, MOST_LINES); i++) {
         const struct folded_name *line = &section->lines.items[i];
@@ -137,7 +137,7 @@ static bool print_not_finite(struct buffer *out, const struct history *history,
 
 static void print_drifts(struct buffer *out, const struct history *history, struct screen screen)
 {
-    AUTO(text_table_free) struct text_table table = {0};
+    AUTO(text_table_free) struct text_table table = {.kinds = {COLUMN_NAME}};
     const struct weight_history *weights[MOST_LINES];
     size_t count = largest_drifts(history, weights, MOST_LINES);
     if (count)

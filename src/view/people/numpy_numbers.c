@@ -52,11 +52,8 @@ static int telling_decimals(double value, const struct dtype *dtype)
 static struct digits shortest(double value, const struct dtype *dtype, char conversion, int most)
 {
     int decimals = telling_decimals(value, dtype);
-    if (conversion == 'f') {
-        struct real_text told = real_format(value, 'e', decimals);
+    if (conversion == 'f')
         decimals -= digits_of(value, 'e', decimals).exponent;
-        value = decimals < 0 ? real_parse(told) : value;
-    }
     struct digits digits = digits_of(value, conversion, MIN(MAX(decimals, 0), most));
     char *point = digits.real.text + digits.whole_width;
     while (digits.decimals && point[digits.decimals] == '0')
@@ -144,7 +141,10 @@ void print_float_alone(struct buffer *out, double value, const struct dtype *dty
         return;
     }
     bool has_exponent = value != 0 && (fabs(value) < 1e-4 || fabs(value) >= 1e16);
-    struct digits digits = shortest(value, dtype, has_exponent ? 'e' : 'f', INT_MAX);
+    /* Here, and not in an array, a large number ends in zeros past its telling digits. */
+    value = real_parse(real_format(value, 'e', telling_decimals(value, dtype)));
+    struct digits digits =
+        shortest(value, dtype_of(DTYPE_FLOAT64), has_exponent ? 'e' : 'f', INT_MAX);
     buffer_add_text(out, digits.real.text);
     if (has_exponent)
         buffer_printf(out, "e%+03d", digits.exponent);

@@ -9,7 +9,7 @@
 #define INDENT 2
 #define OUTLINE_COLUMNS                                                                            \
     {                                                                                              \
-        COLUMN_TEXT, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_PROSE                                      \
+        COLUMN_NAME, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_PROSE                                      \
     }
 
 static void add_name(struct text_table *table, const struct outline_row *row, size_t margin)

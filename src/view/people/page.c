@@ -1,7 +1,6 @@
 #include "view/people/page.h"
 
 #include "base/escape.h"
-#include "base/path.h"
 #include "view/people/figures.h"
 #include "view/people/page_outline.h"
 #include "view/people/page_style.h"
@@ -14,9 +13,22 @@
 /* Should a name ever get past the escaping, the browser still runs and fetches nothing. */
 #define POLICY "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' file: data:"
 
+/* Many models have a file of the same name, or a number, and are known by their folder. */
+static struct span title_of(const struct model *model)
+{
+    struct span path = span_of(model->source);
+    struct span name = span_after_last(path, '/');
+    struct span folder = span_after_last(span_parent(path), '/');
+    uint64_t version;
+    if (span_to_decimal(name, &version) && folder.size)
+        return span_from(path, (size_t)(folder.data - path.data));
+    bool is_common = span_starts_with_any(name, WORDS("model.", "pytorch_model.", "saved_model."));
+    return is_common && folder.size ? folder : name;
+}
+
 static void print_head(struct buffer *out, const struct model *model)
 {
-    struct span title = span_of(path_name(model->source));
+    struct span title = title_of(model);
     buffer_add_text(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                          "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
                          "<meta http-equiv=\"Content-Security-Policy\" content=\"" POLICY "\">\n"
@@ -124,7 +136,7 @@ static bool fits_a_screen(const struct buffer *text)
 static bool print_text_sections(struct buffer *out, const struct model *model, struct error *error)
 {
     AUTO(buffer_free) struct buffer text = {0};
-    if (!print_tallies(&text, model, error))
+    if (!print_tallies(&text, model, NO_SCREEN, error))
         return false;
     print_text_section(out, "Tensors", &text, true);
     if (!print_signatures(&text, model, NO_SCREEN, error))

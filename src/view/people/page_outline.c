@@ -47,8 +47,12 @@ static void put_plot(struct page *page, const struct outline_entry *entry)
         buffer_add_text(out, " has no plot</div>\n");
         return;
     }
+    struct span path = path_of_tensor(page->plots, tensor);
+    if (!span_equal(path, entry->path)) /* the plot has that for its title */
+        buffer_add_span(&page->text, entry->path);
+    put_text(page, "note");
     buffer_add_text(out, "<img loading=\"lazy\" width=\"960\" height=\"460\" src=\"plots/");
-    escape(out, path_of_tensor(page->plots, tensor), ESCAPE_URL);
+    escape(out, path, ESCAPE_URL);
     buffer_add_text(out, ".svg\" alt=\"Plot of ");
     escape(out, entry->path, ESCAPE_HTML);
     buffer_add_text(out, "\">\n");
@@ -86,9 +90,9 @@ static void put_figures(struct page *page, const struct outline_entry *entry)
 static void put_members(struct page *page, const struct folded_name *name)
 {
     size_t listed = MIN(name->count, page->most_members);
-    buffer_add_text(page->out, page->portraits ? "<div class=\"figures\"><table>\n<tr><th><th>min"
-                                                 "<th>max<th>mean<th>std<th>\n"
-                                               : "<div>\n");
+    buffer_add_text(page->out, "<div class=\"members\">\n");
+    if (page->portraits)
+        buffer_add_text(page->out, "<table>\n<tr><th><th>min<th>max<th>mean<th>std<th>\n");
     for (size_t i = 0; i < listed; i++) {
         if (page->portraits)
             put_figures(page, entry_of(name, i));
@@ -136,7 +140,7 @@ static void put_summary(struct page *page, const struct outline_row *row)
         print_tensor_type(&page->text, entry_of(name, 0)->tensor);
     }
     put_text(page, "type");
-    buffer_add_text(&page->text, brief_count(row->elements).text);
+    buffer_add_text(&page->text, row->elements ? brief_count(row->elements).text : "-");
     put_text(page, "count");
     buffer_add_text(page->out, "</summary>\n");
 }

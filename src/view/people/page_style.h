@@ -21,7 +21,7 @@
     "dd { margin: 0; }\n" \
     "pre, .outline { font: 13px/1.5 ui-monospace, monospace; margin: .5rem 0 0; }\n" \
     "pre, .problems { padding: .7rem 1rem; border-radius: 6px; background: var(--panel); }\n" \
-    "pre, .figures { overflow-x: auto; }\n" \
+    "pre, .members { overflow-x: auto; }\n" \
     ".problems { border-left: 4px solid var(--bad); }\n" \
     ".problems ul { margin: .3rem 0 0; padding-left: 1.2rem; }\n" \
     ".problems h2, .bad { color: var(--bad); }\n" \
@@ -33,9 +33,10 @@
     ".outline summary::before { content: '\\25b8'; position: absolute; left: 0; color: var(--faint); }\n" \
     ".outline [open] > summary::before { content: '\\25be'; }\n" \
     ".name { flex: auto; }\n" \
+    "@media (max-width: 36rem) { .name { flex-basis: 100%; } }\n" \
     ".scope > summary > .name { font-weight: bold; }\n" \
     ".count { min-width: 5ch; text-align: right; }\n" \
-    "img { display: block; width: 100%; height: auto; margin-bottom: .5rem;\n" \
+    "img { display: block; width: 100%; min-width: 42rem; height: auto; margin-bottom: .5rem;\n" \
     "  box-sizing: border-box; border: 1px solid #dde2e8; border-radius: 6px; }\n" \
     "table { width: 100%; margin-bottom: .5rem; border-collapse: collapse; }\n" \
     "td, th { padding: 0 0 0 1rem; font-weight: normal; text-align: right; white-space: nowrap; }\n" \

@@ -37,11 +37,8 @@ static void print_layer_table(struct buffer *out, const struct layers *layers, s
     AUTO(text_table_free)
     struct text_table table = {.kinds = {COLUMN_TEXT, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_TEXT}};
     bool with_inputs = are_inputs_telling(layers);
-    add_cell(&table, "  layer (class)", TINT_FAINT);
-    add_cell(&table, "output shape", TINT_FAINT);
-    add_cell(&table, "parameters", TINT_FAINT);
-    add_cell(&table, with_inputs ? "inputs" : "", TINT_FAINT);
-    end_row(&table);
+    add_titles(&table,
+               WORDS("  layer (class)", "output shape", "parameters", with_inputs ? "inputs" : ""));
     for (size_t i = 0; i < layers->count; i++)
         add_layer(&table, &layers->items[i], with_inputs);
     print_table(out, &table, screen);

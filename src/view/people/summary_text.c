@@ -5,10 +5,11 @@
 #include "io/file.h"
 #include "model/layers.h"
 #include "view/people/figures.h"
+#include "view/people/text_table.h"
 #include "view/summary.h"
 #include "view/views.h"
 
-#define MOST_PROBLEMS_SHOWN 10
+#define MOST_PROBLEMS_SHOWN 5
 #define LABEL_WIDTH 12
 #define USUAL_WIDTH 80
 
@@ -37,20 +38,38 @@ static bool print_identity(struct buffer *out, const struct model *model, struct
     if (!describe_model(model, print_line, &lines, error))
         return false;
     print_wrapped(out, buffer_span(&lines), LABEL_WIDTH + 1, screen);
-    print_line(out, "Source", span_of(model->source));
+    lines.size = 0;
+    print_line(&lines, "Source", span_of(model->source));
+    print_shortened(out, buffer_span(&lines), screen.width);
     return buffer_ok(&lines, error);
 }
 
-static void print_tally(struct buffer *out, enum role role, const struct tally *tally)
+static void add_tally(struct text_table *table, enum role role, const struct tally *tally)
 {
     uint64_t elements = tally->elements - tally->tied_elements;
-    unsigned bits = dtype_bits(dtype_of(tally->dtype));
-    uint64_t bytes;
-    bool has_size = bits && multiply_fits(elements, bits, &bytes);
-    buffer_printf(out, "  %-11s%-13s %9s %17s %18s\n", role_name(role),
-                  dtype_name(tally->dtype).text, group_digits(tally->tensors).text,
-                  group_digits(elements).text,
-                  has_size ? group_digits(divide_up(bytes, 8)).text : "-");
+    unsigned width = dtype_bits(dtype_of(tally->dtype));
+    uint64_t bits;
+    bool has_size = width && multiply_fits(elements, width, &bits);
+    buffer_printf(&table->text, "  %s", role_name(role));
+    end_cell(table, TINT_NONE);
+    add_cell(table, dtype_name(tally->dtype).text, TINT_NONE);
+    add_cell(table, group_digits(tally->tensors).text, TINT_NONE);
+    add_cell(table, group_digits(elements).text, TINT_NONE);
+    add_cell(table, has_size ? group_digits(divide_up(bits, 8)).text : "-", TINT_NONE);
+    end_row(table);
+}
+
+static void print_tally_table(struct buffer *out, const struct summary *summary,
+                              struct screen screen)
+{
+    AUTO(text_table_free)
+    struct text_table table = {
+        .kinds = {COLUMN_TEXT, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_NUMBER, COLUMN_NUMBER}};
+    add_titles(&table, WORDS("  role", "dtype", "tensors", "parameters", "bytes"));
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        for (size_t i = 0; i < summary->roles[role].dtype_count; i++)
+            add_tally(&table, role, &summary->roles[role].by_dtype[i]);
+    print_table(out, &table, screen);
 }
 
 static void print_count(struct buffer *out, size_t count, const char *what)
@@ -59,7 +78,8 @@ static void print_count(struct buffer *out, size_t count, const char *what)
         buffer_printf(out, ", %s %s", group_digits(count).text, what);
 }
 
-bool print_tallies(struct buffer *out, const struct model *model, struct error *error)
+bool print_tallies(struct buffer *out, const struct model *model, struct screen screen,
+                   struct error *error)
 {
     const struct summary *summary = model_summary(model, error);
     if (!summary)
@@ -69,14 +89,10 @@ bool print_tallies(struct buffer *out, const struct model *model, struct error *
                   plural(summary->tensor_count));
     print_count(out, summary->partitioned_count, "partitioned");
     print_count(out, summary->quantized_count, "quantized");
-    print_count(out, summary->tied_count, "tied to another and not counted twice");
+    print_count(out, summary->tied_count, "tied and counted once");
     buffer_add_char(out, '\n');
     if (summary->tensor_count)
-        buffer_printf(out, "  %-11s%-13s %9s %17s %18s\n", "role", "dtype", "tensors", "parameters",
-                      "bytes");
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        for (size_t i = 0; i < summary->roles[role].dtype_count; i++)
-            print_tally(out, role, &summary->roles[role].by_dtype[i]);
+        print_tally_table(out, summary, screen);
     return true;
 }
 
@@ -115,7 +131,7 @@ bool print_summary(struct buffer *out, const struct model *model, struct screen 
                    struct error *error)
 {
     return print_identity(out, model, screen, error) &&
-           print_structure(out, model, screen, error) && print_tallies(out, model, error) &&
+           print_structure(out, model, screen, error) && print_tallies(out, model, screen, error) &&
            print_signatures(out, model, screen, error) &&
            print_first_problems(out, model, screen, error);
 }

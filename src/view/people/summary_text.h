@@ -16,6 +16,7 @@ bool print_layers(struct buffer *out, const struct model *model, struct screen s
                   struct error *error);
 bool print_short_outline(struct buffer *out, const struct model *model, struct screen screen,
                          struct error *error);
-bool print_tallies(struct buffer *out, const struct model *model, struct error *error);
+bool print_tallies(struct buffer *out, const struct model *model, struct screen screen,
+                   struct error *error);
 bool print_signatures(struct buffer *out, const struct model *model, struct screen screen,
                       struct error *error);

@@ -1,6 +1,5 @@
 #include "view/people/text_table.h"
 
-#define GAP 2
 #define WIDEST_ALIGNED 60 /* without a screen, wider text pushes its own row out, and no other */
 #define NARROWEST_TEXT 6
 #define PROSE_INDENT 4
@@ -58,7 +57,14 @@ void end_row(struct text_table *table)
     table->next_column = 0;
 }
 
-static bool is_title(const struct cell *cell)
+void add_titles(struct text_table *table, const char *const *titles)
+{
+    for (; *titles; titles++)
+        add_cell(table, *titles, TINT_BOLD);
+    end_row(table);
+}
+
+static bool is_heading(const struct cell *cell)
 {
     return !cell->column && cell->ends_row;
 }
@@ -75,31 +81,37 @@ static struct widths measure(const struct text_table *table)
         size_t width = cell->width;
         if (table->kinds[cell->column] == COLUMN_PROSE)
             width = MIN(width, table->prose_room);
-        if (!is_title(cell))
+        if (!is_heading(cell))
             widths.of[cell->column] = MAX(widths.of[cell->column], width);
     }
     return widths;
 }
 
-static bool widths_fit(const struct widths *widths, struct screen screen)
+static size_t gap_in(const struct text_table *table)
+{
+    return table->is_tight ? 1 : 2;
+}
+
+static bool widths_fit(const struct text_table *table, const struct widths *widths,
+                       struct screen screen)
 {
     size_t total = 0;
     for (size_t column = 0; column < MOST_COLUMNS; column++)
         if (widths->of[column])
-            total += widths->of[column] + (total ? GAP : 0);
+            total += widths->of[column] + (total ? gap_in(table) : 0);
     return total <= screen.width;
 }
 
 bool table_fits(const struct text_table *table, struct screen screen)
 {
     struct widths widths = measure(table);
-    return widths_fit(&widths, screen);
+    return widths_fit(table, &widths, screen);
 }
 
 static struct widths narrowed(const struct text_table *table, struct widths widths, size_t widest)
 {
     for (size_t column = 0; column < MOST_COLUMNS; column++)
-        if (table->kinds[column] == COLUMN_TEXT)
+        if (table->kinds[column] == COLUMN_TEXT || table->kinds[column] == COLUMN_NAME)
             widths.of[column] = MIN(widths.of[column], widest);
     return widths;
 }
@@ -110,16 +122,18 @@ static struct widths fit(const struct text_table *table, struct screen screen)
     size_t widest = screen.width == ANY_WIDTH ? WIDEST_ALIGNED : screen.width;
     do
         widths = narrowed(table, widths, widest);
-    while (!widths_fit(&widths, screen) && widest-- > NARROWEST_TEXT);
+    while (!widths_fit(table, &widths, screen) && widest-- > NARROWEST_TEXT);
     return widths;
 }
 
 struct printer {
     struct buffer *out;
     struct screen screen;
+    size_t gap;
     struct buffer scratch;
     size_t used;    /* columns of this line */
     size_t padding; /* that is owed before any more text, so that no line ends in spaces */
+    bool owes_line; /* before that padding */
 };
 
 static void printer_free(struct printer *printer)
@@ -132,6 +146,8 @@ static void print_piece(struct printer *printer, struct span text, enum tint tin
 {
     if (!text.size)
         return;
+    buffer_add_text(printer->out, printer->owes_line ? "\n" : "");
+    printer->owes_line = false;
     buffer_add_repeated(printer->out, ' ', printer->padding);
     print_tinted(printer->out, text, tint, printer->screen);
     printer->used += printer->padding + text_width(text);
@@ -148,7 +164,20 @@ static void print_aligned(struct printer *printer, struct span text, enum tint t
     size_t spare = width - MIN(text_width(text), width);
     printer->padding += kind == COLUMN_NUMBER ? spare : 0;
     print_piece(printer, text, tint);
-    printer->padding += (kind == COLUMN_NUMBER ? 0 : spare) + GAP;
+    printer->padding += (kind == COLUMN_NUMBER ? 0 : spare) + printer->gap;
+}
+
+static void print_name(struct printer *printer, struct span text, enum tint tint, size_t width)
+{
+    size_t start = printer->used + printer->padding;
+    size_t room = printer->screen.width - MIN(start, printer->screen.width - NARROWEST_TEXT);
+    bool is_too_long = text_width(text) > width && printer->screen.width != ANY_WIDTH;
+    print_aligned(printer, text, tint, COLUMN_NAME, is_too_long ? room : width);
+    if (is_too_long) {
+        printer->owes_line = true;
+        printer->used = 0;
+        printer->padding = start + width + printer->gap;
+    }
 }
 
 static void print_prose(struct printer *printer, struct span text, enum tint tint)
@@ -164,7 +193,7 @@ static void print_prose(struct printer *printer, struct span text, enum tint tin
     struct span lines = buffer_span(&printer->scratch);
     struct span line;
     for (size_t at = 0; at < lines.size && span_next_part(lines, '\n', &at, &line);) {
-        buffer_add_char(printer->out, '\n');
+        printer->owes_line = true;
         printer->padding = PROSE_INDENT;
         print_piece(printer, line, tint);
     }
@@ -172,23 +201,27 @@ static void print_prose(struct printer *printer, struct span text, enum tint tin
 
 void print_table(struct buffer *out, const struct text_table *table, struct screen screen)
 {
-    AUTO(printer_free) struct printer printer = {.out = out, .screen = screen};
+    AUTO(printer_free)
+    struct printer printer = {.out = out, .screen = screen, .gap = gap_in(table)};
     struct widths widths = fit(table, screen);
     out->failed |= table->text.failed || table->cells.failed;
     for (size_t n = 0; n < cell_count(table); n++) {
         const struct cell *cell = cell_at(table, n);
         struct span text = text_between(table, n, cell->end);
         enum column_kind kind = table->kinds[cell->column];
-        if (is_title(cell))
+        if (is_heading(cell))
             print_aligned(&printer, text, cell->tint, COLUMN_TEXT, MIN(cell->width, screen.width));
         else if (kind == COLUMN_PROSE)
             print_prose(&printer, text, cell->tint);
+        else if (kind == COLUMN_NAME)
+            print_name(&printer, text, cell->tint, widths.of[cell->column]);
         else if (widths.of[cell->column])
             print_aligned(&printer, text, cell->tint, kind, widths.of[cell->column]);
         if (cell->ends_row) {
             buffer_add_char(out, '\n');
             printer.used = 0;
             printer.padding = 0;
+            printer.owes_line = false;
         }
     }
 }

@@ -6,12 +6,13 @@
 
 #define TABLE_COLUMNS                                                                              \
     {                                                                                              \
-        COLUMN_TEXT, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_NUMBER, COLUMN_NUMBER, COLUMN_NUMBER,      \
+        COLUMN_NAME, COLUMN_TEXT, COLUMN_NUMBER, COLUMN_NUMBER, COLUMN_NUMBER, COLUMN_NUMBER,      \
             COLUMN_TEXT                                                                            \
     }
 
 struct table_style {
     bool has_headings;
+    bool is_tight;
     size_t bars;
 };
 
@@ -20,7 +21,7 @@ static const struct table_style styles[] = {{.bars = 16},
                                             {.bars = 12},
                                             {.has_headings = true, .bars = 16},
                                             {.has_headings = true, .bars = 12},
-                                            {.has_headings = true, .bars = 8}};
+                                            {.has_headings = true, .is_tight = true, .bars = 8}};
 
 static void print_bars(struct buffer *out, const struct portrait *portrait, size_t count)
 {
@@ -71,10 +72,7 @@ static void fill_table(struct text_table *table, const struct portraits *portrai
         buffer_add(&list, &(struct headed_row){.name = names.items[i]}, sizeof(struct headed_row));
     table->cells.failed |= list.failed;
 
-    for (const char *const *title = WORDS("name", "shape", "min", "max", "mean", "std"); *title;
-         title++)
-        add_cell(table, *title, TINT_BOLD);
-    end_row(table);
+    add_titles(table, WORDS("name", "shape", "min", "max", "mean", "std"));
     for (size_t i = 0; i < BUFFER_COUNT(&list, struct headed_row); i++) {
         const struct headed_row *row = &BUFFER_ITEMS(&list, struct headed_row)[i];
         const struct outline_entry *entry = entry_of(&row->name, 0);
@@ -92,6 +90,7 @@ static void print_fitted(struct buffer *out, const struct portraits *portraits,
 {
     for (size_t i = 0; i < COUNT_OF(styles); i++) {
         AUTO(text_table_free) struct text_table table = {.kinds = TABLE_COLUMNS};
+        table.is_tight = styles[i].is_tight;
         fill_table(&table, portraits, names, styles[i]);
         if (table_fits(&table, screen) || i + 1 == COUNT_OF(styles)) {
             print_table(out, &table, screen);
