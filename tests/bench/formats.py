@@ -96,6 +96,14 @@ def match_fine_tune(context: Context) -> Iterator[Row]:
                   "normalizations", ours.seconds, "smtool diff", peer.seconds)
 
 
+def outline(context: Context) -> Iterator[Row]:
+    experts = max(context.sizes.counts[1] // 400, 2)
+    model = context.workloads.experts(67, experts)
+    ours, = context.compare(
+        lambda: command(SMTOOL, "cat", model, "outline.txt").read(lambda text: text.count("\n")), expect=1)
+    yield Row(f"smtool cat of outline.txt, {67 * experts * 3:,} tensors of experts", ours.seconds)
+
+
 def untar(context: Context) -> Iterator[Row]:
     archive = context.workloads.large("tar_gz") / "model.tar.gz"
     ours, peer = context.compare(
@@ -107,4 +115,4 @@ def untar(context: Context) -> Iterator[Row]:
               "tar xzf", peer.seconds)
 
 
-JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, match_fine_tune, untar)
+JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, match_fine_tune, outline, untar)

@@ -90,6 +90,15 @@ class Workloads:
         read_files(files_below(folder))
         return [folder / "base.safetensors", folder / "tuned.safetensors"]
 
+    def experts(self, layers: int, experts: int) -> Path:
+        """A file with three tiny matrices for each expert."""
+        def write(draft: Path) -> None:
+            write_safetensors(draft / "model.safetensors", {
+                f"model.layers.{layer}.mlp.experts.{expert}.{name}_proj.weight": np.ones((2, 2))
+                for layer in range(layers) for expert in range(experts) for name in ("gate", "up", "down")})
+
+        return self._kept(f"experts-{layers}x{experts}", write) / "model.safetensors"
+
     def many_tensors(self, count: int, directories: int) -> Path:
         return self._crafted(f"tensors-{count}-in-{directories}",
                              lambda prefix: _write_many_tensors(prefix, count, directories))

@@ -51,7 +51,8 @@ def test_a_plot_is_read_only_when_it_comes_into_view(browser, tmp_path):
 
 
 def test_hostile_names_stay_text_and_have_their_plots(browser, tmp_path):
-    model = write_safetensors(tmp_path / "<b>m", {name: np.ones(n + 1) for n, name in enumerate(HOSTILE_NAMES)})
+    arrays = {name: np.ones(n + 1) for n, name in enumerate(HOSTILE_NAMES)}
+    model = write_safetensors(tmp_path / "<b>m", arrays)
     (tmp_path / "alone.html").write_bytes(smtool("info", "--html", model).data)
     with mount(model) as mounted:
         for page, plots in (tmp_path / "alone.html", 0), (mounted / "index.html", len(HOSTILE_NAMES)):

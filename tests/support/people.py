@@ -28,8 +28,7 @@ def transformer(layers: int = 12, prefix: str = "", vocabulary: int = 20) -> dic
 
 
 def environment(**variables: str) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
-    return {**inherited, "TERM": "xterm", **variables}
+    return {**os.environ, "TERM": "xterm", **variables}
 
 
 def lines(*arguments: Argument, status: int = 0, columns: int | None = None) -> list[str]:
@@ -75,7 +74,8 @@ def unfold(text: str) -> list[str]:
             continue
         first, last, *step = part.split("..")
         choices += [str(n).zfill(len(first)) for n in range(int(first), int(last) + 1, *map(int, step))]
-    names = [name for choice in choices for name in unfold(text[:found.start()] + choice + text[found.end():])]
+    before, after = text[:found.start()], text[found.end():]
+    names = [name for choice in choices for name in unfold(before + choice + after)]
     return list(dict.fromkeys(names))
 
 

@@ -11,6 +11,10 @@ BUILD = Path(os.environ.get("SMFS_BUILD", REPOSITORY / "build")).resolve()
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|: runtime error: ")
 VERIFIED_FIRST = 16 << 20  # the largest tensor that is verified before any of it is served
 
+# Output must not depend on the terminal that the tests are started from.
+for variable in "COLUMNS", "NO_COLOR":
+    os.environ.pop(variable, None)
+
 Argument = str | Path
 
 

@@ -15,7 +15,8 @@ from support.programs import smtool
 @pytest.fixture
 def tuned(write):
     a = transformer()
-    b = {name: values * (1.5 if "q_proj" in name else 1.1 if "mlp" in name else 1) for name, values in a.items()}
+    b = {name: values * (1.5 if "q_proj" in name else 1.1 if "mlp" in name else 1)
+         for name, values in a.items()}
     b["layers.10.self_attn.q_proj.weight"] *= 2
     b["layers.7.mlp.up_proj.weight"][0, 0] = np.nan
     return write(a), write(b | {"head.weight": np.ones((2, 4)), "embed_tokens.weight": np.ones((21, 4))})
@@ -47,7 +48,8 @@ def test_a_terminal_gets_the_outline_and_a_pipe_the_lines(tuned):
 def test_the_total_claims_only_what_was_shown(write):
     a = write(transformer())
     assert lines("diff", "--outline", a, a) == ["All 85 tensors are equal."]
-    assert lines("diff", "--outline", "--atol", "1", a, a) == ["All 85 tensors are equal within the tolerance."]
+    assert lines("diff", "--outline", "--atol", "1", a, a) == [
+        "All 85 tensors are equal within the tolerance."]
     assert lines("diff", a, a) == []
     cut = write(transformer())
     cut.write_bytes(cut.read_bytes()[:-4])
@@ -86,7 +88,8 @@ def test_why_it_will_not_load(write):
 @pytest.mark.parametrize("head", [{}, {"head.weight": [1.0]}], ids=["bare", "with a head"])
 @pytest.mark.parametrize("old, new", [
     ("module.", ""), ("", "bert."), ("net.", "base_model.model."), ("state_dict/", "model."),
-    ("module.", "tower/"), ("ckpt/_orig_mod.", ""), ("it's $a*.", "b c."), ("model.", "model.language_model.")])
+    ("module.", "tower/"), ("ckpt/_orig_mod.", ""), ("it's $a*.", "b c."),
+    ("model.", "model.language_model.")])
 def test_the_command_mends_the_names(write, dest, old, new, head):
     a, b = write(transformer(prefix=old) | head), write(transformer(prefix=new) | head)
     report = json.loads(smtool("diff", "--shapes", "--json", a, b, status=1).stdout)
@@ -120,8 +123,9 @@ def test_few_names_make_no_prefix(write):
 
 def test_a_skeleton_serves_and_values_do_not_count(write, tmp_path):
     arrays = transformer()
+    dtype = torch_file.named("torch.bfloat16")
     skeleton = torch_file.write_zip(tmp_path / "skeleton.pt", {
-        name: torch_file.call("torch._utils._rebuild_meta_tensor_no_storage", torch_file.named("torch.bfloat16"),
+        name: torch_file.call("torch._utils._rebuild_meta_tensor_no_storage", dtype,
                               values.shape, (1,) * values.ndim, False) for name, values in arrays.items()})
     assert lines("diff", "--shapes", write(arrays), skeleton) == ["All 85 weights agree in name and shape."]
 

@@ -9,13 +9,13 @@ import pytest
 from support import tflite, torch_file
 from support.bundle import flip_byte, write_bundle
 from support.fixtures import EXAMPLE_MODEL, FIXTURES
-from support.people import environment, lines, on_terminal, transformer, width, words
+from support.people import lines, on_terminal, transformer, width, words
 from support.programs import smtool
 from support.tensor import bfloat16
 
 
 def shown(model, *operands):
-    return smtool("show", model, *operands, env=environment()).stdout
+    return smtool("show", model, *operands).stdout
 
 
 def sliced(model, operand):
@@ -30,8 +30,8 @@ def refusal(*arguments):
 
 
 def test_the_table(write):
-    model = write({"w10": [1, 2, 2, 2, 2, 3, 3, 1234.4], "w9": np.zeros((2, 3)), "w1": [0.00001234, np.nan, np.inf],
-                   "w2": [5, 5], "w3": np.ones((0, 2))})
+    model = write({"w10": [1, 2, 2, 2, 2, 3, 3, 1234.4], "w9": np.zeros((2, 3)),
+                   "w1": [0.00001234, np.nan, np.inf], "w2": [5, 5], "w3": np.ones((0, 2))})
     assert words("show", model) == [
         "name shape min max mean std",
         "w1 [3] 1.23e-5 1.23e-5 1.23e-5 0 1 NaN 1 Inf",
@@ -81,8 +81,9 @@ def test_damage_is_marked_and_fails(tmp_path):
 
 def test_quantized_weights(tmp_path):
     stored = np.array([[2, 4], [6, 8]], np.int8)
-    (tmp_path / "m").write_bytes(tflite.model([
-        tflite.tensor("w", "int8", [2, 2], stored.tobytes(), quantization=tflite.channels([0.5, 2], [0, 1]))]))
+    weight = tflite.tensor("w", "int8", [2, 2], stored.tobytes(),
+                           quantization=tflite.channels([0.5, 2], [0, 1]))
+    (tmp_path / "m").write_bytes(tflite.model([weight]))
     assert words("show", tmp_path / "m")[1].startswith("w [2,2] 1 14 6.75 ")
     result = smtool("show", tmp_path / "m", "w[1]")
     assert result.stdout == "[6 8]\n" and "dequantized/w" in result.stderr
@@ -127,11 +128,13 @@ def draw_array(generator, dtype):
         values = np.array(values + 1j * generator.normal(size=shape).round(generator.integers(9)))
     if dtype[0] in "fc" and generator.random() < 0.3:
         values.flat[0] = generator.choice([np.nan, np.inf, -np.inf, 0, -0.0])
-    return np.array(values > 0) if dtype == "bool" else values.astype(np.int64 if "int" in dtype else dtype).astype(dtype)
+    if dtype == "bool":
+        return np.array(values > 0)
+    return values.astype(np.int64 if "int" in dtype else dtype).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64", "complex128", "int8", "int64",
-                                   "uint64", "bool"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64", "complex128", "int8",
+                                   "int64", "uint64", "bool"])
 def test_values_print_as_numpy_prints_them(tmp_path, dtype):
     generator = np.random.default_rng(1)
     arrays = {f"a{n}": draw_array(generator, dtype) for n in range(150)}
@@ -167,7 +170,8 @@ def test_all_prints_every_element(write):
 
 @pytest.mark.parametrize("name", [
     "conv/bias", "layer_with_weights-0/bias", "layer_with_weights-0/bias/.ATTRIBUTES/VARIABLE_VALUE",
-    "by-name/conv/bias", "npy/layer_with_weights-0/bias.npy", "variables/layer_with_weights-0/bias/value.npy"])
+    "by-name/conv/bias", "npy/layer_with_weights-0/bias.npy",
+    "variables/layer_with_weights-0/bias/value.npy"])
 def test_any_name_or_path_serves(name):
     expected = np.load(io.BytesIO(smtool("cat", EXAMPLE_MODEL, "by-name/conv/bias/value.npy").data))
     assert shown(EXAMPLE_MODEL, name + "[2:][0]") == f"{expected[2]!s}\n"
