@@ -141,3 +141,12 @@ def test_names_alone_do_not_rule_out_a_flatten(write, draw, rows, expected):
     a = write({"conv/kernel": conv, "dense/kernel": dense})
     b = write({"conv.weight": conv.transpose(3, 2, 0, 1), "fc.weight": dense.T})
     assert unconfirmed(a, b) == expected
+
+
+def test_the_first_step_of_an_unrolled_gru_may_multiply_by_a_bias(write, draw):
+    kernel, bias = draw(5, 12), draw(2, 12)
+    pieces = {"w": kernel, "b": bias[0], "z": bias[1, :4], "r": bias[1, 4:8], "n": bias[1, 8:]}
+    step = write(pieces, steps("Gemm x w b a; Add a z c; Sigmoid c d; Add a r e; Sigmoid e f; Mul f n g; "
+                               "Mul d g y"))
+    layer = write({"gru/kernel": kernel, "gru/recurrent_kernel": draw(4, 12), "gru/bias": bias})
+    assert unconfirmed(step, layer)["n"] == "unchecked"

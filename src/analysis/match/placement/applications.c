@@ -30,7 +30,9 @@ static void check_effect(const struct placing *placing, struct weight *weight,
     /* A name is no proof of what the code that goes with it does. */
     bool is_guess = is_by_name(weight) || is_by_name(host);
     bool is_bias = weight->hints.use.kind == USE_BIAS || host->hints.use.kind == USE_BIAS;
-    if (weight->hints.site.is_shared || host->hints.site.is_shared ||
+    /* In the first step of an unrolled GRU, the reset gate multiplies a bare bias. */
+    bool is_unrolled = host->hints.use.op == LAYER_GRU && weight->hints.use.op == LAYER_OTHER;
+    if (weight->hints.site.is_shared || host->hints.site.is_shared || is_unrolled ||
         (is_guess && (!is_bias || is_under_own_name(weight))))
         leave_open(weight, "B does another kind of arithmetic with it");
     else
