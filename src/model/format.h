@@ -90,6 +90,13 @@ enum nesting {
     NESTING_CALLED, /* those that were being called when it was built, so perhaps "conv/kernel" */
 };
 
+/* How a framework finds the saved tensor for each variable of a model that it has built. */
+enum load_rule {
+    LOADING_BY_NAME,
+    LOADING_BY_ATTRIBUTE, /* by its key, which is the way from an object to the variable */
+    LOADING_BY_POSITION,  /* by its key, which counts the layers of each class */
+};
+
 /* Only the first four are needed. Whatever is costly belongs in the later ones, not in `open`. */
 struct format {
     const char *name;  /* stable, as summary.json gives it */
@@ -157,6 +164,8 @@ struct format {
     const struct serving_checks *serving;
 
     enum nesting (*nesting)(const struct model *model);
+
+    enum load_rule (*loading)(const struct model *model);
 
     /* Its writer for a copy of that name, or NULL if the name does not ask for this format. */
     const struct writer *(*writer_for)(const char *destination);

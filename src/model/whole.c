@@ -27,7 +27,8 @@ bool model_require_listed(const struct model *model, struct error *error)
 static bool means_lost_data(enum problem_code code)
 {
     return code == problem_of_error(ERROR_MISSING_SHARD) ||
-           code == problem_of_error(ERROR_SHORT_SHARD);
+           code == problem_of_error(ERROR_SHORT_SHARD) ||
+           code == problem_of_error(ERROR_LFS_POINTER);
 }
 
 bool model_require_whole(const struct model *model, struct error *error)

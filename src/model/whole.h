@@ -8,6 +8,7 @@
  * model would not show what it lacks. */
 bool model_require_listed(const struct model *model, struct error *error);
 
-/* Also fails if a file ends before the tensors in it, or is missing. Such a model equals no other.
+/* Also fails if a file ends before the tensors in it, is missing, or is only a pointer. Such a
+ * model equals no other.
  */
 bool model_require_whole(const struct model *model, struct error *error);

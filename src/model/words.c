@@ -78,6 +78,7 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_TRAINING_COUNT] = WORDS("count", "step"),
     [WORD_QUANTIZER] = WORDS("quant", "quantize"),
     [WORD_LIMIT] = WORDS("max", "min"),
+    [WORD_AVERAGED] = WORDS("ema", "swa"),
 };
 
 bool word_is(struct span part, enum meaning meaning)

@@ -60,6 +60,7 @@ enum meaning {
     WORD_TRAINING_COUNT,
     WORD_QUANTIZER,
     WORD_LIMIT,
+    WORD_AVERAGED, /* a second copy of a model, which follows the first slowly */
     WORD_COUNT
 };
 

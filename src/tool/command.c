@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define MOST_PROBLEMS_SHOWN 5
-
 void say(const char *format, ...)
 {
     struct error text;
@@ -21,8 +19,11 @@ void say(const char *format, ...)
 
 void say_first_problems(const struct problems *problems)
 {
-    for (size_t i = 0; i < MIN(problems_count(problems), MOST_PROBLEMS_SHOWN); i++)
-        say("%s", problem_at(problems, i)->message);
+    for (size_t i = 0; i < MIN(problems_count(problems), MOST_FAILURES_SAID); i++) {
+        const char *message = problem_at(problems, i)->message;
+        if (!i || strcmp(message, problem_at(problems, i - 1)->message) != 0)
+            say("%s", message);
+    }
 }
 
 enum outcome give_up(const struct error *error)

@@ -50,6 +50,8 @@ struct command {
 extern const struct command info_command, show_command, ls_command, cat_command, cp_command,
     check_command, diff_command, match_command, history_command, edit_command;
 
+#define MOST_FAILURES_SAID 5 /* of a list, since the rest mostly have the same cause */
+
 /* To standard error. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 void say_first_problems(const struct problems *problems);

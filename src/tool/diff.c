@@ -34,17 +34,25 @@ static void say_scope(struct span scope, const char *model)
         say("ignoring the scope %.*s of %s", (int)scope.size, scope.data, model);
 }
 
+static bool wants_outline(const struct diff_settings *settings)
+{
+    return settings->outline || (!settings->lines && !settings->json && isatty(STDOUT_FILENO));
+}
+
 static void say_remarks(const struct invocation *invocation, const struct diff *diff)
 {
+    size_t failures_left = wants_outline(invocation->settings) ? MOST_FAILURES_SAID : SIZE_MAX;
     say_scope(diff->pairing.ignored.a, invocation->operands[0]);
     say_scope(diff->pairing.ignored.b, invocation->operands[1]);
     if (diff->pairing.by_ending)
         say("ignoring the names of enclosing models for %zu of the tensors",
             diff->pairing.by_ending);
-    for (size_t i = 0; i < diff->pairing.count; i++) {
+    for (size_t i = 0; failures_left && i < diff->pairing.count; i++) {
         const struct pair *pair = &diff->pairing.pairs[i];
-        if (pair->failure)
-            say("cannot compare %s: %s", pair_path(pair).data, pair->failure);
+        if (!pair->failure)
+            continue;
+        say("cannot compare %s: %s", pair_path(pair).data, pair->failure);
+        failures_left--;
     }
 }
 
@@ -110,7 +118,7 @@ static bool print_report(struct buffer *out, const struct diff_settings *setting
     bool with_graph = settings->signatures.graph;
     if (settings->json)
         return print_diff_as_json(out, diff, changes, with_graph, is_equal, error);
-    if (settings->outline || (!settings->lines && isatty(STDOUT_FILENO)))
+    if (wants_outline(settings))
         return print_for_people(out, diff, changes, with_graph, error);
     print_diff(out, diff, changes);
     if (!with_graph)

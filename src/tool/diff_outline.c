@@ -73,6 +73,16 @@ static struct span name_for_people(const struct diff *diff, const struct pair *p
     return named ? path_of_tensor(named, side->tensor) : side->path;
 }
 
+/* Without labels, any tensor may be one. */
+static bool is_weight(const struct diff *diff, const struct pair *pair)
+{
+    const struct tensor *tensor = pair->a.tensor ? pair->a.tensor : pair->b.tensor;
+    const struct tensor_label *labels = pair->a.tensor ? diff->a_labels : diff->b_labels;
+    if (!labels || is_inner_weight(pair->a.tensor ? diff->a : diff->b, tensor))
+        return true;
+    return labels[tensor_number(tensor)].role == ROLE_WEIGHT;
+}
+
 static int pair_order(const void *a, const void *b)
 {
     const struct pair *first = a;
@@ -196,8 +206,8 @@ static void add_line(struct text_table *table, const struct line *line)
     end_row(table);
 }
 
-static bool add_lines(struct text_table *table, const struct diff *diff, enum sort sort,
-                      struct error *error)
+static bool add_lines(struct text_table *table, const struct diff *diff, bool of_weights,
+                      enum sort sort, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct foldable *members = ARENA_NEW(&scratch, struct foldable, diff->changed, error);
@@ -206,7 +216,8 @@ static bool add_lines(struct text_table *table, const struct diff *diff, enum so
     size_t count = 0;
     for (size_t i = 0; i < diff->pairing.count; i++) {
         const struct pair *pair = &diff->pairing.pairs[i];
-        if (pair->change != CHANGE_NONE && sort_of(pair) == sort)
+        if (pair->change != CHANGE_NONE && sort_of(pair) == sort &&
+            is_weight(diff, pair) == of_weights)
             members[count++] = (struct foldable){.name = name_for_people(diff, pair), .item = pair};
     }
     struct folded_names names;
@@ -230,7 +241,11 @@ bool print_diff_outline(struct buffer *out, const struct diff *diff, struct scre
 {
     AUTO(text_table_free) struct text_table table = diff_table();
     for (enum sort sort = 0; sort < SORT_COUNT; sort++)
-        if (!add_lines(&table, diff, sort, error))
+        if (!add_lines(&table, diff, true, sort, error))
+            return false;
+    /* A step counter drifts more than any weight, and matters less. */
+    for (enum sort sort = 0; sort < SORT_COUNT; sort++)
+        if (!add_lines(&table, diff, false, sort, error))
             return false;
     print_table(out, &table, screen);
     return true;
@@ -261,6 +276,16 @@ static void print_changes(struct buffer *out, const struct diff *diff, const cha
     }
 }
 
+static void print_spoilt(struct buffer *out, const struct diff *diff)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < diff->pairing.count; i++)
+        count += sort_of(&diff->pairing.pairs[i]) == SORT_NOT_FINITE;
+    if (count)
+        buffer_printf(out, " %s %s new NaN or Inf.", group_digits(count).text,
+                      count == 1 ? "has" : "have");
+}
+
 /* A folded line gives only the range. */
 static void print_largest_drift(struct buffer *out, const struct diff *diff)
 {
@@ -268,7 +293,7 @@ static void print_largest_drift(struct buffer *out, const struct diff *diff)
     size_t count = 0;
     for (size_t i = 0; i < diff->pairing.count; i++) {
         const struct pair *pair = &diff->pairing.pairs[i];
-        if (sort_of(pair) != SORT_DRIFTED)
+        if (sort_of(pair) != SORT_DRIFTED || !is_weight(diff, pair))
             continue;
         count++;
         if (!largest || pair->difference->drift > largest->difference->drift)
@@ -298,6 +323,7 @@ void print_diff_total(struct buffer *out, const struct diff *diff,
         buffer_add_text(out, diff->changed ? "; signatures or graphs differ too"
                                            : ", but signatures or graphs differ");
     buffer_add_char(out, '.');
+    print_spoilt(out, diff);
     print_largest_drift(out, diff);
     if (!diff->is_whole)
         buffer_add_text(out, " A model is not whole, and so equals no other.");

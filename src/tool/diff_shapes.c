@@ -1,112 +1,23 @@
 #include "tool/diff_shapes.h"
 
-#include "analysis/diff/fit.h"
-#include "base/escape.h"
 #include "model/json.h"
 #include "model/names/selection.h"
 #include "model/whole.h"
+#include "tool/diff_mending.h"
 #include "tool/diff_outline.h"
 #include "tool/operand.h"
 #include "tool/terminal.h"
 #include "view/people/figures.h"
 
-#include <ctype.h>
-
 static const char *const misfit_names[] = {
     [CHANGE_SHAPE] = "shape", [CHANGE_ADDED] = "missing", [CHANGE_REMOVED] = "unexpected"};
 
-static bool needs_quotes(struct span word)
-{
-    for (size_t i = 0; i < word.size; i++)
-        if (!isalnum((uint8_t)word.data[i]) && !strchr("_./+,:@%=-", word.data[i]))
-            return true;
-    return span_starts_with(word, "="); /* zsh would look for a command */
-}
-
-/* Takes the word out of its buffer. */
-static void add_shell_word(struct buffer *out, struct buffer *word)
-{
-    const char *quote = needs_quotes(buffer_span(word)) ? "'" : "";
-    buffer_printf(out, " %s", quote);
-    for (size_t i = 0; i < word->size; i++) {
-        if (word->data[i] == '\'')
-            buffer_add_text(out, "'\\'");
-        buffer_add_char(out, word->data[i]);
-    }
-    buffer_add_text(out, quote);
-    out->failed |= word->failed;
-    word->size = 0;
-}
-
-static void add_rename(struct buffer *out, struct span old, struct span new)
-{
-    AUTO(buffer_free) struct buffer word = {0};
-    buffer_add_text(out, " --rename");
-    buffer_add_span(&word, old);
-    buffer_add_char(&word, '=');
-    buffer_add_span(&word, new);
-    add_shell_word(out, &word);
-}
-
-static void add_keep(struct buffer *out, struct span prefix)
-{
-    AUTO(buffer_free) struct buffer word = {0};
-    buffer_add_text(out, " --keep");
-    for (size_t i = 0; i < prefix.size; i++) {
-        buffer_add_text(&word, strchr("*?[", prefix.data[i]) ? "\\" : "");
-        buffer_add_char(&word, prefix.data[i]);
-    }
-    buffer_add_char(&word, '*');
-    add_shell_word(out, &word);
-}
-
-/* The copy is in the model's own format, if smfs writes that. */
-static const char *name_for_copy(const struct model *model)
-{
-    const struct format *format = model->location.format;
-    if (format->writer_for && format->writer_for("renamed.ckpt"))
-        return "renamed.ckpt";
-    if (format->writer_for && format->writer_for("renamed.npz"))
-        return "renamed.npz";
-    return "renamed.safetensors";
-}
-
-static void print_command(struct buffer *out, const struct fit *fit, const struct model *model,
-                          const char *operand)
-{
-    AUTO(buffer_free) struct buffer word = {0};
-    buffer_add_text(out, "smtool edit");
-    escape(&word, span_of(operand), ESCAPE_TERMINAL);
-    add_shell_word(out, &word);
-    buffer_printf(out, " %s", name_for_copy(model));
-    if (fit->sheds_optimizer)
-        add_keep(out, fit->prefixes.a);
-    add_rename(out, fit->prefixes.a, fit->prefixes.b);
-    for (size_t i = 0; i < fit->kept_count; i++)
-        add_rename(out, fit->kept[i].with_prefix, fit->kept[i].name);
-}
-
-static void print_prefixes(struct buffer *out, const struct fit *fit)
-{
-    struct scopes prefixes = fit->prefixes;
-    buffer_printf(out, "%s name%s ", group_digits(fit->renamed).text,
-                  fit->renamed == 1 ? " starts" : "s start");
-    if (prefixes.a.size)
-        buffer_printf(out, "with \"%s\" in A", show(prefixes.a).text);
-    if (prefixes.b.size)
-        buffer_printf(out, "%swith \"%s\" in B", prefixes.a.size ? ", and " : "",
-                      show(prefixes.b).text);
-    if (!prefixes.a.size || !prefixes.b.size)
-        buffer_printf(out, ", and not in %s", prefixes.a.size ? "B" : "A");
-    buffer_add_text(out, ". This mends them:");
-}
-
 static int misfit_order(const void *a, const void *b)
 {
-    const struct pair *first = a;
-    const struct pair *second = b;
-    int order = 0;
-    if (first->a.tensor)
+    const struct pair *first = &((const struct misfit *)a)->pair;
+    const struct pair *second = &((const struct misfit *)b)->pair;
+    int order = ORDER(((const struct misfit *)a)->is_minor, ((const struct misfit *)b)->is_minor);
+    if (!order && first->a.tensor)
         order = shape_compare(first->a.tensor->shape, second->a.tensor->shape);
     if (!order && first->b.tensor)
         order = shape_compare(first->b.tensor->shape, second->b.tensor->shape);
@@ -120,10 +31,12 @@ static bool is_transposed(struct shape a, struct shape b)
 
 static void add_misfit(struct text_table *table, const struct folded_name *line)
 {
-    const struct pair *pair = line->members->item;
+    const struct misfit *misfit = line->members->item;
+    const struct pair *pair = &misfit->pair;
     const struct tensor *a = pair->a.tensor;
     const struct tensor *b = pair->b.tensor;
-    add_cell(table, misfit_names[pair->change], tint_of_change(pair->change));
+    add_cell(table, misfit_names[pair->change],
+             misfit->is_minor ? TINT_FAINT : tint_of_change(pair->change));
     buffer_add_span(&table->text, line->text);
     end_cell(table, TINT_NONE);
     if (a) {
@@ -136,6 +49,7 @@ static void add_misfit(struct text_table *table, const struct folded_name *line)
     }
     if (a && b && is_transposed(a->shape, b->shape))
         buffer_add_text(&table->text, ": transposed");
+    buffer_add_text(&table->text, misfit->is_minor ? "; no weight" : "");
     end_cell(table, TINT_NONE);
     end_row(table);
 }
@@ -149,9 +63,9 @@ static bool add_misfits(struct text_table *table, const struct fit *fit, enum ch
         return false;
     size_t count = 0;
     for (size_t i = 0; i < fit->misfit_count; i++) {
-        const struct pair *pair = &fit->misfits[i];
-        if (pair->change == change)
-            members[count++] = (struct foldable){.name = pair_path(pair), .item = pair};
+        const struct misfit *misfit = &fit->misfits[i];
+        if (misfit->pair.change == change)
+            members[count++] = (struct foldable){.name = pair_path(&misfit->pair), .item = misfit};
     }
     struct folded_names lines;
     struct selection_rules rules = {.of_lines = misfit_order};
@@ -167,48 +81,76 @@ static void print_count(struct buffer *out, const struct fit *fit, enum change c
 {
     size_t count = 0;
     for (size_t i = 0; i < fit->misfit_count; i++)
-        count += fit->misfits[i].change == change;
+        count += fit->misfits[i].pair.change == change && !fit->misfits[i].is_minor;
     if (count)
         buffer_printf(out, "; %s %s", group_digits(count).text, what);
 }
 
 static void print_total(struct buffer *out, const struct fit *fit)
 {
-    if (fit->misfit_count || fit->fitting == 1)
-        buffer_add_text(out, fit_needs_renaming(fit) ? "Once renamed, " : "");
-    else
-        buffer_add_text(out, fit_needs_renaming(fit) ? "Once renamed, all " : "All ");
-    buffer_printf(out, "%s %s in name and shape", group_digits(fit->fitting).text,
-                  fit->fitting == 1 ? "weight agrees" : "weights agree");
+    bool are_all = fit->misfit_count == fit->minor_count && fit->fitting > 1;
+    if (fit_needs_renaming(fit))
+        buffer_add_text(out, are_all ? "Once renamed, all " : "Once renamed, ");
+    else if (are_all)
+        buffer_add_text(out, "All ");
+    buffer_printf(out, "%s %s in %s and shape", group_digits(fit->fitting).text,
+                  fit->fitting == 1 ? "weight agrees" : "weights agree",
+                  fit->loading == LOADING_BY_NAME ? "name" : "path");
     print_count(out, fit, CHANGE_SHAPE, "of another shape");
     print_count(out, fit, CHANGE_ADDED, "missing from A");
     print_count(out, fit, CHANGE_REMOVED, "unexpected by B");
     buffer_add_char(out, '.');
+    if (fit->minor_count)
+        buffer_printf(out, " A strict load may mind the %s other tensor%s that only one side has.",
+                      group_digits(fit->minor_count).text, plural(fit->minor_count));
+}
+
+struct report {
+    struct fit fit;
+    const struct model *a;
+    struct buffer command;
+    const char *broken_side; /* the first that is not whole; or NULL */
+    bool agree;
+};
+
+static void report_free(struct report *report)
+{
+    buffer_free(&report->command);
 }
 
 /* The command stays on one line, to be copied. */
-static bool print_fit(struct buffer *out, const struct fit *fit, struct span command,
-                      struct error *error)
+static void print_mending(struct buffer *out, const struct report *report, struct screen screen)
 {
+    AUTO(buffer_free) struct buffer advice = {0};
+    print_mending_advice(&advice, &report->fit, report->a);
+    print_wrapped(out, buffer_span(&advice), 0, screen);
+    out->failed |= advice.failed;
+    if (report->command.size) {
+        buffer_add_text(out, "  ");
+        print_tinted(out, buffer_span(&report->command), TINT_BOLD, screen);
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_char(out, '\n');
+}
+
+static bool print_report(struct buffer *out, const struct report *report, struct error *error)
+{
+    const struct fit *fit = &report->fit;
     struct screen screen = output_screen();
-    AUTO(buffer_free) struct buffer sentence = {0};
+    AUTO(buffer_free) struct buffer total = {0};
     AUTO(text_table_free) struct text_table table = diff_table();
     if (!add_misfits(&table, fit, CHANGE_SHAPE, error) ||
         !add_misfits(&table, fit, CHANGE_ADDED, error) ||
         !add_misfits(&table, fit, CHANGE_REMOVED, error))
         return false;
-    if (command.size) {
-        print_prefixes(&sentence, fit);
-        print_wrapped(out, buffer_span(&sentence), 0, screen);
-        buffer_add_text(out, "  ");
-        print_tinted(out, command, TINT_BOLD, screen);
-        buffer_add_text(out, "\n\n");
-        sentence.size = 0;
-    }
+    if (fit_needs_renaming(fit))
+        print_mending(out, report, screen);
     print_table(out, &table, screen);
-    print_total(&sentence, fit);
-    print_wrapped(out, buffer_span(&sentence), 0, screen);
-    return buffer_ok(&sentence, error);
+    print_total(&total, fit);
+    if (report->broken_side)
+        buffer_printf(&total, " But %s is not whole, and so will not load.", report->broken_side);
+    print_wrapped(out, buffer_span(&total), 0, screen);
+    return buffer_ok(&total, error);
 }
 
 static json_t *json_shape_of(const struct tensor *tensor)
@@ -216,53 +158,69 @@ static json_t *json_shape_of(const struct tensor *tensor)
     return tensor ? json_shape(tensor->shape) : json_null();
 }
 
-static bool print_fit_as_json(struct buffer *out, const struct fit *fit, struct span command,
-                              bool agree, struct error *error)
+static json_t *json_misfits(const struct fit *fit, bool minor_ones)
 {
-    json_t *weights = json_array();
+    json_t *list = json_array();
     for (size_t i = 0; i < fit->misfit_count; i++) {
-        const struct pair *pair = &fit->misfits[i];
-        json_t *weight = json_pack("{so ss so so}", "name", json_name(pair_path(pair)), "change",
-                                   misfit_names[pair->change], "a", json_shape_of(pair->a.tensor),
-                                   "b", json_shape_of(pair->b.tensor));
-        weights = json_with_item(weights, weight);
+        const struct pair *pair = &fit->misfits[i].pair;
+        if (fit->misfits[i].is_minor != minor_ones)
+            continue;
+        json_t *item = json_pack("{so ss so so}", "name", json_name(pair_path(pair)), "change",
+                                 misfit_names[pair->change], "a", json_shape_of(pair->a.tensor),
+                                 "b", json_shape_of(pair->b.tensor));
+        list = json_with_item(list, item);
     }
-    json_t *prefix = json_null();
-    if (command.size)
-        prefix = json_pack("{so so so}", "a", json_name(fit->prefixes.a), "b",
-                           json_name(fit->prefixes.b), "command", json_name(command));
-    json_t *whole = json_pack("{sb so so}", "agree", agree, "prefix", prefix, "weights", weights);
+    return list;
+}
+
+static json_t *json_prefix(const struct report *report)
+{
+    const struct fit *fit = &report->fit;
+    if (!fit_needs_renaming(fit))
+        return json_null();
+    json_t *command = report->command.size ? json_name(buffer_span(&report->command)) : json_null();
+    return json_pack("{so so so}", "a", json_name(fit->prefixes.a), "b", json_name(fit->prefixes.b),
+                     "command", command);
+}
+
+static bool print_report_as_json(struct buffer *out, const struct report *report,
+                                 struct error *error)
+{
+    json_t *whole =
+        json_pack("{sb so so so}", "agree", report->agree, "prefix", json_prefix(report), "weights",
+                  json_misfits(&report->fit, false), "others", json_misfits(&report->fit, true));
     return json_print(out, whole, error);
 }
 
-enum outcome compare_shapes(const struct invocation *invocation, bool ignores_prefix, bool json)
+enum outcome compare_shapes(const struct invocation *invocation, bool by_name, bool json)
 {
     struct error error;
     AUTO(model_release) struct model *a = open_operand(invocation, 0, &error);
     AUTO(model_release) struct model *b = a ? open_operand(invocation, 1, &error) : NULL;
     AUTO(arena_free) struct arena arena = {0};
-    struct fit fit;
-    if (!b || !find_fit(&fit, a, b, &arena, &error))
+    AUTO(report_free) struct report report = {.a = a};
+    const struct fit *fit = &report.fit;
+    if (!b || !find_fit(&report.fit, a, b, by_name, &arena, &error))
         return give_up(&error);
-    if (!fit.fitting && !fit.misfit_count) {
+    bool has_misfits = fit->misfit_count > fit->minor_count;
+    if (!fit->fitting && !has_misfits) {
         say("neither %s nor %s has weights; smtool diff compares their other tensors",
             invocation->operands[0], invocation->operands[1]);
         return OUTCOME_TROUBLE;
     }
+    if (!model_require_whole(a, &error))
+        report.broken_side = "A";
+    else if (!model_require_whole(b, &error))
+        report.broken_side = "B";
+    report.agree = !report.broken_side && !has_misfits && (by_name || !fit_needs_renaming(fit));
+    print_mending_command(&report.command, fit, a, invocation->operands[0]);
 
-    AUTO(buffer_free) struct buffer command = {0};
     AUTO(buffer_free) struct buffer out = {0};
-    bool is_whole = model_require_whole(a, &error) && model_require_whole(b, &error);
-    bool agree = is_whole && !fit.misfit_count && (ignores_prefix || !fit_needs_renaming(&fit));
-    if (fit_needs_renaming(&fit))
-        print_command(&command, &fit, a, invocation->operands[0]);
-    bool is_printed = json ? print_fit_as_json(&out, &fit, buffer_span(&command), agree, &error)
-                           : print_fit(&out, &fit, buffer_span(&command), &error);
-    if (!is_whole && !json)
-        buffer_add_text(&out, "But a model is not whole, and so will not load.\n");
-    if (!is_printed || !buffer_ok(&command, &error) || !print_buffer(&out, &error))
+    bool is_made =
+        json ? print_report_as_json(&out, &report, &error) : print_report(&out, &report, &error);
+    if (!is_made || !buffer_ok(&report.command, &error) || !print_buffer(&out, &error))
         return give_up(&error);
-    if (!is_whole)
+    if (report.broken_side)
         return OUTCOME_TROUBLE;
-    return agree ? OUTCOME_FINE : OUTCOME_PROBLEMS;
+    return report.agree ? OUTCOME_FINE : OUTCOME_PROBLEMS;
 }

@@ -3,5 +3,5 @@
 
 #include "tool/command.h"
 
-/* With `ignores_prefix`, names that differ only by a prefix agree. */
-enum outcome compare_shapes(const struct invocation *invocation, bool ignores_prefix, bool json);
+/* With `by_name`, keys never serve for names, and names that differ only by a prefix agree. */
+enum outcome compare_shapes(const struct invocation *invocation, bool by_name, bool json);

@@ -2,11 +2,13 @@
 #include "tool/command.h"
 
 #include "io/file.h"
+#include "tool/terminal.h"
 
 #include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
 
+#define HELP_INDENT 11
 #define MOST_OPTIONS 16
 #define FIRST_LONG_OPTION 256 /* what getopt returns for one, plus its place in the list */
 
@@ -15,12 +17,21 @@ static const struct command *const commands[] = {
     &check_command, &diff_command, &match_command, &history_command, &edit_command,
 };
 
+static void print_synopsis(FILE *out, const struct command *command, bool is_first)
+{
+    AUTO(buffer_free) struct buffer lines = {0};
+    AUTO(buffer_free) struct buffer wrapped = {0};
+    buffer_printf(&lines, "%s smtool %s %s\n%*s%s", is_first ? "usage:" : "      ", command->name,
+                  command->usage, HELP_INDENT, "", command->purpose);
+    print_wrapped(&wrapped, buffer_span(&lines), HELP_INDENT, output_screen());
+    fputs(buffer_text(&wrapped), out);
+}
+
 static void print_help(FILE *out, const struct command *only)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (!only || commands[i] == only)
-            fprintf(out, "%s smtool %s %s\n           %s\n", only || !i ? "usage:" : "      ",
-                    commands[i]->name, commands[i]->usage, commands[i]->purpose);
+            print_synopsis(out, commands[i], only || !i);
     fputs("\n"
           "  -o tags=serve+gpu   the default meta graph\n"
           "  -o noverify         read data that fails its checksum\n"
@@ -28,8 +39,8 @@ static void print_help(FILE *out, const struct command *only)
           "  -o nest             dots in names make directories, as slashes do\n"
           "  -o all              every model below MODEL (ls, cat and cp)\n"
           "\n"
-          "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run. See "
-          "smtool(1).\n",
+          "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run.\n"
+          "See smtool(1).\n",
           out);
 }
 

@@ -4,6 +4,7 @@ tool_sources = files(
   'command.c',
   'cp.c',
   'diff.c',
+  'diff_mending.c',
   'diff_outline.c',
   'diff_report.c',
   'diff_shapes.c',

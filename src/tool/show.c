@@ -11,8 +11,6 @@
 
 #include <unistd.h>
 
-#define MOST_FAILURES_SAID 5
-
 struct settings {
     bool npy;
     bool all;

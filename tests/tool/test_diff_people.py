@@ -8,8 +8,11 @@ import pytest
 from support import torch_file
 from support.bundle import write_bundle
 from support.fixtures import FIXTURES
+from support.keras import layer, sequential, write_keras
+from support.object_graph import VALUE, Node, object_graph
 from support.people import lines, on_terminal, transformer, width, words
 from support.programs import smtool
+from support.torch_file import write_state_dict
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def test_the_outline(tuned):
     assert words("diff", "--outline", *tuned, status=1)[5:] == [
         "shape embed_tokens.weight [20,4] -> [21,4]",
         "added head.weight float32 [2,4]",
-        "86 tensors: 48 changed, 1 of another shape, 1 added, 36 equal. "
+        "86 tensors: 48 changed, 1 of another shape, 1 added, 36 equal. 1 has new NaN or Inf. "
         "The largest drift is 2, in layers.10.self_attn.q_proj.weight."]
 
 
@@ -100,18 +103,77 @@ def test_the_command_mends_the_names(write, dest, old, new, head):
     smtool("diff", "--shapes", "--match", "name", a, b)
 
 
-def test_the_command_leaves_out_an_optimizer(write, dest):
-    a = write(transformer(prefix="model/") | {"optimizer/state/0/exp_avg": [1.0]})
+@pytest.mark.parametrize("beside", [{"optimizer/state/0/exp_avg": [1.0]}, {"rng": [1.0, 2.0], "step": 5},
+                                    transformer(prefix="ema/", vocabulary=21)])
+def test_the_command_leaves_out_what_a_trainer_adds(write, dest, beside):
+    a = write(transformer(prefix="model/") | beside)
     b = write(transformer())
     smtool(*shlex.split(lines("diff", "--shapes", a, b, status=1)[1])[1:], cwd=dest)
     smtool("diff", dest / "renamed.safetensors", b)
 
 
-def test_the_command_keeps_a_checkpoint_one(tmp_path, dest):
-    for name, scope in ("a", "old"), ("b", "new"):
-        write_bundle(tmp_path / name, {f"{scope}/fc/kernel": [1.0], f"{scope}/fc/bias": [2.0]})
+@pytest.mark.parametrize("old", ["old/", ""])
+def test_the_command_keeps_a_checkpoint_one(tmp_path, dest, old):
+    for name, scope in ("a", old), ("b", "new/"):
+        write_bundle(tmp_path / name, {f"{scope}fc/kernel": [1.0], f"{scope}fc/bias": [2.0],
+                                       "beta1_power": 0.9, "global_step": 3})
     smtool(*shlex.split(lines("diff", "--shapes", tmp_path / "a", tmp_path / "b", status=1)[1])[1:], cwd=dest)
     smtool("diff", dest / "renamed.ckpt", tmp_path / "b")
+
+
+@pytest.mark.parametrize("prefix, beside, obstacle", [("module.", {"embed_tokens.weight": [1]}, "both ways"),
+                                                      ("lr=1.", {}, "equals sign")])
+def test_no_command_is_given_that_would_fail(write, prefix, beside, obstacle):
+    report = lines("diff", "--shapes", write(transformer(prefix=prefix) | beside), write(transformer()),
+                   status=1)
+    assert obstacle in report[0] and report[1] == ""
+
+
+def test_objects_are_restored_by_their_attributes(tmp_path):
+    def save(file, attribute, scope):
+        keys = {f"{attribute}/fc/{name}{VALUE}": f"{scope}fc/{name}" for name in "wb"}
+        nodes = [Node({attribute: 1}), Node({"fc": 2}), Node({"w": 3, "b": 4}),
+                 *(Node(attributes={key: name}) for key, name in keys.items())]
+        write_bundle(tmp_path / file, dict.fromkeys(keys, [1.0]) | object_graph(nodes))
+        return tmp_path / file
+
+    net, model, tower = save("a", "net", ""), save("b", "model", ""), save("c", "model", "tower/")
+    report = lines("diff", "--shapes", net, model, status=1)
+    assert '"net/" in A, and with "model/" in B' in report[0] and report[1] == ""
+    assert lines("diff", "--shapes", tower, model) == ["All 2 weights agree in path and shape."]
+    smtool("diff", "--shapes", "--match", "name", net, model)
+
+
+def test_keras_3_loads_by_position(tmp_path):
+    a, b = (write_keras(tmp_path / f"{name}.keras", sequential(layer("Dense", name, use_bias=False)),
+                        {"layers/dense/vars/0": np.ones((2, 2), np.float32)}) for name in "ab")
+    assert lines("diff", "--shapes", a, b) == ["1 weight agrees in path and shape."]
+    smtool("diff", "--shapes", "--match", "name", a, b, status=1)
+
+
+def test_buffers(write):
+    def with_ids(length):
+        return write_state_dict(write({}), transformer() | {"position_ids": np.arange(length)})
+
+    assert words("diff", "--shapes", with_ids(8), with_ids(16), status=1)[0] == (
+        "shape position_ids [8] in A, [16] in B")
+    report = words("diff", "--shapes", with_ids(8), write(transformer()))
+    assert report[0] == "unexpected position_ids [8] in A; no weight" and "strict load" in report[1]
+
+
+def test_a_pointer_is_no_shard(tmp_path):
+    write_bundle(tmp_path / "m", {"w": [1.0]})
+    (tmp_path / "m.data-00000-of-00001").write_text(
+        f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 8\n")
+    for option in "--shapes", "--quick":
+        assert "git lfs pull" in smtool("diff", option, tmp_path / "m", tmp_path / "m", status=2).stderr
+
+
+def test_a_counter_does_not_lead_the_outline(write):
+    report = words("diff", "--outline", write({"a.w": [1], "b.w": [1, 1], "global_step": 1}),
+                   write({"a.w": [2], "b.w": [3, 3], "global_step": 100}), status=1)
+    assert [line.split()[1] for line in report[:3]] == ["b.w", "a.w", "global_step"]
+    assert report[-1].endswith("The largest drift is 2, in b.w.")
 
 
 def test_few_names_make_no_prefix(write):
@@ -128,6 +190,8 @@ def test_a_skeleton_serves_and_values_do_not_count(write, tmp_path):
         name: torch_file.call("torch._utils._rebuild_meta_tensor_no_storage", dtype,
                               values.shape, (1,) * values.ndim, False) for name, values in arrays.items()})
     assert lines("diff", "--shapes", write(arrays), skeleton) == ["All 85 weights agree in name and shape."]
+    assert "skeleton second" in lines("diff", "--shapes", skeleton, write(transformer(prefix="m.")),
+                                      status=1)[0]
 
 
 def test_a_cut_model_agrees_with_none(write):

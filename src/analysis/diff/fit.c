@@ -1,7 +1,8 @@
 #include "analysis/diff/fit.h"
 
+#include "model/inner_weights.h"
 #include "model/names/natural.h"
-#include "model/weights.h"
+#include "model/whole.h"
 
 struct slot {
     struct span name; /* after any renaming */
@@ -16,35 +17,57 @@ struct slots {
     struct sorted_names weights;
 };
 
-static bool list_slots(struct slots *slots, const struct model *model, struct arena *arena,
-                       struct error *error)
+/* A graph's operands, and what only records names, are loaded into nothing. */
+static bool is_loaded(const struct model *model, const struct tensor_label *label)
 {
-    const struct tensor_paths *weights = model_weights(model, error);
-    const struct tensor_label *labels = weights ? model_labels(model, error) : NULL;
-    const struct tensor_paths *named = labels ? by_name_paths(model, error) : NULL;
-    if (!named)
+    if (label->role == ROLE_OTHER)
+        return !label->holds_names && !model_holds_constants(model);
+    return label->role != ROLE_COPY;
+}
+
+static bool list_weights(struct slots *slots, struct arena *arena, struct error *error)
+{
+    struct span *names = ARENA_NEW(arena, struct span, slots->count, error);
+    slots->weights = (struct sorted_names){.items = names, .item_size = sizeof *names};
+    for (size_t i = 0; names && i < slots->count; i++) {
+        const struct tensor *tensor = slots->items[i].entry.tensor;
+        if (slots->items[i].role != ROLE_WEIGHT)
+            continue;
+        if (tensor->shape.rank == RANK_UNKNOWN && tensor->fault)
+            return fail_with(error, tensor->fault);
+        names[slots->weights.count++] = slots->items[i].name;
+    }
+    return names;
+}
+
+static bool list_slots(struct slots *slots, const struct model *model, enum load_rule loading,
+                       struct arena *arena, struct error *error)
+{
+    if (!model_require_listed(model, error))
         return false;
-    *slots = (struct slots){
-        .items = ARENA_NEW(arena, struct slot, weights->count + named->count, error),
-        .weights = {
-            .items = weights->sorted, .count = weights->count, .item_size = sizeof *named->sorted}};
+    const struct tensor_label *labels = model_labels(model, error);
+    const struct tensor_paths *inner = labels ? inner_weights(model, error) : NULL;
+    if (!inner)
+        return false;
+    const struct tensor_paths *own = loading == LOADING_BY_NAME
+                                         ? by_name_paths(model, error)
+                                         : tensor_paths(&model->tensors, error);
+    slots->items = own ? ARENA_NEW(arena, struct slot, own->count + inner->count, error) : NULL;
     if (!slots->items)
         return false;
-    for (size_t i = 0; i < weights->count; i++) {
-        struct tensor_path entry = weights->sorted[i];
-        if (entry.tensor->shape.rank == RANK_UNKNOWN)
-            return fail_with(error, entry.tensor->fault);
-        slots->items[slots->count++] =
-            (struct slot){.name = entry.path, .entry = entry, .role = ROLE_WEIGHT};
+    slots->count = 0;
+    for (size_t i = 0; i < own->count; i++) {
+        struct tensor_path entry = own->sorted[i];
+        const struct tensor_label *label = &labels[tensor_number(entry.tensor)];
+        if (is_loaded(model, label))
+            slots->items[slots->count++] =
+                (struct slot){.name = entry.path, .entry = entry, .role = label->role};
     }
-    for (size_t i = 0; i < named->count; i++) {
-        struct slot slot = {.name = named->sorted[i].path, .entry = named->sorted[i]};
-        slot.role = labels[tensor_number(slot.entry.tensor)].role;
-        if (slot.role != ROLE_WEIGHT)
-            slots->items[slots->count++] = slot;
-    }
+    for (size_t i = 0; i < inner->count; i++)
+        slots->items[slots->count++] = (struct slot){
+            .name = inner->sorted[i].path, .entry = inner->sorted[i], .role = ROLE_WEIGHT};
     sort_items(slots->items, slots->count, sizeof *slots->items, span_order);
-    return true;
+    return list_weights(slots, arena, error);
 }
 
 static bool has_name(const struct slots *slots, struct span name)
@@ -52,19 +75,20 @@ static bool has_name(const struct slots *slots, struct span name)
     return span_search(name, slots->items, slots->count, sizeof *slots->items);
 }
 
-static size_t count_role(const struct slots *slots, enum role role, struct span scope)
+/* A trainer saves more beside the model. Weights beside a dotted prefix are part of the model. */
+static size_t count_shed(const struct slots *a, const struct slots *b, struct span prefix)
 {
     size_t count = 0;
-    for (size_t i = 0; i < slots->count; i++)
-        count += slots->items[i].role == role && lies_in_scope(slots->items[i].name, scope);
-    return count;
-}
-
-static bool sheds_optimizer(const struct slots *a, const struct slots *b, struct span prefix)
-{
-    return count_role(a, ROLE_WEIGHT, prefix) == a->weights.count &&
-           count_role(a, ROLE_OPTIMIZER, prefix) < count_role(a, ROLE_OPTIMIZER, SPAN("")) &&
-           !count_role(b, ROLE_OPTIMIZER, SPAN(""));
+    bool has_more_than_model = span_contains(prefix, "/");
+    for (const struct slot *slot = a->items; slot < a->items + a->count; slot++) {
+        if (lies_in_scope(slot->name, prefix))
+            continue;
+        if (has_name(b, slot->name))
+            return 0;
+        has_more_than_model |= slot->role != ROLE_WEIGHT;
+        count++;
+    }
+    return has_more_than_model ? count : 0;
 }
 
 /* The name up to the end of its first part past the prefix. */
@@ -94,14 +118,17 @@ static bool rename_scope(struct fit *fit, struct slot *slots, size_t count, cons
     struct kept_scope scope = {.name = first_scope(slots->name, fit->prefixes.a.size)};
     size_t before = 0;
     size_t after = 0;
+    size_t weights = 0;
     for (struct slot *slot = slots; slot < slots + count; slot++) {
-        before += slot->role == ROLE_WEIGHT && has_name(b, slot->name);
+        before += has_name(b, slot->name);
         if (!exchange_prefix(&slot->name, fit->prefixes, arena, error))
             return false;
-        after += slot->role == ROLE_WEIGHT && has_name(b, slot->name);
+        bool agrees = has_name(b, slot->name);
+        after += agrees;
+        weights += agrees && slot->role == ROLE_WEIGHT;
     }
     if (after >= before) {
-        fit->renamed += after;
+        fit->renamed += weights;
         return true;
     }
     for (struct slot *slot = slots; slot < slots + count; slot++)
@@ -127,30 +154,48 @@ static bool rename_slots(struct fit *fit, struct slots *a, const struct slots *b
             return false;
     }
     sort_items(a->items, a->count, sizeof *a->items, span_order);
+    for (size_t i = 1; i < a->count; i++)
+        if (span_equal(a->items[i - 1].name, a->items[i].name))
+            fit->has_clash = true;
     fit->kept_count = BUFFER_COUNT(&kept, struct kept_scope);
     fit->kept = arena_adopt(arena, &kept, error);
     return fit->kept;
 }
 
-/* Either may be NULL. */
+static bool has_role(const struct slot *slot, enum role role)
+{
+    return slot && slot->role == role;
+}
+
+/* Either may be NULL. An optimizer's state is loaded apart from the model. */
 static void judge(struct fit *fit, const struct slot *a, const struct slot *b,
                   struct buffer *misfits)
 {
-    struct pair pair = {.change = CHANGE_SHAPE};
-    if ((!a || a->role != ROLE_WEIGHT) && (!b || b->role != ROLE_WEIGHT))
+    bool is_weight = has_role(a, ROLE_WEIGHT) || has_role(b, ROLE_WEIGHT);
+    if (!is_weight && (has_role(a, ROLE_OPTIMIZER) || has_role(b, ROLE_OPTIMIZER)))
         return;
     if (a && b && shape_equal(a->entry.tensor->shape, b->entry.tensor->shape)) {
-        fit->fitting++;
+        fit->fitting += is_weight;
         return;
     }
+    struct misfit misfit = {.pair = {.change = CHANGE_SHAPE}, .is_minor = !is_weight && !(a && b)};
+    if (a && misfit.is_minor && fit->shed && !lies_in_scope(a->entry.path, fit->prefixes.a))
+        return;
     if (a)
-        pair.a =
+        misfit.pair.a =
             (struct tensor_path){.path = b ? a->name : a->entry.path, .tensor = a->entry.tensor};
     if (b)
-        pair.b = b->entry;
+        misfit.pair.b = b->entry;
     if (!a || !b)
-        pair.change = a ? CHANGE_REMOVED : CHANGE_ADDED;
-    BUFFER_PUSH(misfits, pair);
+        misfit.pair.change = a ? CHANGE_REMOVED : CHANGE_ADDED;
+    fit->minor_count += misfit.is_minor;
+    BUFFER_PUSH(misfits, misfit);
+}
+
+static enum load_rule loading_of(const struct model *model)
+{
+    const struct format *format = model->location.format;
+    return format->loading && !model->is_unreadable ? format->loading(model) : LOADING_BY_NAME;
 }
 
 static int next_order(const struct slots *a, size_t i, const struct slots *b, size_t j)
@@ -161,15 +206,19 @@ static int next_order(const struct slots *a, size_t i, const struct slots *b, si
 }
 
 bool find_fit(struct fit *fit, const struct model *a_model, const struct model *b_model,
-              struct arena *arena, struct error *error)
+              bool always_by_name, struct arena *arena, struct error *error)
 {
     AUTO(buffer_free) struct buffer misfits = {0};
     struct slots a;
     struct slots b;
-    if (!list_slots(&a, a_model, arena, error) || !list_slots(&b, b_model, arena, error))
+    *fit = (struct fit){.loading = loading_of(a_model)};
+    if (always_by_name || loading_of(b_model) != fit->loading)
+        fit->loading = LOADING_BY_NAME;
+    if (!list_slots(&a, a_model, fit->loading, arena, error) ||
+        !list_slots(&b, b_model, fit->loading, arena, error))
         return false;
-    *fit = (struct fit){.prefixes = scopes_of_most(a.weights, b.weights)};
-    fit->sheds_optimizer = sheds_optimizer(&a, &b, fit->prefixes.a);
+    fit->prefixes = scopes_of_most(a.weights, b.weights);
+    fit->shed = count_shed(&a, &b, fit->prefixes.a);
     if (fit_needs_renaming(fit) && !rename_slots(fit, &a, &b, arena, error))
         return false;
     for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
@@ -178,7 +227,7 @@ bool find_fit(struct fit *fit, const struct model *a_model, const struct model *
         i += order <= 0;
         j += order >= 0;
     }
-    fit->misfit_count = BUFFER_COUNT(&misfits, struct pair);
+    fit->misfit_count = BUFFER_COUNT(&misfits, struct misfit);
     fit->misfits = arena_adopt(arena, &misfits, error);
     return fit->misfits;
 }

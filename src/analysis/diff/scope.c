@@ -1,6 +1,7 @@
 #include "analysis/diff/scope.h"
 
 #include "model/names/natural.h"
+#include "model/words.h"
 
 /* Each pair of scopes costs a pass over their names. Wrappers add one level each. */
 #define DEEPEST_SCOPE 5
@@ -85,7 +86,9 @@ static struct scopes best_scopes(const struct candidates *a, const struct candid
     for (size_t i = 0; i < a->count; i++) {
         for (size_t j = 0; j < b->count; j++) {
             size_t shared = count_shared(a->items[i], b->items[j]);
-            if (shared > floor) {
+            bool wins_tie = shared == floor && part_has_word(best.a, WORD_AVERAGED) &&
+                            !part_has_word(a->items[i].scope, WORD_AVERAGED);
+            if (shared > floor || wins_tie) {
                 floor = shared;
                 best = (struct scopes){.a = a->items[i].scope, .b = b->items[j].scope};
             }

@@ -157,4 +157,5 @@ const struct format hdf5_format = {
     .metadata = keras_saved_metadata,
     .check = check,
     .nesting = keras_nesting,
+    .loading = keras_loading,
 };

@@ -229,4 +229,5 @@ const struct format keras_format = {
     .metadata = keras_saved_metadata,
     .check = check,
     .nesting = keras_nesting,
+    .loading = keras_loading,
 };

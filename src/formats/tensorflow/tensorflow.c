@@ -3,6 +3,7 @@
 #include "formats/registry.h"
 #include "formats/tensorflow/check/check_graph.h"
 #include "formats/tensorflow/checkpoint/object_names.h"
+#include "formats/tensorflow/checkpoint/roles.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/tensorflow/checkpoint/write.h"
 #include "formats/tensorflow/checkpoint/write_objects.h"
@@ -137,6 +138,14 @@ static enum nesting nesting(const struct model *model)
     return is_saved_model ? NESTING_CALLED : NESTING_UNKNOWN;
 }
 
+/* A SavedModel builds its own variables, and its keys differ from one export to the next. */
+static enum load_rule loading(const struct model *model)
+{
+    bool has_objects = tensor_find(&model->tensors, SPAN(OBJECT_GRAPH_KEY));
+    return has_objects && tf_model_of(model)->kind != TF_SAVED_MODEL ? LOADING_BY_ATTRIBUTE
+                                                                     : LOADING_BY_NAME;
+}
+
 /* A checkpoint's prefix may be any name, but whoever gives another format's does not want one. */
 static const struct writer *writer_for(const char *destination)
 {
@@ -168,6 +177,7 @@ const struct format tensorflow_format = {
     .check = check,
     .serving = &serving,
     .nesting = nesting,
+    .loading = loading,
     .writer_for = writer_for,
     .structure = object_graph_of,
 };
