@@ -3,7 +3,16 @@
 #include "model/inner_weights.h"
 #include "model/names/labels.h"
 #include "model/ties.h"
-#include "model/use.h"
+
+/* Every constant of a frozen graph has the role of a weight, its shapes and axes too. Their type
+ * tells those apart, and spares the summary a walk through the graph. */
+static bool is_operand(const struct model *model, const struct tensor *tensor)
+{
+    if (!model->tensors_are_constants || tensor_is_quantized(tensor))
+        return false;
+    return tensor->dtype == DTYPE_INT32 || tensor->dtype == DTYPE_INT64 ||
+           tensor->dtype == DTYPE_BOOL || tensor->dtype == DTYPE_STRING;
+}
 
 static bool add_own_entries(struct buffer *entries, const struct model *model, struct error *error)
 {
@@ -20,27 +29,14 @@ static bool add_own_entries(struct buffer *entries, const struct model *model, s
         struct outline_entry entry = {.path = paths->sorted[i].path,
                                       .tensor = paths->sorted[i].tensor,
                                       .role = labels[number].role};
+        if (is_operand(model, entry.tensor))
+            entry.role = ROLE_OTHER;
         if (ties[number])
             entry.tied_to = path_of_tensor(paths, ties[number]);
         if (entry.role != ROLE_COPY)
             BUFFER_PUSH(entries, entry);
     }
     return paths;
-}
-
-/* Every constant of a frozen graph has the role of a weight, its shapes and epsilons too. */
-static bool set_operands_aside(struct buffer *entries, const struct model *model,
-                               struct error *error)
-{
-    if (!model->tensors_are_constants)
-        return true;
-    const struct uses *uses = model_uses(model, error);
-    for (size_t i = 0; uses && i < BUFFER_COUNT(entries, struct outline_entry); i++) {
-        struct outline_entry *entry = &BUFFER_ITEMS(entries, struct outline_entry)[i];
-        if (use_of(uses, entry->tensor)->kind == USE_OPERAND)
-            entry->role = ROLE_OTHER;
-    }
-    return uses;
 }
 
 static bool add_inner_entries(struct buffer *entries, const struct model *model,
@@ -59,9 +55,7 @@ static bool add_inner_entries(struct buffer *entries, const struct model *model,
 static void *list_entries(const void *model, struct arena *arena, struct error *error)
 {
     AUTO(buffer_free) struct buffer list = {0};
-    bool is_listed = add_own_entries(&list, model, error) &&
-                     add_inner_entries(&list, model, error) &&
-                     set_operands_aside(&list, model, error);
+    bool is_listed = add_own_entries(&list, model, error) && add_inner_entries(&list, model, error);
     if (!is_listed && !error_is_in_files(error))
         return NULL;
     struct outline_entries *entries = ARENA_NEW(arena, struct outline_entries, 1, error);
