@@ -78,7 +78,7 @@ static struct tree *open_sample(const struct sample *sample, bool sliced)
 
 static void compare_file(void *sliced, struct tree *whole, const char *path, node_id id)
 {
-    if (span_starts_with(span_of(path), "summary."))
+    if (span_starts_with_any(span_of(path), WORDS("summary.", "index.html")))
         return; /* names the source */
     AUTO(buffer_free) struct buffer expected = tree_content(whole, path);
     struct error error;
