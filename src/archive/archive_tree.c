@@ -93,8 +93,7 @@ static size_t first_from(const struct archive_tree *tree, struct span path)
 
 static bool lies_in(const struct archive_tree *tree, size_t entry, struct span folder)
 {
-    return entry < tree->count &&
-           span_equal(span_head(tree->entries[entry].path, folder.size), folder);
+    return entry < tree->count && span_has_prefix(tree->entries[entry].path, folder);
 }
 
 static bool read_target(const struct archive *archive, const struct archive_member *link,

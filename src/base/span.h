@@ -44,9 +44,14 @@ static inline bool span_is(struct span span, const char *text)
     return span_equal(span, span_of(text));
 }
 
+static inline bool span_has_prefix(struct span span, struct span prefix)
+{
+    return span_equal(span_head(span, prefix.size), prefix);
+}
+
 static inline bool span_starts_with(struct span span, const char *prefix)
 {
-    return span_is(span_head(span, strlen(prefix)), prefix);
+    return span_has_prefix(span, span_of(prefix));
 }
 
 static inline bool span_ends_with(struct span span, const char *suffix)

@@ -11,7 +11,7 @@ void candidates_free(struct candidates *candidates)
 
 static bool holds(struct span outer, struct span inner)
 {
-    return span_equal(span_head(inner, outer.size), outer) &&
+    return span_has_prefix(inner, outer) &&
            (inner.size == outer.size || inner.data[outer.size] == '/');
 }
 

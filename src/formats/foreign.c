@@ -86,7 +86,7 @@ static const struct magic archives[] = {
 static const char *meaning_in(const struct magic *table, struct span head)
 {
     for (; table->meaning; table++)
-        if (span_equal(span_head(span_from(head, table->offset), table->bytes.size), table->bytes))
+        if (span_has_prefix(span_from(head, table->offset), table->bytes))
             return table->meaning;
     return NULL;
 }

@@ -123,8 +123,7 @@ struct axes axes_by_convention(const struct convention *convention, enum use_kin
         return axes_fit(convention->kernel, shape.rank);
     if (!kind_is_vector(kind))
         return (struct axes){0};
-    bool is_bias = kind == USE_BIAS || kind == USE_RECURRENT_BIAS;
-    if (is_bias && convention->bias.count && convention->bias.count == shape.rank)
+    if (kind_is_bias(kind) && convention->bias.count && convention->bias.count == shape.rank)
         return convention->bias;
     return axes_of_vector(convention->op, shape);
 }
@@ -147,7 +146,7 @@ struct axes axes_of_equation(struct span equation, size_t factor)
             return none;
         axes.of[i] = is_summed ? AXIS_IN : AXIS_OUT;
     }
-    return memchr(axes.of, AXIS_IN, axes.count) ? axes : none;
+    return has_axis(axes, AXIS_IN) ? axes : none;
 }
 
 enum layer_op recurrent_op_of(int64_t inputs, int64_t outputs)

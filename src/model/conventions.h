@@ -67,6 +67,11 @@ struct axes {
         .count = sizeof((uint8_t[]){__VA_ARGS__}), .of = { __VA_ARGS__ }                           \
     }
 
+static inline bool has_axis(struct axes axes, enum axis meaning)
+{
+    return memchr(axes.of, meaning, axes.count);
+}
+
 enum framework {
     FRAMEWORK_UNKNOWN,
     FRAMEWORK_KERAS, /* and TensorFlow */
@@ -142,6 +147,11 @@ static inline bool op_has_kernel(enum layer_op op)
 static inline bool kind_is_matrix(enum use_kind kind)
 {
     return kind == USE_KERNEL || kind == USE_RECURRENT_KERNEL || kind == USE_TABLE;
+}
+
+static inline bool kind_is_bias(enum use_kind kind)
+{
+    return kind == USE_BIAS || kind == USE_RECURRENT_BIAS;
 }
 
 static inline bool kind_is_vector(enum use_kind kind)

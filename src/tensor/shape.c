@@ -1,6 +1,7 @@
 #include "tensor/shape.h"
 
 #include "base/limits.h"
+#include "tensor/dtype.h"
 
 bool shape_keep(struct shape *shape, const int64_t *dims, size_t rank, const char *path,
                 struct arena *arena, struct error *error)
@@ -66,6 +67,12 @@ void shape_print(struct buffer *out, struct shape shape)
             buffer_add_decimal(out, (uint64_t)shape.dims[axis]);
     }
     buffer_add_char(out, ']');
+}
+
+void typed_shape_print(struct buffer *out, uint32_t dtype, struct shape shape)
+{
+    buffer_printf(out, "%s ", dtype_name(dtype).text);
+    shape_print(out, shape);
 }
 
 void shape_unravel(struct shape shape, uint64_t element, int64_t *index)

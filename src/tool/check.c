@@ -104,19 +104,19 @@ static void print_findings(struct buffer *out, const struct findings *findings)
                       lost_tensors ? "more " : "", hidden == 1 ? " lies" : "s lie");
     if (repeats)
         buffer_printf(out, "error: the same goes for %zu more tensor%s; --json names them all\n",
-                      repeats, repeats == 1 ? "" : "s");
+                      repeats, plural(repeats));
     size_t errors = count_of(problems, SEVERITY_ERROR);
     size_t warnings = count_of(problems, SEVERITY_WARNING);
     escape(out, span_of(findings->subject), ESCAPE_TERMINAL);
     if (errors)
-        buffer_printf(out, ": %zu problem%s", errors, errors == 1 ? "" : "s");
+        buffer_printf(out, ": %zu problem%s", errors, plural(errors));
     else if (warnings)
-        buffer_printf(out, ": ok, with %zu warning%s", warnings, warnings == 1 ? "" : "s");
+        buffer_printf(out, ": ok, with %zu warning%s", warnings, plural(warnings));
     else
         buffer_add_text(out, ": ok");
     if (findings->sound_tensors)
         buffer_printf(out, "; %" PRIu64 " tensor%s (%" PRIu64 " bytes) ", findings->sound_tensors,
-                      findings->sound_tensors == 1 ? "" : "s", findings->sound_bytes);
+                      plural(findings->sound_tensors), findings->sound_bytes);
     print_assurance(out, findings);
     buffer_add_char(out, '\n');
 }

@@ -133,8 +133,8 @@ static bool options_agree(const struct diff_settings *settings)
         say("choose one of --outline, --lines and --json");
         return false;
     }
-    bool needs_values = options->tolerance.absolute > 0 || options->tolerance.relative > 0 ||
-                        options->quick || options->matching == MATCH_CONTENT;
+    bool needs_values =
+        has_tolerance(options->tolerance) || options->quick || options->matching == MATCH_CONTENT;
     bool needs_graphs = settings->signatures.graph || settings->signatures.compatible;
     if (settings->shapes && (needs_values || needs_graphs || settings->lines)) {
         say("--shapes compares only names and shapes; give it alone, or with --json or --match "

@@ -64,10 +64,9 @@ static struct span name_for_people(const struct diff *diff, const struct pair *p
 {
     const struct tensor_path *side = pair->a.tensor ? &pair->a : &pair->b;
     const struct model *model = pair->a.tensor ? diff->a : diff->b;
-    const struct tensor_label *labels = pair->a.tensor ? diff->a_labels : diff->b_labels;
+    const struct tensor_label *label = diff_label_of(diff, side->tensor);
     struct error ignored; /* the path serves then */
-    if (!labels || pair->change == CHANGE_RENAMED || is_inner_weight(model, side->tensor) ||
-        labels[tensor_number(side->tensor)].role == ROLE_COPY)
+    if (!label || label->role == ROLE_COPY || pair->change == CHANGE_RENAMED)
         return side->path;
     const struct tensor_paths *named = by_name_paths(model, &ignored);
     return named ? path_of_tensor(named, side->tensor) : side->path;
@@ -77,10 +76,8 @@ static struct span name_for_people(const struct diff *diff, const struct pair *p
 static bool is_weight(const struct diff *diff, const struct pair *pair)
 {
     const struct tensor *tensor = pair->a.tensor ? pair->a.tensor : pair->b.tensor;
-    const struct tensor_label *labels = pair->a.tensor ? diff->a_labels : diff->b_labels;
-    if (!labels || is_inner_weight(pair->a.tensor ? diff->a : diff->b, tensor))
-        return true;
-    return labels[tensor_number(tensor)].role == ROLE_WEIGHT;
+    const struct tensor_label *label = diff_label_of(diff, tensor);
+    return !label || label->role == ROLE_WEIGHT;
 }
 
 static int pair_order(const void *a, const void *b)
@@ -315,7 +312,7 @@ void print_diff_total(struct buffer *out, const struct diff *diff,
         buffer_printf(out, "All %s %ss are equal", group_digits(count).text, noun);
     else
         print_changes(out, diff, noun);
-    if (diff->changed < count && (tolerance.absolute > 0 || tolerance.relative > 0))
+    if (diff->changed < count && has_tolerance(tolerance))
         buffer_add_text(out, " within the tolerance");
     if (diff->changed < count && diff->options.quick)
         buffer_add_text(out, ", trusting their checksums");

@@ -20,8 +20,8 @@ static struct shape index_of(const struct tensor *tensor, uint64_t element, int6
 
 static void print_type(struct buffer *out, const char *before, const struct tensor *tensor)
 {
-    buffer_printf(out, "%s%s ", before, dtype_name(tensor->dtype).text);
-    shape_print(out, tensor->shape);
+    buffer_add_text(out, before);
+    typed_shape_print(out, tensor->dtype, tensor->shape);
 }
 
 static void print_place(struct buffer *out, const struct tensor *tensor, uint64_t element)

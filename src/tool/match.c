@@ -23,7 +23,6 @@ static const struct match *match_with_progress(const struct model *a, const stru
 
 static void say_remarks(const struct invocation *invocation, const struct match *match)
 {
-    const char *plural = match->bookkeeping == 1 ? "" : "s";
     for (size_t i = 0; i < match->unreadable_count; i++) {
         const struct unreadable_weight *weight = &match->unreadable[i];
         say("cannot read %s of %s: %s", weight->path.data, invocation->operands[weight->is_in_b],
@@ -35,7 +34,7 @@ static void say_remarks(const struct invocation *invocation, const struct match 
             match->passed_over, invocation->operands[0]);
     if (match->bookkeeping)
         say("left out %zu counter%s or range%s of %s that only training uses", match->bookkeeping,
-            plural, plural, invocation->operands[0]);
+            plural(match->bookkeeping), plural(match->bookkeeping), invocation->operands[0]);
     if (match->is_another_version)
         say("%s has the names and shapes of %s with other values, as a fine-tune has, so no "
             "conversion was looked for; smtool diff shows what has changed",

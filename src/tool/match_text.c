@@ -263,7 +263,7 @@ static void print_worst(struct buffer *out, const struct match *match)
 static void print_failures(struct buffer *out, const struct match *match, size_t failed)
 {
     buffer_printf(out, "%zu of %zu weight%s did not arrive intact", failed, match->count,
-                  match->count == 1 ? "" : "s");
+                  plural(match->count));
     const char *separator = ": ";
     for (enum verdict verdict = VERDICT_SUSPECT; verdict < VERDICT_COUNT; verdict++) {
         size_t count = match->tally[verdict];
@@ -313,7 +313,7 @@ static void print_conclusion(struct buffer *out, const struct match *match)
                       failed ? " " : "", unknown, match->count);
     else if (!failed && match->new_layers)
         buffer_printf(out, " B has %zu new layer%s besides.", match->new_layers,
-                      match->new_layers == 1 ? "" : "s");
+                      plural(match->new_layers));
     buffer_add_char(out, '\n');
 }
 

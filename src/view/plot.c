@@ -50,8 +50,7 @@ static void draw_facts(struct buffer *out, const struct tensor *tensor,
         buffer_add_text(out, "...]");
     }
     buffer_printf(out, " · %" PRIu64 " element%s · %" PRIu64 " zero%s", tensor->elements,
-                  tensor->elements == 1 ? "" : "s", statistics->zeros,
-                  statistics->zeros == 1 ? "" : "s");
+                  plural(tensor->elements), statistics->zeros, plural(statistics->zeros));
     if (statistics->nan || statistics->inf)
         buffer_printf(out,
                       " · <tspan fill=\"#c0172d\" font-weight=\"bold\">%" PRIu64 " NaN, %" PRIu64

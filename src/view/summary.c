@@ -2,11 +2,10 @@
 
 #include "model/ties.h"
 
-/* No real model comes near, but a few filled constants can claim anything. */
 static void count_in(struct tally *tally, const struct tensor *tensor, bool is_tied)
 {
     tally->tensors++;
-    tally->elements = MIN(tally->elements + tensor->elements, (uint64_t)INT64_MAX);
+    tally->elements = add_elements(tally->elements, tensor->elements);
     if (is_tied)
         tally->tied_elements = MIN(tally->tied_elements + tensor->elements, tally->elements);
 }

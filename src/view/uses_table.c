@@ -7,15 +7,13 @@
 struct table_writer {
     const struct uses *uses;
     const struct tensor_paths *paths;
-    const struct tensor_set *set;
 };
 
 static bool table_start(struct table_writer *table, const struct model *model, struct error *error)
 {
     table->uses = model_uses(model, error);
     table->paths = table->uses ? placed_by_name_paths(model, error) : NULL;
-    table->set = table->paths ? model_tensors(model, error) : NULL;
-    return table->set;
+    return table->paths;
 }
 
 static bool put_row(void *context, struct row_cursor *cursor, struct window *window,
@@ -31,7 +29,7 @@ static bool put_row(void *context, struct row_cursor *cursor, struct window *win
     }
     const struct tensor_path *listed = &uses->listed[number - 1];
     const struct use *use = use_of(uses, listed->tensor);
-    bool is_by_name = listed->tensor->set == table->set;
+    bool is_by_name = listed->tensor->set == uses->tensors;
     tsv_span(&row, is_by_name ? path_of_tensor(table->paths, listed->tensor) : listed->path);
     tsv_name(&row, use->layer);
     tsv_plain(&row, layer_op_name(use->op));

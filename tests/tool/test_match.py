@@ -7,19 +7,12 @@ import pytest
 
 from support import tflite
 from support.bundle import flip_byte, write_bundle
-from support.drawn_layers import normal
 from support.fixtures import FIXTURES
 from support.matching import failures, match, write_converted, write_npz
 from support.programs import smtool
 from support.tensor import Sparse
 
 CONVERSIONS = FIXTURES / "conversions"
-
-
-@pytest.fixture
-def draw():
-    random = np.random.default_rng(1)
-    return lambda *shape: normal(random, *shape)
 
 
 @pytest.fixture

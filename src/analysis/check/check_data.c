@@ -68,8 +68,8 @@ static bool excuse_operand(const struct verifier *verifier, const struct tensor 
 {
     const struct model *model = verifier->model;
     struct statistics figures;
-    if (!(model->tensors_are_constants || model->tensors_include_operands) || counts->nan ||
-        !counts->inf || !dtype_is_real_number(tensor_dtype(tensor)))
+    if (!model_holds_constants(model) || counts->nan || !counts->inf ||
+        !dtype_is_real_number(tensor_dtype(tensor)))
         return true;
     if (!tensor_statistics(tensor, &figures, error))
         return false;
@@ -111,7 +111,7 @@ static bool warn_not_finite(const struct verifier *verifier, const struct tensor
         buffer_printf(&text, "%" PRIu64 " Inf", counts.inf);
     buffer_printf(&text,
                   " in %" PRIu64 " element%s; smtool history finds where a run first had any",
-                  tensor->elements, tensor->elements == 1 ? "" : "s");
+                  tensor->elements, plural(tensor->elements));
     problems_add(problems, (struct problem){SEVERITY_WARNING, PROBLEM_NOT_FINITE,
                                             tensor_file(tensor), path, buffer_text(&text)});
     return buffer_ok(&text, error);

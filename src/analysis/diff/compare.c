@@ -39,8 +39,8 @@ bool dtypes_comparable(const struct tensor *a, const struct tensor *b, struct to
 {
     if (a->dtype == b->dtype)
         return a->element_size == b->element_size;
-    return (tolerance.absolute > 0 || tolerance.relative > 0) &&
-           tensor_dtype(a)->kind == KIND_FLOAT && tensor_dtype(b)->kind == KIND_FLOAT;
+    return has_tolerance(tolerance) && tensor_dtype(a)->kind == KIND_FLOAT &&
+           tensor_dtype(b)->kind == KIND_FLOAT;
 }
 
 /* Looks at the scales and zero points themselves, wherever each model keeps them. */

@@ -9,6 +9,11 @@ struct tolerance {
     double relative;
 };
 
+static inline bool has_tolerance(struct tolerance tolerance)
+{
+    return tolerance.absolute > 0 || tolerance.relative > 0;
+}
+
 struct difference {
     uint64_t differing;
     /* Over the differing elements; infinite against NaN, and relatively against 0. For strings and

@@ -5,15 +5,9 @@
 #include "serving/compatibility.h"
 #include "serving/rest.h"
 
-static void print_type(struct buffer *out, struct component_type type)
-{
-    buffer_printf(out, "%s ", dtype_name(type.dtype).text);
-    shape_print(out, type.shape);
-}
-
 static void print_tensor(struct buffer *out, const struct signature_tensor *tensor)
 {
-    print_type(out, (struct component_type){tensor->dtype, tensor->shape});
+    typed_shape_print(out, tensor->dtype, tensor->shape);
     if (tensor->has_components)
         buffer_printf(out, " in %zu components", tensor->component_count);
 }
@@ -38,9 +32,9 @@ static void compare_components(struct details *details, enum side side,
         if (was.dtype == is.dtype && shape_equal(was.shape, is.shape))
             continue;
         buffer_printf(&details->message, "component %zu: ", i);
-        print_type(&details->message, was);
+        typed_shape_print(&details->message, was.dtype, was.shape);
         buffer_add_text(&details->message, " -> ");
-        print_type(&details->message, is);
+        typed_shape_print(&details->message, is.dtype, is.shape);
         add_type_change(details, side, old->key, was.dtype != is.dtype, was.shape, is.shape);
     }
 }
@@ -161,8 +155,8 @@ static bool is_required(struct parses parses)
 
 static void print_feature(struct buffer *out, const struct feature *feature)
 {
-    buffer_printf(out, "%s %s ", feature_kind_name(feature->kind), dtype_name(feature->dtype).text);
-    shape_print(out, feature->shape);
+    buffer_printf(out, "%s ", feature_kind_name(feature->kind));
+    typed_shape_print(out, feature->dtype, feature->shape);
 }
 
 static void compare_parse(struct details *details, struct parses old, const struct feature *new)

@@ -32,7 +32,7 @@ static bool needs_reading(const struct diff *diff, struct pair *pair)
         return true;
     if (a_crc == b_crc)
         return false;
-    if (tolerance.absolute > 0 || tolerance.relative > 0)
+    if (has_tolerance(tolerance))
         return true;
     pair->change = CHANGE_VALUES;
     return false;
@@ -134,13 +134,17 @@ bool diff_tensors(struct diff *diff, struct work_done *progress, struct error *e
     return !diff->changed || find_names(diff, error);
 }
 
+const struct tensor_label *diff_label_of(const struct diff *diff, const struct tensor *tensor)
+{
+    bool is_of_a = tensor->set->memo == diff->a->memo;
+    const struct tensor_label *labels = is_of_a ? diff->a_labels : diff->b_labels;
+    if (!labels || is_inner_weight(is_of_a ? diff->a : diff->b, tensor))
+        return NULL;
+    return &labels[tensor_number(tensor)];
+}
+
 struct span diff_name_of(const struct diff *diff, const struct tensor_path *side)
 {
-    if (!side->tensor)
-        return SPAN("");
-    bool is_of_a = side->tensor->set->memo == diff->a->memo;
-    const struct tensor_label *labels = is_of_a ? diff->a_labels : diff->b_labels;
-    return labels && !is_inner_weight(is_of_a ? diff->a : diff->b, side->tensor)
-               ? labels[tensor_number(side->tensor)].name
-               : SPAN("");
+    const struct tensor_label *label = side->tensor ? diff_label_of(diff, side->tensor) : NULL;
+    return label ? label->name : SPAN("");
 }

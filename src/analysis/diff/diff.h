@@ -32,5 +32,8 @@ void diff_free(struct diff *diff);
 /* Works on all cores. A tensor that cannot be read is a change, and no failure. */
 bool diff_tensors(struct diff *diff, struct work_done *progress, struct error *error);
 
+/* Of a tensor of A or B; NULL if the labels are not known, and for an inner weight. */
+const struct tensor_label *diff_label_of(const struct diff *diff, const struct tensor *tensor);
+
 /* What the model's owner calls a tensor of A or B; empty if that is not known. */
 struct span diff_name_of(const struct diff *diff, const struct tensor_path *side);

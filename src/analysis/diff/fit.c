@@ -81,7 +81,7 @@ static size_t count_shed(const struct slots *a, const struct slots *b, struct sp
     size_t count = 0;
     bool has_more_than_model = span_contains(prefix, "/");
     for (const struct slot *slot = a->items; slot < a->items + a->count; slot++) {
-        if (lies_in_scope(slot->name, prefix))
+        if (span_has_prefix(slot->name, prefix))
             continue;
         if (has_name(b, slot->name))
             return 0;
@@ -149,7 +149,7 @@ static bool rename_slots(struct fit *fit, struct slots *a, const struct slots *b
         struct span scope = first_scope(a->items[first].name, prefix_size);
         while (past < a->count && span_equal(first_scope(a->items[past].name, prefix_size), scope))
             past++;
-        if (lies_in_scope(scope, fit->prefixes.a) &&
+        if (span_has_prefix(scope, fit->prefixes.a) &&
             !rename_scope(fit, a->items + first, past - first, b, &kept, arena, error))
             return false;
     }
@@ -179,7 +179,7 @@ static void judge(struct fit *fit, const struct slot *a, const struct slot *b,
         return;
     }
     struct misfit misfit = {.pair = {.change = CHANGE_SHAPE}, .is_minor = !is_weight && !(a && b)};
-    if (a && misfit.is_minor && fit->shed && !lies_in_scope(a->entry.path, fit->prefixes.a))
+    if (a && misfit.is_minor && fit->shed && !span_has_prefix(a->entry.path, fit->prefixes.a))
         return;
     if (a)
         misfit.pair.a =

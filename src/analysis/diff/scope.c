@@ -26,7 +26,7 @@ static struct scope_names names_in(struct sorted_names all, struct span scope)
 {
     size_t first = span_lower_bound(scope, all.items, all.count, all.item_size);
     size_t past = first;
-    while (past < all.count && lies_in_scope(name_at(all, past), scope))
+    while (past < all.count && span_has_prefix(name_at(all, past), scope))
         past++;
     struct sorted_names names = {
         .items = item_at(all, first), .count = past - first, .item_size = all.item_size};
@@ -51,7 +51,7 @@ static void find_candidates(struct candidates *found, struct sorted_names all, s
                 continue;
             depth++;
             struct span scope = span_head(name, size);
-            if (n >= step && lies_in_scope(name_at(all, n - step), scope))
+            if (n >= step && span_has_prefix(name_at(all, n - step), scope))
                 continue;
             found->items[found->count] = names_in(all, scope);
             found->count += found->items[found->count].names.count >= least;

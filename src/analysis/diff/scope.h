@@ -27,13 +27,8 @@ struct scopes scopes_to_ignore(struct sorted_names a, struct sorted_names b);
  * no such change does better than the names as they are. */
 struct scopes scopes_of_most(struct sorted_names a, struct sorted_names b);
 
-static inline bool lies_in_scope(struct span name, struct span scope)
-{
-    return span_equal(span_head(name, scope.size), scope);
-}
-
 /* The name as it is, if it does not lie in the scope. */
 static inline struct span without_scope(struct span name, struct span scope)
 {
-    return lies_in_scope(name, scope) ? span_from(name, scope.size) : name;
+    return span_has_prefix(name, scope) ? span_from(name, scope.size) : name;
 }

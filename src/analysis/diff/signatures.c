@@ -15,8 +15,7 @@ static void describe_tensor(struct buffer *out, const struct signature_tensor *t
         buffer_add_text(out, "none");
         return;
     }
-    buffer_printf(out, "%s ", dtype_name(tensor->dtype).text);
-    shape_print(out, tensor->shape);
+    typed_shape_print(out, tensor->dtype, tensor->shape);
     for (size_t i = 0; i < (tensor->has_components ? tensor->component_count : 1); i++)
         buffer_printf(out, " %s",
                       show(tensor->has_components ? tensor->components[i] : tensor->name).text);

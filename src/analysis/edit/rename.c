@@ -13,7 +13,7 @@ struct renaming {
 static bool lies_below(struct span path, const struct renaming *renaming)
 {
     size_t size = renaming->old.size;
-    return !size || (span_equal(span_head(path, size), renaming->old) &&
+    return !size || (span_has_prefix(path, renaming->old) &&
                      (path.size == size || path.data[size] == renaming->separator));
 }
 

@@ -38,7 +38,7 @@ static struct span name_within(struct span name, struct span owner)
                 return span_from(name, scopes.end);
     }
     bool is_keras1 = !span_parent(name).size && name.size > owner.size + 1 &&
-                     span_equal(span_head(name, owner.size), owner) && name.data[owner.size] == '_';
+                     span_has_prefix(name, owner) && name.data[owner.size] == '_';
     return is_keras1 ? span_from(name, owner.size + 1) : name;
 }
 

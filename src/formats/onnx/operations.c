@@ -100,12 +100,7 @@ static void read_integers(struct wire attribute, struct integers *integers)
 
 static float float_named(struct wire node, const char *name, float usual)
 {
-    struct wire attribute = attribute_named(node, name);
-    float value = usual;
-    for (struct field field; wire_next(&attribute, &field);)
-        if (field.tag == WIRE_TAG(ATTRIBUTE_FLOAT, WIRE_FIXED32))
-            memcpy(&value, &field.value, sizeof value);
-    return value;
+    return wire_find_float(attribute_named(node, name), ATTRIBUTE_FLOAT, usual);
 }
 
 static void read_layer(struct wire node, struct operation *layer, struct arena *arena)

@@ -108,6 +108,15 @@ uint64_t wire_find_varint(struct wire message, uint32_t number)
     return value;
 }
 
+float wire_find_float(struct wire message, uint32_t number, float if_absent)
+{
+    float value = if_absent;
+    for (struct field field; wire_next(&message, &field);)
+        if (field.tag == WIRE_TAG(number, WIRE_FIXED32))
+            memcpy(&value, &field.value, sizeof value);
+    return value;
+}
+
 struct span wire_name(struct wire body)
 {
     if (wire_size(body) > LIMIT_NAME_BYTES)

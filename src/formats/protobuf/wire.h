@@ -85,6 +85,9 @@ struct wire wire_find(struct wire message, uint32_t number);
 /* The same for a varint; 0 if there is none. */
 uint64_t wire_find_varint(struct wire message, uint32_t number);
 
+/* The same for a float. */
+float wire_find_float(struct wire message, uint32_t number, float if_absent);
+
 /* A string within the limit for names. Valid until the reader moves; empty if the reader failed. */
 struct span wire_name(struct wire body);
 

@@ -42,7 +42,7 @@ static struct group inner_group(struct group outer, size_t first)
     struct span scope = span_head(inner.names->text, inner.scope);
     while (first + inner.count < outer.count) {
         struct span text = inner.names[inner.count].text;
-        if (text.size == scope.size || !span_equal(span_head(text, scope.size), scope))
+        if (text.size == scope.size || !span_has_prefix(text, scope))
             break;
         inner.count++;
     }

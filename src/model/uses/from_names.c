@@ -235,7 +235,7 @@ static enum use_kind kind_in(const struct module *module, enum layer_op op,
     if (kind_is_matrix(member->kind))
         return rank > 2 || (rank == 2 && (op || !span_is(member->part, "weights"))) ? member->kind
                                                                                     : USE_UNKNOWN;
-    if (member->kind == USE_BIAS || member->kind == USE_RECURRENT_BIAS)
+    if (kind_is_bias(member->kind))
         return rank <= 2 ? member->kind : USE_UNKNOWN;
     /* Alone, a "beta" or a "scale" may be anything. */
     const struct member *const *of_kind = module->of_kind;

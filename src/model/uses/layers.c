@@ -41,7 +41,7 @@ static void reclaim(struct flow *flow, uint32_t layer, enum use_kind kind)
 
 static uint64_t count_outputs(struct shape shape, struct axes axes)
 {
-    bool multiplies = memchr(axes.of, AXIS_MULTIPLIER, axes.count);
+    bool multiplies = has_axis(axes, AXIS_MULTIPLIER);
     uint64_t outputs = axes.count > 0;
     for (size_t i = 0; i < axes.count; i++) {
         bool counts = axes.of[i] == AXIS_OUT || axes.of[i] == AXIS_MULTIPLIER ||

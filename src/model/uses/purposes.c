@@ -63,8 +63,7 @@ static bool keeps_purpose(const struct flow_step *step, size_t weighty_count)
     enum action action = step->action;
     if (action_hands_on(action) || action == ACTION_JOIN || action == ACTION_STORE)
         return true;
-    if (action == ACTION_ADD &&
-        (step->purpose.kind == USE_BIAS || step->purpose.kind == USE_RECURRENT_BIAS))
+    if (action == ACTION_ADD && kind_is_bias(step->purpose.kind))
         return true;
     return action >= ACTION_ADD && action <= ACTION_MAXIMUM && weighty_count == 1;
 }

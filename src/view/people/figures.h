@@ -18,8 +18,3 @@ struct figure brief_bytes(uint64_t count);
 
 /* 0.0213, -1.23e-5, 1280 */
 struct figure brief_real(double value);
-
-static inline const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}

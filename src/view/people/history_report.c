@@ -157,8 +157,7 @@ static void print_drifts(struct buffer *out, const struct history *history, stru
 
 static bool lies_in(const struct history *history, size_t number, struct span scope)
 {
-    return number < history->weight_count &&
-           span_equal(span_head(history->weights[number].name, scope.size), scope);
+    return number < history->weight_count && span_has_prefix(history->weights[number].name, scope);
 }
 
 /* The widest scope of a weight in which none has changed, given the nearest on either side that

@@ -88,7 +88,7 @@ static uint64_t count_elements(const struct folded_name *name)
     uint64_t total = 0;
     for (size_t i = 0; i < name->count; i++)
         if (!entry_of(name, i)->tied_to.size)
-            total = MIN(total + entry_of(name, i)->tensor->elements, (uint64_t)INT64_MAX);
+            total = add_elements(total, entry_of(name, i)->tensor->elements);
     return total;
 }
 
@@ -181,8 +181,7 @@ const struct outline *model_outline(const struct model *model, struct error *err
 
 void print_tensor_type(struct buffer *out, const struct tensor *tensor)
 {
-    buffer_printf(out, "%s ", dtype_name(tensor->dtype).text);
-    shape_print(out, tensor->shape);
+    typed_shape_print(out, tensor->dtype, tensor->shape);
 }
 
 void print_row_remark(struct buffer *out, const struct outline_row *row)

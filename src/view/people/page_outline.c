@@ -72,16 +72,15 @@ static void put_histogram(struct buffer *out, const struct portrait *portrait)
 static void put_figures(struct page *page, const struct outline_entry *entry)
 {
     const struct portrait *portrait = portrait_of(page->portraits, entry);
-    const struct statistics *statistics = &portrait->statistics;
-    double figures[] = {statistics->min, statistics->max, statistics->mean, statistics->std};
-    bool has_figures = portrait->has_numbers && statistics->finite;
+    struct figure figures[PORTRAIT_FIGURES];
+    portrait_figures(portrait, figures);
     buffer_add_text(page->out, "<tr><td>");
     escape(page->out, entry->path, ESCAPE_HTML);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
-        buffer_printf(page->out, "<td>%s", has_figures ? brief_real(figures[i]).text : "-");
+        buffer_printf(page->out, "<td>%s", figures[i].text);
     buffer_add_text(page->out, "<td>");
     print_portrait_mark(&page->text, portrait);
-    if (!page->text.size && has_figures)
+    if (!page->text.size && has_figures(portrait))
         put_histogram(page->out, portrait);
     put_text(page, is_alarming(portrait) ? "bad" : "odd");
     buffer_add_char(page->out, '\n');

@@ -4,7 +4,6 @@
 #include "tensor/cast.h"
 #include "tensor/numbers.h"
 #include "tensor/quantization.h"
-#include "view/people/figures.h"
 
 #include <math.h>
 
@@ -109,6 +108,14 @@ bool take_portraits(struct portraits *portraits, const struct model *model, bool
     if (!portraits->items || !sitting.tensors || !choose_tensors(&sitting, of_all, error))
         return false;
     return parallel_for(count, take_portrait, &sitting, error);
+}
+
+void portrait_figures(const struct portrait *portrait, struct figure figures[PORTRAIT_FIGURES])
+{
+    const struct statistics *statistics = &portrait->statistics;
+    double values[] = {statistics->min, statistics->max, statistics->mean, statistics->std};
+    for (size_t i = 0; i < PORTRAIT_FIGURES; i++)
+        figures[i] = has_figures(portrait) ? brief_real(values[i]) : (struct figure){"-"};
 }
 
 void bar_heights(const struct portrait *portrait, size_t count, unsigned tallest, unsigned *heights)

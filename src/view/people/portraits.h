@@ -3,9 +3,11 @@
 
 #include "analysis/progress.h"
 #include "tensor/statistics.h"
+#include "view/people/figures.h"
 #include "view/people/outline.h"
 
 #define PORTRAIT_BINS 48 /* divisible, so that a narrower histogram joins whole bins */
+#define PORTRAIT_FIGURES 4
 
 /* Of a quantized tensor, it shows the numbers that the elements stand for. */
 struct portrait {
@@ -36,6 +38,14 @@ static inline bool is_all_zeros(const struct statistics *statistics)
     return statistics->zeros && statistics->zeros == statistics->finite && !statistics->nan &&
            !statistics->inf;
 }
+
+static inline bool has_figures(const struct portrait *portrait)
+{
+    return portrait->has_numbers && portrait->statistics.finite;
+}
+
+/* Its min, max, mean and std, or a dash for each. */
+void portrait_figures(const struct portrait *portrait, struct figure figures[PORTRAIT_FIGURES]);
 
 /* For a histogram of `count` bars: the height of each, from 0 if it is empty to `tallest`. */
 void bar_heights(const struct portrait *portrait, size_t count, unsigned tallest,

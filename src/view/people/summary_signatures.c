@@ -8,8 +8,7 @@
 
 static void add_type(struct text_table *table, uint32_t dtype, struct shape shape)
 {
-    buffer_printf(&table->text, "%s ", dtype_name(dtype).text);
-    shape_print(&table->text, shape);
+    typed_shape_print(&table->text, dtype, shape);
     end_cell(table, TINT_NONE);
 }
 

@@ -49,13 +49,12 @@ static void add_picture(struct text_table *table, const struct portrait *portrai
 static void add_weight(struct text_table *table, const struct outline_entry *entry,
                        const struct portrait *portrait, size_t bars)
 {
-    const struct statistics *statistics = &portrait->statistics;
-    double figures[] = {statistics->min, statistics->max, statistics->mean, statistics->std};
-    bool has_figures = portrait->has_numbers && statistics->finite;
+    struct figure figures[PORTRAIT_FIGURES];
+    portrait_figures(portrait, figures);
     shape_print(&table->text, entry->tensor->shape);
     end_cell(table, TINT_FAINT);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
-        add_cell(table, has_figures ? brief_real(figures[i]).text : "-", TINT_NONE);
+        add_cell(table, figures[i].text, TINT_NONE);
     if (portrait->has_numbers || portrait->failure)
         add_picture(table, portrait, bars);
     else
@@ -116,7 +115,7 @@ static struct totals add_up(const struct portraits *portraits, struct folded_nam
         const struct outline_entry *entry = entry_of(&names.items[i], 0);
         const struct portrait *portrait = portrait_of(portraits, entry);
         if (!entry->tied_to.size)
-            totals.elements = MIN(totals.elements + entry->tensor->elements, (uint64_t)INT64_MAX);
+            totals.elements = add_elements(totals.elements, entry->tensor->elements);
         totals.not_finite += portrait->statistics.nan || portrait->statistics.inf;
         totals.all_zeros += is_all_zeros(&portrait->statistics);
         totals.unreadable += portrait->failure != NULL;

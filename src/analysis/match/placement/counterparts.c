@@ -107,7 +107,7 @@ static struct part place_for(const struct weight *weight, struct weight *candida
         return (struct part){0};
     if (candidate->elements == weight->elements)
         return whole_part(candidate);
-    bool holds_three = memchr(axes.of, AXIS_PROJECTIONS, axes.count) && candidate->rank == 1 &&
+    bool holds_three = has_axis(axes, AXIS_PROJECTIONS) && candidate->rank == 1 &&
                        candidate->elements == 3 * weight->elements;
     if (!holds_three || !own || own > PROJECTION_VALUE)
         return (struct part){0};

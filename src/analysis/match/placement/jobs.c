@@ -8,7 +8,7 @@ static bool is_a_job(enum use_kind kind)
 
 static bool adds(enum use_kind kind)
 {
-    return kind == USE_BIAS || kind == USE_RECURRENT_BIAS || kind == USE_SHIFT;
+    return kind_is_bias(kind) || kind == USE_SHIFT;
 }
 
 bool are_table_and_kernel(const struct weight *a, const struct weight *b)

@@ -22,11 +22,6 @@ static void name_list_free(struct name_list *list)
     buffer_free(&list->items);
 }
 
-static bool has_prefix(struct span name, struct span prefix)
-{
-    return span_equal(span_head(name, prefix.size), prefix);
-}
-
 /* Those that at least three in four of the given names start with. The first is empty. */
 static void find_prefixes(struct name_list *list, const struct span *given, size_t count)
 {
@@ -38,7 +33,7 @@ static void find_prefixes(struct name_list *list, const struct span *given, size
             continue;
         size_t first = span_lower_bound(prefix, given, count, sizeof *given);
         size_t last = first + (count - count / 4) - 1;
-        if (last < count && has_prefix(given[last], prefix))
+        if (last < count && span_has_prefix(given[last], prefix))
             list->prefixes[list->prefix_count++] = prefix;
     }
 }
@@ -76,7 +71,7 @@ struct renaming {
 static struct weight *look_up(const struct name_list *list, const struct named_weight *named,
                               struct renaming renaming, struct buffer *text)
 {
-    bool is_renamed = has_prefix(named->name, renaming.from) && named->weight &&
+    bool is_renamed = span_has_prefix(named->name, renaming.from) && named->weight &&
                       named->weight->hints.site.has_given_name;
     text->size = 0;
     buffer_add_span(text, is_renamed ? renaming.to : SPAN(""));

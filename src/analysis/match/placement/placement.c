@@ -35,7 +35,7 @@ static bool is_checked_with_its_layer(const struct placing *placing, const struc
 {
     const struct layer_pair *pair = pair_of(placing, weight);
     enum use_kind kind = weight->hints.use.kind;
-    return pair && pair->has_checked_biases && (kind == USE_BIAS || kind == USE_RECURRENT_BIAS);
+    return pair && pair->has_checked_biases && kind_is_bias(kind);
 }
 
 static void check_weight(const struct placing *placing, struct weight *weight)

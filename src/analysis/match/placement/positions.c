@@ -2,11 +2,6 @@
 
 #define PROJECTIONS 3
 
-bool has_axis(struct axes axes, enum axis meaning)
-{
-    return memchr(axes.of, meaning, axes.count);
-}
-
 struct reading reading_of(const struct weight *weight, struct axes axes)
 {
     const char *gates = weight->hints.site.gates;

@@ -25,8 +25,6 @@ struct position {
 /* It takes the gates and projections that the weight's hints show. */
 struct reading reading_of(const struct weight *weight, struct axes axes);
 
-bool has_axis(struct axes axes, enum axis meaning);
-
 struct position position_of(const struct reading *reading, uint64_t element);
 
 /* One more than the largest `in`, `out` and `window`. */

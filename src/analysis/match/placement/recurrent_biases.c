@@ -22,7 +22,7 @@ static void sums_free(struct sums *sums)
 
 static bool is_bias(const struct weight *weight)
 {
-    return weight->hints.use.kind == USE_BIAS || weight->hints.use.kind == USE_RECURRENT_BIAS;
+    return kind_is_bias(weight->hints.use.kind);
 }
 
 static bool has_two_directions(const struct layer_pair *pair, int side)
@@ -72,9 +72,8 @@ static bool add_bias(struct sums *sums, struct weight *bias, bool has_both)
 }
 
 /* Returns how many biases the side has, or 0 if one of them cannot be added. */
-static size_t add_side(struct sums *sums, const struct layer_pair *pair, int side)
+static size_t add_side(struct sums *sums, const struct layer_pair *pair, int side, bool has_both)
 {
-    bool has_both = has_two_directions(pair, side);
     size_t count = 0;
     for (size_t i = 0; i < pair->member_counts[side]; i++) {
         struct weight *weight = pair->members[side][i];
@@ -170,9 +169,11 @@ void check_recurrent_biases(struct placing *placing, struct layer_pair *pair)
 {
     AUTO(sums_free) struct sums sums = {0};
     struct use use = pair->principal->hints.use;
-    if (!op_is_recurrent(use.op) || use.op != pair->principal->partners[0]->hints.use.op ||
-        has_two_directions(pair, IN_A) != has_two_directions(pair, IN_B) ||
-        !add_side(&sums, pair, IN_A) || !add_side(&sums, pair, IN_B))
+    if (!op_is_recurrent(use.op) || use.op != pair->principal->partners[0]->hints.use.op)
+        return;
+    bool has_both = has_two_directions(pair, IN_A);
+    if (has_both != has_two_directions(pair, IN_B) || !add_side(&sums, pair, IN_A, has_both) ||
+        !add_side(&sums, pair, IN_B, has_both))
         return;
     struct outcome outcome = compare_sums(placing->work, &sums);
     /* An ONNX GRU may reset its state before the kernel, and then adds both biases alike. */
@@ -185,7 +186,7 @@ void check_recurrent_biases(struct placing *placing, struct layer_pair *pair)
         if (!is_bias(bias))
             continue;
         enum direction direction = bias->hints.site.direction;
-        bool is_second = direction == DIRECTION_BACKWARD && has_two_directions(pair, IN_A);
+        bool is_second = has_both && direction == DIRECTION_BACKWARD;
         if (!outcome.differs[is_second] && (direction || !outcome.differs[1]))
             bring_home(placing, pair, bias);
         else if (may_be_sound)

@@ -316,7 +316,7 @@ static bool report_short_shards(struct loader *loader, struct problems *problems
                 "%s is short: it holds %" PRIu64 " of %" PRIu64
                 " bytes, which cuts off %zu tensor%s; wait if it is being copied, or " COPY_AGAIN,
                 source->path, source->size, loader->shards[i].needed, cut_off[i],
-                cut_off[i] == 1 ? "" : "s");
+                plural(cut_off[i]));
     }
     return true;
 }

@@ -10,8 +10,7 @@ static unsigned count_shards(const struct listing *listing, struct span stem, co
                              const struct listed_name **first)
 {
     size_t at = span_lower_bound(stem, listing->names, listing->count, sizeof *listing->names);
-    for (; at < listing->count && span_equal(span_head(listing->names[at].name, stem.size), stem);
-         at++) {
+    for (; at < listing->count && span_has_prefix(listing->names[at].name, stem); at++) {
         struct span name = listing->names[at].name;
         unsigned count = strip_shard_suffix(&name);
         if (count && name.size >= stem.size && span_is(span_from(name, stem.size), infix)) {

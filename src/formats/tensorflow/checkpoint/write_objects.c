@@ -98,7 +98,7 @@ static size_t tensor_of(const struct rewrite *rewrite, struct wire attribute)
     size_t first = span_lower_bound(key, set->tensors, set->count, sizeof *set->tensors);
     size_t found = set->count;
     for (size_t i = first; key.size && i < MIN(first + 2, set->count); i++) {
-        if (!span_equal(span_head(set->tensors[i].key, key.size), key))
+        if (!span_has_prefix(set->tensors[i].key, key))
             break;
         found = i;
         if (set->tensors[i].key.size == key.size || rewrite->edit->tensors[i].values)

@@ -121,16 +121,6 @@ static void read_slice(const struct graph_node *node, struct operation *slice,
         slice->action = ACTION_PICK;
 }
 
-static float epsilon_of(const struct graph_node *node, struct reader *reader)
-{
-    struct wire attribute = node_attribute(node, "epsilon", reader);
-    float epsilon = USUAL_EPSILON;
-    for (struct field field; wire_next(&attribute, &field);)
-        if (field.tag == WIRE_TAG(ATTR_FLOAT, WIRE_FIXED32))
-            memcpy(&epsilon, &field.value, sizeof epsilon);
-    return epsilon;
-}
-
 void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
                   struct operation *operation)
 {
@@ -150,7 +140,8 @@ void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
     } else if (operation->op == LAYER_BATCH_NORM && span_contains(node->op->name, "Fused")) {
         struct wire flag = node_attribute(node, "is_training", reader);
         operation->uses_own_statistics = !wire_size(flag) || wire_find_varint(flag, ATTR_BOOL);
-        operation->epsilon = epsilon_of(node, reader);
+        operation->epsilon =
+            wire_find_float(node_attribute(node, "epsilon", reader), ATTR_FLOAT, USUAL_EPSILON);
     } else if (op_is_convolution(operation->op)) {
         struct wire format = wire_find(node_attribute(node, "data_format", reader), ATTR_STRING);
         operation->has_channels_first = span_starts_with(wire_name(format), "NC");
