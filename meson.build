@@ -34,6 +34,7 @@ libraries = [
   dependency('jansson', version: '>=2.14'),
   dependency('liblzf'),
   dependency('zlib'),
+  dependency('libzstd'),
   dependency('threads'),
   cc.find_library('unistring', has_headers: 'unistr.h'),
   cc.find_library('resolv'), # for base64
