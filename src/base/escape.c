@@ -1,5 +1,6 @@
 #include "base/escape.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <unictype.h>
 #include <unistr.h>
@@ -136,4 +137,26 @@ size_t cut_between_characters(struct span text, size_t limit)
         if (((uint8_t)text.data[limit - back] & 0xC0) != 0x80)
             return limit - back;
     return limit;
+}
+
+static bool needs_quotes(struct span word)
+{
+    for (size_t i = 0; i < word.size; i++)
+        if (!isalnum((uint8_t)word.data[i]) && !strchr("_./+,:@%=-", word.data[i]))
+            return true;
+    return span_starts_with(word, "="); /* zsh would look for a command */
+}
+
+void add_shell_word(struct buffer *out, struct buffer *word)
+{
+    const char *quote = needs_quotes(buffer_span(word)) ? "'" : "";
+    buffer_printf(out, " %s", quote);
+    for (size_t i = 0; i < word->size; i++) {
+        if (word->data[i] == '\'')
+            buffer_add_text(out, "'\\'");
+        buffer_add_char(out, word->data[i]);
+    }
+    buffer_add_text(out, quote);
+    out->failed |= word->failed;
+    word->size = 0;
 }

@@ -29,3 +29,6 @@ struct shown show(struct span name);
 
 /* The length of the longest start of the text, up to `limit`, that ends between characters. */
 size_t cut_between_characters(struct span text, size_t limit);
+
+/* Appends a space and the word, quoted for a shell if need be, and empties the word's buffer. */
+void add_shell_word(struct buffer *out, struct buffer *word);

@@ -50,6 +50,11 @@
 #define LIMIT_CONFIG_VALUES 4000000
 #define LIMIT_OBJECT_LINKS 16000000 /* objects and their links, to find a SavedModel's layers */
 
+#define LIMIT_FOLDER_CONFIG_BYTES (16 * MIB) /* of the config.json beside a model's weights */
+#define LIMIT_TOKENIZER_BYTES (512 * MIB)
+#define LIMIT_FOLDER_ASSETS 2000 /* past which only the files that a loader reads are shown */
+#define LIMIT_PIPELINE_PARTS 100
+
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */
 #define LIMIT_HDF5_CHUNK_BYTES (1 * GIB)

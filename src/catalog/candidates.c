@@ -48,7 +48,8 @@ static bool add_model(struct candidates *candidates, const struct location *mode
                       struct error *error)
 {
     bool is_repeat = false;
-    if (candidates->count == 1 && !is_same_model(&candidates->model, model, &is_repeat, error))
+    bool has_one = candidates->count == 1 && candidates->model.format;
+    if (has_one && !is_same_model(&candidates->model, model, &is_repeat, error))
         return false;
     if (!candidates->count)
         candidates->model = *model;
@@ -73,14 +74,18 @@ bool candidates_claim(struct candidates *candidates, struct store *store, const 
         return true;
     if (!formats_claim(store, directory, false, &claim, arena, error))
         return false;
-    if (!claim.location.format) {
+    if (!claim_is_made(&claim)) {
         const struct claim *kept = &candidates->unmet;
         if (!kept->location.notice || (claim.has_ruin && !kept->has_ruin))
             candidates->unmet = claim;
         return true;
     }
     BUFFER_PUSH(&candidates->claimed, directory);
-    return buffer_ok(&candidates->claimed, error) && add_model(candidates, &claim.location, error);
+    if (claim.folder)
+        add(candidates, directory, span_of(directory));
+    else if (!add_model(candidates, &claim.location, error))
+        return false;
+    return buffer_ok(&candidates->claimed, error);
 }
 
 static bool is_companion(const char *path)

@@ -10,7 +10,7 @@ struct candidates {
     size_t count;
     struct buffer names;   /* as a list for a message */
     const char *first;     /* the path of the first */
-    struct location model; /* the first; without a format if they are accessories and archives */
+    struct location model; /* the first; without a format if its path is yet to be located */
     struct span folder;    /* the deepest that holds them all */
     struct buffer claimed; /* the path of each folder that stands for one of them */
     struct claim unmet;    /* of a folder whose files lead to no model; a ruin's, if there is one */

@@ -120,7 +120,7 @@ static bool visit_folders(struct discovery *discovery, const struct folder *fold
         }
         const struct listed_name *entry = &listing->names[i];
         if (entry->name.data[0] == '.' || span_is(entry->name, "__MACOSX") ||
-            formats_own_folder(entry->name, own) || !listing_is_directory(listing, entry))
+            formats_own_folder(listing, entry->name, own) || !listing_is_directory(listing, entry))
             continue;
         const char *path =
             path_join(listing->directory, entry->name.data, &discovery->arena, error);

@@ -111,12 +111,29 @@ static bool locate_below(struct search search, struct location *location, struct
         return fail(error, ERROR_AMBIGUOUS,
                     "%s%s is no model itself, but holds %s; name one of them%s", history_of(chosen),
                     search.directory, buffer_text(&listed->names),
-                    chosen->model.format ? ", or use -o all" : "");
+                    chosen->model.format || chosen->claimed.size ? ", or use -o all" : "");
     }
     if (search.is_thorough)
         return refuse_folder(search.directory, &discovery, history_of(chosen), error);
     search.is_thorough = true;
     return locate_below(search, location, arena, error);
+}
+
+/* For a folder that leaves the choice to one below it. */
+static bool follow(struct store *store, const struct claim *claim, struct location *location,
+                   struct arena *arena, struct error *error)
+{
+    const char *reason = claim->location.notice;
+    if (!locate(store, claim->folder, location, arena, error)) {
+        if (reason)
+            error_prefix(error, "%s, but ", reason);
+        return false;
+    }
+    if (!reason)
+        return true;
+    location->notice =
+        location->notice ? arena_printf(arena, error, "%s; %s", reason, location->notice) : reason;
+    return location->notice;
 }
 
 static bool locate_in_folder(struct store *store, const char *directory, struct location *location,
@@ -125,6 +142,8 @@ static bool locate_in_folder(struct store *store, const char *directory, struct 
     struct claim claim;
     if (!formats_claim(store, directory, false, &claim, arena, error))
         return false;
+    if (claim.folder)
+        return follow(store, &claim, location, arena, error);
     if (claim.location.format) {
         *location = claim.location;
         return true;
@@ -191,11 +210,20 @@ bool locate(struct store *store, const char *path, struct location *location, st
            blame_archive(store, path, arena, error);
 }
 
+struct store *store_for_models(const char *path, const struct model_options *options,
+                               struct error *error)
+{
+    struct store *store = store_new(path, options->is_shared, error);
+    if (store)
+        store_want_variant(store, options->variant);
+    return store;
+}
+
 struct model *model_open_path(const char *path, const struct model_options *options,
                               struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    AUTO(store_release) struct store *store = store_new(path, options->is_shared, error);
+    AUTO(store_release) struct store *store = store_for_models(path, options, error);
     struct location location;
     return store && locate(store, path, &location, &scratch, error)
                ? model_open(&location, options, error)

@@ -2,9 +2,11 @@ core_sources += files(
   'candidates.c',
   'discover.c',
   'discovery.c',
+  'every.c',
   'examine.c',
   'identify.c',
   'locate.c',
   'refuse.c',
+  'remote.c',
   'ruins.c',
 )

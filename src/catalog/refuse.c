@@ -3,6 +3,7 @@
 #include "archive/zip.h"
 #include "base/path.h"
 #include "catalog/discover.h"
+#include "catalog/remote.h"
 #include "formats/foreign.h"
 #include "formats/registry.h"
 
@@ -10,10 +11,8 @@
 
 bool refuse_missing(struct store *store, const char *path, struct error *error)
 {
-    if (strstr(path, "://"))
-        return fail(error, ERROR_NOT_FOUND,
-                    "%s is a URL; download the model, or mount its bucket first (see smfs(1))",
-                    path);
+    if (is_url(path))
+        return refuse_url(path, error);
     AUTO(discovery_free) struct discovery beside = {.store = store, .enough = NEIGHBOURS_WANTED};
     AUTO(buffer_free) struct buffer models = {0};
     const char *directory = path_directory(path, &beside.arena, error);

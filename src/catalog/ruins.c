@@ -89,3 +89,21 @@ bool rule_out_ruins(const struct discovery *discovery, const struct candidates *
                                     only->path, error->message);
     return only->notice;
 }
+
+bool is_lost_model(const struct discovery *discovery, const struct examined *file, bool *is_lost,
+                   struct error *error)
+{
+    const struct discovered *found = BUFFER_ITEMS(&discovery->found, struct discovered);
+    *is_lost = ruined_format(file);
+    for (size_t i = 0; *is_lost && i < BUFFER_COUNT(&discovery->found, struct discovered); i++)
+        *is_lost = !is_part_of(file, &found[i].location);
+    if (!*is_lost)
+        return true;
+    AUTO(arena_free) struct arena scratch = {0};
+    struct claim claim;
+    const char *folder = path_directory(file->path.data, &scratch, error);
+    if (!folder || !formats_claim(discovery->store, folder, false, &claim, &scratch, error))
+        return error_is_permanent(error);
+    *is_lost = !claim.location.path || span_is(file->path, claim.location.path);
+    return true;
+}

@@ -9,3 +9,8 @@
  * read. */
 bool rule_out_ruins(const struct discovery *discovery, const struct candidates *candidates,
                     struct location *only, struct arena *arena, struct error *error);
+
+/* Whether an examined file is a ruin that nothing accounts for: no model that was found reports it,
+ * and its folder stands for no other. */
+bool is_lost_model(const struct discovery *discovery, const struct examined *file, bool *is_lost,
+                   struct error *error);

@@ -1,4 +1,5 @@
 /* The one file that names every format. */
+#include "formats/hub/hub.h"
 #include "formats/keras/formats.h"
 #include "formats/numpy/numpy.h"
 #include "formats/onnx/onnx.h"
@@ -10,6 +11,15 @@
 #include "formats/tflite/tflite.h"
 
 const struct format *const all_formats[] = {
-    &keras_format,      &hdf5_format,        &tflite_format,  &tfjs_format,  &onnx_format,
-    &tensorflow_format, &safetensors_format, &pytorch_format, &numpy_format, NULL,
+    &keras_format,
+    &hdf5_format,
+    &tflite_format,
+    &tfjs_format,
+    &onnx_format,
+    &tensorflow_format,
+    &safetensors_format,
+    &pytorch_format,
+    &numpy_format,
+    &hub_format,
+    NULL,
 };

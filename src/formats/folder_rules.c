@@ -16,14 +16,14 @@ bool formats_claim(struct store *store, const char *directory, bool only_saves, 
     *claim = (struct claim){0};
     if (!store_list(store, directory, &folder, arena, error))
         return false;
-    for (const struct format *const *format = all_formats; *format && !claim->location.path;
+    for (const struct format *const *format = all_formats; *format && !claim_is_made(claim);
          format++) {
         const struct folder_rules *rules = (*format)->folders;
         struct claim offer = {0};
         if (rules && !rules->claim(&folder, only_saves, &offer, arena, error))
             return false;
         complete(&offer.location, store, *format);
-        if (offer.location.path || !claim->location.notice)
+        if (claim_is_made(&offer) || !claim->location.notice)
             *claim = offer;
     }
     return true;
@@ -88,14 +88,26 @@ bool formats_own_file(const struct listing *folder, struct span name)
     return false;
 }
 
-bool formats_own_folder(struct span name, const struct location *parent)
+bool formats_own_folder(const struct listing *above, struct span name,
+                        const struct location *parent)
 {
     for (const struct format *const *format = all_formats; *format; format++) {
         const struct folder_rules *rules = (*format)->folders;
-        if (rules && rules->owns_folder && rules->owns_folder(name, parent))
+        if (rules && rules->owns_folder && rules->owns_folder(above, name, parent))
             return true;
     }
     return false;
+}
+
+const char *formats_join_ranks(const char *path, const char *other)
+{
+    const char *advice = NULL;
+    for (const struct format *const *format = all_formats; *format && !advice; format++) {
+        const struct folder_rules *rules = (*format)->folders;
+        if (rules && rules->join_ranks)
+            advice = rules->join_ranks(path, other);
+    }
+    return advice;
 }
 
 bool location_is_finished(const struct location *location, const struct model_version *version,

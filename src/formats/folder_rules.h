@@ -10,8 +10,15 @@ struct claim {
     /* Its path is NULL if there is no model. Its notice may then say, in whole sentences, what was
      * found instead. */
     struct location location;
+    /* In place of a path: a folder below this one, which decides. The notice says why. */
+    const char *folder;
     bool has_ruin; /* what was found instead is the rest of a destroyed model */
 };
+
+static inline bool claim_is_made(const struct claim *claim)
+{
+    return claim->location.path || claim->folder;
+}
 
 struct named_model {
     struct location location;
@@ -59,7 +66,11 @@ struct folder_rules {
 
     /* Whether a folder is a part of `parent`, or a writer's temporary one. `parent` is the model
      * that the folder above it is, or NULL. */
-    bool (*owns_folder)(struct span name, const struct location *parent);
+    bool (*owns_folder)(const struct listing *above, struct span name,
+                        const struct location *parent);
+
+    /* If two files are by their names ranks of one save: what joins such files. Otherwise NULL. */
+    const char *(*join_ranks)(const char *path, const char *other);
 
     /* Whether the writer has finished with a model of this format. */
     bool (*is_finished)(const struct location *location, const struct model_version *version,
@@ -68,7 +79,7 @@ struct folder_rules {
 
 /* These ask the rules of every format, in the order of formats/all.c. */
 
-/* The first claim to a model wins. Without one, the first notice is kept. */
+/* The first claim to a model or a folder wins. Without one, the first notice is kept. */
 bool formats_claim(struct store *store, const char *directory, bool only_saves, struct claim *claim,
                    struct arena *arena, struct error *error);
 
@@ -82,7 +93,9 @@ bool formats_resolve(const char *path, struct location *location, struct arena *
 
 bool formats_is_prefix(struct store *store, const char *path);
 bool formats_own_file(const struct listing *folder, struct span name);
-bool formats_own_folder(struct span name, const struct location *parent);
+bool formats_own_folder(const struct listing *above, struct span name,
+                        const struct location *parent);
+const char *formats_join_ranks(const char *path, const char *other);
 
 /* Asks the location's own format. A model is finished unless that says otherwise. */
 bool location_is_finished(const struct location *location, const struct model_version *version,

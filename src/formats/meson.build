@@ -6,6 +6,7 @@ core_sources += files(
 )
 
 subdir('hdf5')
+subdir('hub')
 subdir('keras')
 subdir('numpy')
 subdir('onnx')

@@ -16,7 +16,7 @@ bool formats_probe(struct store *store, const struct source *source, struct loca
         return false;
     for (size_t i = 0; all_formats[i] && bid->certainty != CERTAINTY_SURE; i++) {
         struct bid offer = {0};
-        if (!all_formats[i]->probe(&probe, &offer, error))
+        if (all_formats[i]->probe && !all_formats[i]->probe(&probe, &offer, error))
             return false;
         if (offer.certainty > bid->certainty) {
             *bid = offer;
@@ -91,11 +91,13 @@ struct fault formats_name_misplaced(struct span head)
     return (struct fault){.code = ERROR_UNSUPPORTED, .message = meaning};
 }
 
-const struct writer *formats_writer_for(const char *destination, struct error *error)
+const struct writer *formats_writer_for(const char *destination, const struct model *original,
+                                        struct error *error)
 {
     for (size_t i = 0; all_formats[i]; i++) {
         const struct format *format = all_formats[i];
-        const struct writer *writer = format->writer_for ? format->writer_for(destination) : NULL;
+        const struct writer *writer =
+            format->writer_for ? format->writer_for(destination, original) : NULL;
         if (writer)
             return writer;
     }

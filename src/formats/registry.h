@@ -30,7 +30,8 @@ bool formats_know_extension(const char *path);
 struct fault formats_name_misplaced(struct span head);
 
 /* By the name of the destination. Fails for the extension of a format that is not written. */
-const struct writer *formats_writer_for(const char *destination, struct error *error);
+const struct writer *formats_writer_for(const char *destination, const struct model *original,
+                                        struct error *error);
 
 /* Those of the one format that TF Serving loads. */
 const struct serving_checks *formats_serving_checks(void);

@@ -131,3 +131,19 @@ ssize_t descriptor_path(int fd, char *out, size_t size)
     snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
     return fd < 0 ? -1 : readlink(handle, out, size);
 }
+
+bool sources_compare(const struct source *a, const struct source *b, bool *differ,
+                     struct error *error)
+{
+    char x[32 * KIB];
+    char y[sizeof x];
+    *differ = a->size != b->size;
+    for (uint64_t at = 0; !*differ && at < a->size; at += sizeof x) {
+        size_t size = MIN(a->size - at, sizeof x);
+        if (!keep_going(error) || !region_read(whole_of(a), at, x, size, VERIFY_FIRST, error) ||
+            !region_read(whole_of(b), at, y, size, VERIFY_FIRST, error))
+            return false;
+        *differ = memcmp(x, y, size) != 0;
+    }
+    return true;
+}

@@ -103,6 +103,10 @@ bool source_crc(const struct source *source, crc_extender *extend, uint64_t offs
 bool source_crc32c(const struct source *source, uint64_t offset, uint64_t size, uint32_t *crc,
                    struct error *error);
 
+/* By their bytes, once those have been verified. */
+bool sources_compare(const struct source *a, const struct source *b, bool *differ,
+                     struct error *error);
+
 /* All permissions of those who may not read a file, to withhold from a copy of it. */
 mode_t closed_to(const struct stat *original);
 

@@ -16,6 +16,7 @@ struct asset {
     const struct source *source;
     const char *link;          /* an absolute target, if it is shown as a link */
     const struct fault *fault; /* if it is a file that cannot be opened */
+    bool is_incidental;        /* its bytes tell nothing more of what the model computes */
 };
 
 struct assets {

@@ -62,7 +62,8 @@ enum role {
 struct tensor_label {
     struct span name; /* empty if it has none */
     enum role role;
-    bool holds_names; /* it only records how the others are named and arranged */
+    bool holds_names;  /* it only records how the others are named and arranged */
+    bool holds_scales; /* a state dict has it only because some weight is quantized */
 };
 
 struct fact {
@@ -97,7 +98,8 @@ enum load_rule {
     LOADING_BY_POSITION,  /* by its key, which counts the layers of each class */
 };
 
-/* Only the first four are needed. Whatever is costly belongs in the later ones, not in `open`. */
+/* Only the first four are needed, and `folders` can stand in for `probe`. Whatever is costly
+ * belongs in the later ones, not in `open`. */
 struct format {
     const char *name;  /* stable, as summary.json gives it */
     const char *title; /* for people */
@@ -168,7 +170,7 @@ struct format {
     enum load_rule (*loading)(const struct model *model);
 
     /* Its writer for a copy of that name, or NULL if the name does not ask for this format. */
-    const struct writer *(*writer_for)(const char *destination);
+    const struct writer *(*writer_for)(const char *destination, const struct model *original);
 
     /* For model_edit's `structure`. */
     const struct tensor *(*structure)(const struct model_edit *edit);

@@ -13,6 +13,7 @@ core_sources += files(
   'precision.c',
   'problem_code.c',
   'problems.c',
+  'python_json.c',
   'ties.c',
   'weights.c',
   'whole.c',

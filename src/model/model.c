@@ -9,10 +9,16 @@
 
 #define MOST_CAUSES_SHOWN 3
 
+void model_add_side_file(struct model *model, const struct source *source)
+{
+    if (source)
+        buffer_add(&model->files, &source, sizeof(const struct source *));
+}
+
 void model_add_file(struct model *model, const struct source *source)
 {
+    model_add_side_file(model, source);
     if (source) {
-        buffer_add(&model->files, &source, sizeof(const struct source *));
         model->stored_bytes += source->size;
         model->withheld |= source->withheld;
     }
@@ -30,8 +36,7 @@ const struct source *model_open_member(struct model *model, const struct archive
                                        const struct archive_member *member, struct error *error)
 {
     const struct source *source = archive_open(zip, member, &model->arena, error);
-    if (source) /* its bytes have been counted with the zip */
-        buffer_add(&model->files, &source, sizeof(const struct source *));
+    model_add_side_file(model, source); /* its bytes have been counted with the zip */
     return source;
 }
 
@@ -97,7 +102,7 @@ bool part_has_changed(const struct part_stamp *part, struct store *store)
     return stamp_of(store, part->path) != part->stamp;
 }
 
-static bool stamp_part(struct model *model, const char *path, struct error *error)
+bool model_watch(struct model *model, const char *path, struct error *error)
 {
     if (!model->options.is_watched)
         return true;
@@ -135,7 +140,7 @@ const struct source *model_open_part(struct model *model, const char *index, str
     }
     const char *folder = path_directory(index, &scratch, error);
     const char *path = folder ? path_join(folder, slashed, &scratch, error) : NULL;
-    if (!path || !stamp_part(model, path, error))
+    if (!path || !model_watch(model, path, error))
         return NULL;
     const struct source *source = model_open_file(model, path, error);
     if (!source && error->code == ERROR_NOT_FOUND)

@@ -10,7 +10,8 @@ struct archive;
 struct archive_member;
 
 struct model_options {
-    const char *tags; /* of the default meta graph, or NULL */
+    const char *tags;    /* of the default meta graph, or NULL */
+    const char *variant; /* see store_want_variant */
     enum verification verification;
     /* For a member of a collection: open even if nothing can be read or the tags are not there. */
     bool lenient;
@@ -18,6 +19,7 @@ struct model_options {
     bool will_serve; /* it is checked for TF Serving, which makes some notes errors */
     bool is_watched; /* a collection follows its files, and so needs its `parts` */
     bool by_name;    /* a tensor's path in every view is the one that it has in by-name/ */
+    bool is_inner;   /* it is opened for the sake of another model, whose folder it lies in */
     bool nests;      /* dots in those paths make directories in the tree */
 };
 
@@ -26,6 +28,16 @@ struct model_options {
 struct part_stamp {
     const char *path;
     uint64_t stamp;
+};
+
+/* The file of settings that a library builds the model from before it loads the weights. */
+struct model_config {
+    const char *path;
+    const struct source *source; /* NULL if it cannot be opened */
+    json_t *settings;            /* an object; NULL if it cannot be read */
+    const struct fault *fault;   /* why not */
+    /* Two tensors that are stored apart, and that the settings make one; or NULL. */
+    const struct tensor *tied[2];
 };
 
 struct model {
@@ -51,6 +63,7 @@ struct model {
     bool graph_is_damaged;                  /* some of it, or all, could not be outlined */
     bool graph_is_scanned;                  /* opening it has listed the nodes */
     struct assets assets;
+    struct model_config *config;    /* or NULL */
     const struct fact *fingerprint; /* hashes that the writer took; smfs only shows them */
     size_t fingerprint_count;
     struct problems problems; /* those seen while opening; model_problems has them all */
@@ -87,6 +100,12 @@ bool model_open_assets(struct model *model, struct error *error);
 
 /* Counts a source that was opened otherwise among the model's files. Takes NULL. */
 void model_add_file(struct model *model, const struct source *source);
+
+/* The same for one that is only shown with the model, and so adds nothing to its size. */
+void model_add_side_file(struct model *model, const struct source *source);
+
+/* Has a collection take the model for another once that path is changed, made or removed. */
+bool model_watch(struct model *model, const char *path, struct error *error);
 
 /* A member of a zip that is one of the model's files. smtool check verifies its checksum. */
 const struct source *model_open_member(struct model *model, const struct archive *zip,

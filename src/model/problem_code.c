@@ -2,6 +2,7 @@
 
 static const char *const names[PROBLEM_CODE_END] = {
     [PROBLEM_BROKEN_SIGNATURE] = "broken_signature",
+    [PROBLEM_CONFIG_MISMATCH] = "config_mismatch",
     [PROBLEM_DIFFERENT_SAVES] = "different_saves",
     [PROBLEM_EMPTY_WEIGHTS] = "empty_weights",
     [PROBLEM_FILE_OP] = "file_op",
@@ -32,6 +33,7 @@ static const char *const names[PROBLEM_CODE_END] = {
     [PROBLEM_STATE_FILE] = "state_file",
     [PROBLEM_STRAY_NAME] = "stray_name",
     [PROBLEM_SURPLUS_BYTES] = "surplus_bytes",
+    [PROBLEM_TOKENIZER_MISMATCH] = "tokenizer_mismatch",
     [PROBLEM_TRAILING_BYTES] = "trailing_bytes",
     [PROBLEM_UNDEFINED_VALUE] = "undefined_value",
     [PROBLEM_UNINITIALIZED_TABLE] = "uninitialized_table",

@@ -6,6 +6,7 @@
 /* The values below the first are the error codes, since any error can be listed as a problem. */
 enum problem_code {
     PROBLEM_BROKEN_SIGNATURE = ERROR_INTERRUPTED + 1,
+    PROBLEM_CONFIG_MISMATCH,
     PROBLEM_DIFFERENT_SAVES,
     PROBLEM_EMPTY_WEIGHTS,
     PROBLEM_FILE_OP,
@@ -36,6 +37,7 @@ enum problem_code {
     PROBLEM_STATE_FILE,
     PROBLEM_STRAY_NAME,
     PROBLEM_SURPLUS_BYTES,
+    PROBLEM_TOKENIZER_MISMATCH,
     PROBLEM_TRAILING_BYTES,
     PROBLEM_UNDEFINED_VALUE,
     PROBLEM_UNINITIALIZED_TABLE,

@@ -27,6 +27,10 @@ static int compare_arrays(const struct sharer *a, const struct sharer *b)
 
 bool are_tied(const struct model *model, const struct tensor *a, const struct tensor *b)
 {
+    const struct tensor *const *declared = model->config ? model->config->tied : NULL;
+    if (declared && (declared[0] == a || declared[1] == a) &&
+        (declared[0] == b || declared[1] == b))
+        return true;
     struct sharer first = {.place = shareable_place(model, a), .tensor = a};
     struct sharer second = {.place = shareable_place(model, b), .tensor = b};
     return first.place.size && compare_arrays(&first, &second) == 0;

@@ -15,6 +15,7 @@ static const char help[] =
           "  -d                   the same, and print every request\n"
           "  -s                   use one thread\n"
           "  -o tags=serve+gpu    the meta graph for signatures/ and graph\n"
+          "  -o variant=fp16      those weights of a Hugging Face folder\n"
           "  -o all               every model below MODEL, following new saves\n"
           "  -o names             tensors go by their names, not their keys\n"
           "  -o nest              dots in names make directories, as slashes do\n"

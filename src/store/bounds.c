@@ -7,14 +7,19 @@
 
 #define READ_BITS (S_IRUSR | S_IRGRP | S_IROTH)
 
+static const char *blobs_in(struct span folder, struct arena *arena, struct error *error)
+{
+    return arena_printf(arena, error, "%.*s/blobs", (int)folder.size, folder.data);
+}
+
 bool bounds_of(struct bounds *bounds, const char *directory, struct arena *arena,
                struct error *error)
 {
     struct stat status;
     if (stat(directory, &status) != 0)
         return fail_errno(error, "examine", directory);
-    *bounds =
-        (struct bounds){path_absolute(directory, arena, error), NULL, status.st_mode & READ_BITS};
+    *bounds = (struct bounds){.directory = path_absolute(directory, arena, error),
+                              .readers = status.st_mode & READ_BITS};
     if (!bounds->directory)
         return false;
     /* In that cache a model is ROOT/snapshots/REVISION/..., and each file links to ROOT/blobs/HASH.
@@ -22,10 +27,14 @@ bool bounds_of(struct bounds *bounds, const char *directory, struct arena *arena
     const char *snapshots = NULL;
     for (const char *at = bounds->directory; (at = strstr(at, "/snapshots/")); at++)
         snapshots = at;
-    if (snapshots)
-        bounds->blobs = arena_printf(arena, error, "%.*s/blobs",
-                                     (int)(snapshots - bounds->directory), bounds->directory);
-    return !snapshots || bounds->blobs;
+    if (!snapshots)
+        return true;
+    struct span root = {.data = bounds->directory, .size = (size_t)(snapshots - bounds->directory)};
+    bounds->blobs = blobs_in(root, arena, error);
+    if (!bounds->blobs || !span_starts_with(span_after_last(root, '/'), "models--"))
+        return bounds->blobs;
+    bounds->shared_blobs = blobs_in(span_parent(root), arena, error);
+    return bounds->shared_blobs;
 }
 
 bool bounds_around(struct bounds *bounds, const char *path, struct arena *arena,
@@ -63,6 +72,8 @@ static const char *top_of(const struct bounds *bounds, const char *real_path)
 bool bounds_hold(const struct bounds *bounds, const char *real_path)
 {
     const char *top = top_of(bounds, real_path);
+    if (!top && bounds->shared_blobs && path_is_within(real_path, bounds->shared_blobs))
+        top = bounds->shared_blobs;
     struct stat status;
     return top && stat(real_path, &status) == 0 && S_ISREG(status.st_mode) &&
            is_open_to(bounds->readers, real_path, top);

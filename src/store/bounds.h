@@ -4,8 +4,9 @@
 #include "io/source.h"
 
 struct bounds {
-    const char *directory; /* without links */
-    const char *blobs;     /* of the Hugging Face cache that it lies in, or NULL */
+    const char *directory;    /* without links */
+    const char *blobs;        /* of the Hugging Face cache that it lies in, or NULL */
+    const char *shared_blobs; /* that all models of that cache may link on to, or NULL */
     mode_t readers;
 };
 

@@ -22,6 +22,7 @@ struct entered {
 struct store {
     atomic_size_t holders;
     const struct bounds *_Atomic shared; /* or NULL */
+    const char *variant;
 
     pthread_mutex_t lock;
     struct arena arena;
@@ -45,6 +46,16 @@ struct store *store_new(const char *given_path, bool is_shared, struct error *er
         return store;
     store_drop(store);
     return NULL;
+}
+
+void store_want_variant(struct store *store, const char *variant)
+{
+    store->variant = variant;
+}
+
+const char *store_variant(const struct store *store)
+{
+    return store->variant;
 }
 
 struct store *store_hold(struct store *store)

@@ -15,6 +15,11 @@ struct store;
  * the given folder, or the folder of the given file, is then denied unless everyone may read it. */
 struct store *store_new(const char *given_path, bool is_shared, struct error *error);
 
+/* Where a folder has its weights in several variants, such as "fp16": the one that is wanted, or
+ * NULL for the usual one. Set it before the store is used; the text must outlive the store. */
+void store_want_variant(struct store *store, const char *variant);
+const char *store_variant(const struct store *store);
+
 /* A store lives until its last holder has let go. Both take NULL. */
 struct store *store_hold(struct store *store);
 void store_drop(struct store *store);

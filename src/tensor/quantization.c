@@ -39,6 +39,8 @@ bool quantization_scales(const struct quantization *quantization, uint64_t first
     }
     if (!read_as_stored(quantization->scale_tensor, first, count, out, error))
         return false;
+    for (size_t i = 0; quantization->scales_are_exponents && i < count; i++)
+        out[i] = out[i] == UINT8_MAX ? NAN : ldexp(1, (int)out[i] - INT8_MAX);
     if (!quantization->factor_tensor)
         return true;
     if (!read_as_stored(quantization->factor_tensor, 0, 1, &factor, error))
@@ -71,6 +73,17 @@ static bool can_hold(const struct tensor *tensor, uint64_t count)
     return tensor->elements == count && dtype_is_real_number(tensor_dtype(tensor));
 }
 
+/* Which row of the scales a row of elements has, both counted through the whole tensor. */
+static uint64_t row_of_scales(const struct quantization *quantization, struct shape shape,
+                              uint64_t row)
+{
+    if (quantization->block_rows <= 1)
+        return row;
+    uint64_t rows = (uint64_t)shape.dims[quantization->axis - 1];
+    return row / rows * divide_up(rows, quantization->block_rows) +
+           row % rows / quantization->block_rows;
+}
+
 bool quantization_fits(const struct quantization *quantization, struct shape shape)
 {
     const struct tensor *zero_points = quantization->zero_point_tensor;
@@ -87,8 +100,9 @@ bool quantization_fits(const struct quantization *quantization, struct shape sha
     uint64_t extent = (uint64_t)shape.dims[quantization->axis];
     if (!quantization->block)
         return count == extent;
-    return shape_elements(shape, &elements) &&
-           count == elements / extent * divide_up(extent, quantization->block);
+    return shape_elements(shape, &elements) && (elements || !count) &&
+           count == row_of_scales(quantization, shape, elements / extent) *
+                        divide_up(extent, quantization->block);
 }
 
 /* Neighbouring elements that share a scale, or whose scales are neighbours too. */
@@ -111,7 +125,8 @@ static struct run run_at(const struct tensor *tensor, uint64_t stride, uint64_t 
     if (!block)
         return stride == 1 ? (struct run){index, extent - index, false}
                            : (struct run){index, stride - within, true};
-    uint64_t number = element / stride / extent * divide_up(extent, block) + index / block;
+    uint64_t row = row_of_scales(quantization, tensor->shape, element / stride / extent);
+    uint64_t number = row * divide_up(extent, block) + index / block;
     return stride == 1 ? (struct run){number, MIN(block - index % block, extent - index), true}
                        : (struct run){number * stride + within, stride - within, false};
 }

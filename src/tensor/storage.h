@@ -27,7 +27,9 @@ struct quantization {
     const int64_t *zero_points;
     double offset;
     uint64_t block; /* if not 0, there is one for each run of so many elements along the axis */
-    bool stands_for_integers; /* the result is rounded */
+    uint64_t block_rows;       /* if above 1, so many indices of the axis before share those runs */
+    bool stands_for_integers;  /* the result is rounded */
+    bool scales_are_exponents; /* a byte of `scale_tensor` stands for 2^(byte - 127) */
 
     /* Without the arrays, other tensors of the set hold them. See tensor/quantization.h. */
     const struct tensor *scale_tensor;

@@ -121,37 +121,129 @@ static void print_findings(struct buffer *out, const struct findings *findings)
     buffer_add_char(out, '\n');
 }
 
+/* Of the operand; or with -o all, of a model that is listed below it. */
+static enum outcome find(const struct invocation *invocation, const struct listed_model *listed,
+                         struct findings *findings)
+{
+    const struct settings *settings = invocation->settings;
+    const struct model_options *options = &invocation->tree.model;
+    AUTO(progress_stop) struct progress progress = {0};
+    struct problems *problems = &findings->problems;
+    struct error error;
+    findings->subject = listed ? listed->location.path : invocation->operands[0];
+    findings->work = &progress.work;
+    progress_start(&progress, "verifying", 0);
+    bool ran;
+    if (listed)
+        ran = check_listed(listed, options, findings, &error);
+    else if (settings->serving)
+        ran = check_serving(findings->subject, options->tags, findings, &error);
+    else
+        ran = check_path(findings->subject, options, findings, &error);
+    ran = ran && problems_ok(problems, &error);
+    progress_stop(&progress);
+    findings->work = NULL;
+    if (findings->notice)
+        say("%s", findings->notice);
+    if (!ran) {
+        problems_add_fault(problems, findings->subject,
+                           &(struct fault){.code = error.code, .message = error.message});
+        return give_up(&error);
+    }
+    make_errors_of_denied(problems, settings->is_denied);
+    return count_of(problems, SEVERITY_ERROR) ? OUTCOME_PROBLEMS : OUTCOME_FINE;
+}
+
+static json_t *json_verdict(enum outcome outcome, json_t *problems)
+{
+    return json_pack("{sb so}", "ok", outcome == OUTCOME_FINE, "problems", problems);
+}
+
+static enum outcome check_one(const struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    AUTO(findings_free) struct findings findings = {0};
+    AUTO(buffer_free) struct buffer out = {0};
+    struct error error;
+    enum outcome outcome = find(invocation, NULL, &findings);
+    if (settings->json)
+        json_print(&out, json_verdict(outcome, json_problems(&findings.problems)), &error);
+    else if (outcome != OUTCOME_TROUBLE)
+        print_findings(&out, &findings);
+    return print_buffer(&out, &error) ? outcome : give_up(&error);
+}
+
+/* What -o all has found so far. */
+struct total {
+    enum outcome outcome;
+    size_t count;
+    size_t failed;
+    json_t *models;
+    json_t *problems; /* of them all, so that a program can read the result as that of one */
+};
+
+static void total_free(struct total *total)
+{
+    json_decref(total->models);
+    json_decref(total->problems);
+}
+
+static bool check_member(const struct invocation *invocation, const struct listed_model *listed,
+                         struct total *total, struct error *error)
+{
+    const struct settings *settings = invocation->settings;
+    AUTO(findings_free) struct findings findings = {0};
+    AUTO(buffer_free) struct buffer out = {0};
+    enum outcome outcome = find(invocation, listed, &findings);
+    total->outcome = MAX(total->outcome, outcome);
+    total->count++;
+    total->failed += outcome != OUTCOME_FINE;
+    if (!settings->json) {
+        if (outcome != OUTCOME_TROUBLE)
+            print_findings(&out, &findings);
+        return print_buffer(&out, error);
+    }
+    json_t *problems = json_problems(&findings.problems);
+    bool is_added = json_array_extend(total->problems, problems) == 0;
+    json_t *verdict = json_with_member(json_verdict(outcome, problems), SPAN("name"),
+                                       json_name(span_of(listed->name)));
+    total->models = json_with_item(total->models, verdict);
+    return (is_added && total->models) || fail_memory(error);
+}
+
+static enum outcome check_all(const struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    AUTO(every_model_free) struct every_model all = {0};
+    AUTO(total_free) struct total total = {.models = json_array(), .problems = json_array()};
+    AUTO(buffer_free) struct buffer out = {0};
+    struct error error;
+    if (!list_every_model(&all, invocation->operands[0], &invocation->tree.model, &error))
+        return give_up(&error);
+    for (size_t i = 0; i < BUFFER_COUNT(&all.items, struct listed_model); i++)
+        if (!check_member(invocation, &BUFFER_ITEMS(&all.items, struct listed_model)[i], &total,
+                          &error))
+            return give_up(&error);
+    if (settings->json) {
+        json_t *verdict = json_verdict(total.outcome, json_incref(total.problems));
+        json_print(&out, json_with_member(verdict, SPAN("models"), json_incref(total.models)),
+                   &error);
+    } else {
+        buffer_printf(&out, "%zu of %zu model%s ok\n", total.count - total.failed, total.count,
+                      plural(total.count));
+    }
+    return print_buffer(&out, &error) ? total.outcome : give_up(&error);
+}
+
 static enum outcome run(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
-    AUTO(progress_stop) struct progress progress = {0};
-    AUTO(findings_free)
-    struct findings findings = {&progress.work, .subject = invocation->operands[0]};
-    AUTO(buffer_free) struct buffer out = {0};
-    struct problems *problems = &findings.problems;
-    struct error error;
-    progress_start(&progress, "verifying", 0);
-    bool ran = (settings->serving ? check_serving : check_path)(
-                   findings.subject, invocation->tree.model.tags, &findings, &error) &&
-               problems_ok(problems, &error);
-    progress_stop(&progress);
-    if (findings.notice)
-        say("%s", findings.notice);
-    if (!ran) {
-        give_up(&error);
-        problems_add(problems, (struct problem){SEVERITY_ERROR, problem_of_error(error.code),
-                                                findings.subject, NULL, error.message});
-    }
-    make_errors_of_denied(problems, settings->is_denied);
-    bool ok = ran && !count_of(problems, SEVERITY_ERROR);
-    if (settings->json)
-        json_print(&out, json_pack("{sb so}", "ok", ok, "problems", json_problems(problems)),
-                   &error);
-    else if (ran)
-        print_findings(&out, &findings);
-    if (!print_buffer(&out, &error))
-        return give_up(&error);
-    return ok ? OUTCOME_FINE : ran ? OUTCOME_PROBLEMS : OUTCOME_TROUBLE;
+    if (!invocation->tree.all)
+        return check_one(invocation);
+    if (!settings->serving)
+        return check_all(invocation);
+    say("--serving checks the one version that TF Serving would load; leave out -o all");
+    return OUTCOME_TROUBLE;
 }
 
 static const struct command_option options[] = {
@@ -168,6 +260,7 @@ const struct command check_command = {
     .run = run,
     .least_operands = 1,
     .most_operands = 1,
+    .takes_all = true,
     .settings_size = sizeof(struct settings),
     .options = options,
 };

@@ -104,6 +104,8 @@ static bool print_for_people(struct buffer *out, const struct diff *diff,
     print_signature_changes(&lines, changes);
     if (!with_graph)
         print_graph_remark(&lines, diff->a, diff->b);
+    if (is_left_out(diff->a, diff->b, ASPECT_CONFIG, with_graph))
+        buffer_add_text(&lines, "configs were not compared; --graph does that\n");
     print_wrapped(out, buffer_span(&lines), 4, screen);
     lines.size = 0;
     print_diff_total(&lines, diff, changes);

@@ -3,31 +3,6 @@
 #include "base/escape.h"
 #include "view/people/figures.h"
 
-#include <ctype.h>
-
-static bool needs_quotes(struct span word)
-{
-    for (size_t i = 0; i < word.size; i++)
-        if (!isalnum((uint8_t)word.data[i]) && !strchr("_./+,:@%=-", word.data[i]))
-            return true;
-    return span_starts_with(word, "="); /* zsh would look for a command */
-}
-
-/* Takes the word out of its buffer. */
-static void add_shell_word(struct buffer *out, struct buffer *word)
-{
-    const char *quote = needs_quotes(buffer_span(word)) ? "'" : "";
-    buffer_printf(out, " %s", quote);
-    for (size_t i = 0; i < word->size; i++) {
-        if (word->data[i] == '\'')
-            buffer_add_text(out, "'\\'");
-        buffer_add_char(out, word->data[i]);
-    }
-    buffer_add_text(out, quote);
-    out->failed |= word->failed;
-    word->size = 0;
-}
-
 static void add_rename(struct buffer *out, struct span old, struct span new)
 {
     AUTO(buffer_free) struct buffer word = {0};
@@ -54,9 +29,9 @@ static void add_keep(struct buffer *out, struct span prefix)
 static const char *name_for_copy(const struct model *model)
 {
     const struct format *format = model->location.format;
-    if (format->writer_for && format->writer_for("renamed.ckpt"))
+    if (format->writer_for && format->writer_for("renamed.ckpt", model))
         return "renamed.ckpt";
-    if (format->writer_for && format->writer_for("renamed.npz"))
+    if (format->writer_for && format->writer_for("renamed.npz", model))
         return "renamed.npz";
     return "renamed.safetensors";
 }

@@ -26,6 +26,8 @@ static void print_detail(struct buffer *out, const char *mark, struct span key,
         buffer_add_text(out, "computation ");
     else if (is_about(detail, "model"))
         buffer_add_text(out, "model ");
+    else if (is_about(detail, "config"))
+        buffer_printf(out, "config %s: ", show(detail->name).text);
     else if (!is_about(detail, "signature"))
         buffer_printf(out, "%s %s ", detail->side, show(detail->name).text);
     buffer_printf(out, "%s\n", detail->message);

@@ -6,7 +6,9 @@
 #include "tool/progress.h"
 #include "tool/signals.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <unistd.h>
 
 #define MOST_NOTES_SHOWN 10
@@ -16,6 +18,7 @@ struct settings {
     bool by_name;
     bool force;
     bool is_dry_run;
+    uint64_t shard_size;
 };
 
 static bool take_change(enum change_kind kind, const char *value, void *changes)
@@ -45,6 +48,11 @@ static bool take_rename(const char *value, void *changes)
     return take_change(CHANGE_RENAME, value, changes);
 }
 
+static bool take_sub(const char *value, void *changes)
+{
+    return take_change(CHANGE_SUB, value, changes);
+}
+
 static bool take_set(const char *value, void *changes)
 {
     return take_change(CHANGE_SET, value, changes);
@@ -53,6 +61,26 @@ static bool take_set(const char *value, void *changes)
 static bool take_cast(const char *value, void *changes)
 {
     return take_change(CHANGE_CAST, value, changes);
+}
+
+/* As in transformers, 5G and 5GB count in thousands, and 5GiB in 1024s. */
+static bool take_size(const char *text, void *size)
+{
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double bytes = strtod(text, &unit);
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    unit += prefix != NULL;
+    bool is_binary = prefix && *unit == 'i';
+    unit += is_binary;
+    if (prefix)
+        bytes *= pow(is_binary ? 1024 : 1000, (double)(prefix - prefixes + 1));
+    if (span_among(span_of(unit), WORDS("", "B", "b")) && bytes >= 1 && bytes < 0x1p63) {
+        *(uint64_t *)size = (uint64_t)bytes;
+        return true;
+    }
+    say("%s is no size; give one such as 500M or 5G", text);
+    return false;
 }
 
 static void print_changes(struct buffer *out, const struct tensor_edit *entry, struct span old_path)
@@ -128,9 +156,12 @@ static bool edit(const struct model *model, const char *destination,
 {
     AUTO(edit_plan_free) struct edit_plan plan = {0};
     AUTO(progress_stop) struct progress progress = {0};
-    struct edit_request request = {BUFFER_ITEMS(&settings->changes, struct change),
-                                   BUFFER_COUNT(&settings->changes, struct change), destination,
-                                   settings->by_name, settings->force};
+    struct edit_request request = {.changes = BUFFER_ITEMS(&settings->changes, struct change),
+                                   .change_count = BUFFER_COUNT(&settings->changes, struct change),
+                                   .destination = destination,
+                                   .by_name = settings->by_name,
+                                   .force = settings->force,
+                                   .shard_size = settings->shard_size};
     if (!buffer_ok(&settings->changes, error) || !edit_plan(&plan, model, &request, error))
         return false;
     say_notes(&plan.edit.notes);
@@ -167,9 +198,11 @@ static enum outcome run(const struct invocation *invocation)
 
 const struct command edit_command = {
     .name = "edit",
-    .usage = "[-n] [--force] [--by-name] MODEL DEST [--weights] [--drop GLOB] [--keep GLOB] "
-             "[--rename OLD=NEW] [--set NAME=FILE.npy] [--cast DTYPE]...",
-    .purpose = "Write a changed copy, as a checkpoint, .safetensors, .npz or a SavedModel (DEST/).",
+    .usage = "[-n] [--force] [--by-name] [--shard-size 5G] MODEL DEST [--weights] [--drop GLOB] "
+             "[--keep GLOB] "
+             "[--rename OLD=NEW] [--sub REGEX=TEXT] [--set NAME=FILE.npy] [--cast DTYPE]...",
+    .purpose = "Write a changed copy, as a checkpoint, .safetensors or .npz. DEST/ is a folder "
+               "like MODEL: a SavedModel, or one that from_pretrained loads.",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,
@@ -181,8 +214,10 @@ const struct command edit_command = {
             {"drop", true, take_drop, CHANGES},
             {"keep", true, take_keep, CHANGES},
             {"rename", true, take_rename, CHANGES},
+            {"sub", true, take_sub, CHANGES},
             {"set", true, take_set, CHANGES},
             {"cast", true, take_cast, CHANGES},
+            {"shard-size", true, take_size, offsetof(struct settings, shard_size)},
             {"by-name", false, take_flag, offsetof(struct settings, by_name)},
             {"force", false, take_flag, offsetof(struct settings, force)},
             {"n", false, take_flag, offsetof(struct settings, is_dry_run)},

@@ -152,7 +152,7 @@ static bool read_history(struct history *history, struct printer *printer, struc
 static enum outcome run_history(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
-    AUTO(run_free) struct run run = {0};
+    AUTO(run_free) struct run run = {.options = &invocation->tree.model};
     AUTO(history_free) struct history history = {&run, invocation->tree.model};
     AUTO(printer_free) struct printer printer = {settings};
     struct error error;

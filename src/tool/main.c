@@ -34,10 +34,11 @@ static void print_help(FILE *out, const struct command *only)
             print_synopsis(out, commands[i], only || !i);
     fputs("\n"
           "  -o tags=serve+gpu   the default meta graph\n"
+          "  -o variant=fp16     those weights of a Hugging Face folder\n"
           "  -o noverify         read data that fails its checksum\n"
           "  -o names            tensors go by their names, not their keys\n"
           "  -o nest             dots in names make directories, as slashes do\n"
-          "  -o all              every model below MODEL (ls, cat and cp)\n"
+          "  -o all              every model below MODEL (info, check, ls, cat and cp)\n"
           "\n"
           "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run.\n"
           "See smtool(1).\n",
@@ -49,13 +50,14 @@ static bool parse_mount_options(char *list, const struct command *command,
 {
     for (const char *option; (option = strsep(&list, ","));) {
         if (*option && !tree_option_apply(options, option)) {
-            say("-o %s does not apply to smtool; it takes tags=, noverify, names, nest and all",
+            say("-o %s does not apply to smtool; it takes tags=, variant=, noverify, names, nest "
+                "and all",
                 option);
             return false;
         }
     }
     if (options->all && !command->takes_all)
-        say("-o all applies to ls, cat and cp; give %s one model", command->name);
+        say("-o all applies to info, check, ls, cat and cp; give %s one model", command->name);
     return !options->all || command->takes_all;
 }
 

@@ -152,7 +152,7 @@ bool collection_open(struct collection *collection, const char *const *paths, si
     if (!(collection->sources = ARENA_NEW(&collection->arena, struct named_source, count, error)))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!(collection->sources[i].store = store_new(paths[i], options->model.is_shared, error)))
+        if (!(collection->sources[i].store = store_for_models(paths[i], &options->model, error)))
             return false;
     if (options->all)
         return start_following(collection, paths, error);

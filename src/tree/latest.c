@@ -1,6 +1,7 @@
 #include "tree/latest.h"
 
 #include "base/step_order.h"
+#include "formats/folder_rules.h"
 
 enum fitness {
     UNFIT,
@@ -31,7 +32,8 @@ static const struct snapshot_entry *highest_step(const struct snapshot_entry *mo
     bool is_tied = false;
     for (size_t i = 1; i < count; i++) {
         int order = step_order(models[i].path.data, highest->path.data);
-        is_tied = order == 0 || (order < 0 && is_tied);
+        bool are_ranks = formats_join_ranks(models[i].location.path, highest->location.path);
+        is_tied = order == 0 || are_ranks || (order < 0 && is_tied);
         highest = order > 0 ? &models[i] : highest;
     }
     return is_tied ? NULL : highest;

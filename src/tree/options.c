@@ -4,6 +4,8 @@ bool tree_option_apply(struct tree_options *options, const char *option)
 {
     if (span_starts_with(span_of(option), "tags="))
         options->model.tags = option + strlen("tags=");
+    else if (span_starts_with(span_of(option), "variant="))
+        options->model.variant = option + strlen("variant=");
     else if (strcmp(option, "noverify") == 0)
         options->model.verification = VERIFY_NEVER;
     else if (strcmp(option, "names") == 0)

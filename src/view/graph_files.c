@@ -31,13 +31,16 @@ const struct view version_view = {.render = render_version};
 enum {
     BYTES_OF_GRAPH,
     BYTES_OF_META_GRAPH,
-    BYTES_OF_ASSET
+    BYTES_OF_ASSET,
+    BYTES_OF_CONFIG
 };
 
 static struct region region_of(const struct subject *subject)
 {
     if (subject->variant == BYTES_OF_ASSET)
         return whole_of(subject->asset->source);
+    if (subject->variant == BYTES_OF_CONFIG)
+        return whole_of(subject->model->config->source);
     return subject->variant == BYTES_OF_GRAPH ? subject->graph->graph_bytes
                                               : subject->graph->meta_graph_bytes;
 }
@@ -66,6 +69,13 @@ static bool is_file(const struct subject *subject)
     return !subject->asset->link;
 }
 
+static bool has_config(const struct subject *subject)
+{
+    return subject->model->config && subject->model->config->source;
+}
+
+const struct view config_view = {
+    .exists = has_config, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_CONFIG};
 const struct view graph_bytes_view = {
     .exists = has_bytes, .size = bytes_size, .read = bytes_read, .variant = BYTES_OF_GRAPH};
 const struct view meta_graph_bytes_view = {

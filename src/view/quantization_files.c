@@ -79,6 +79,9 @@ static void start_row(struct buffer *row, const struct tensor_path *entry)
     tsv_span(row, entry->path);
     if (quantization->axis < 0)
         tsv_plain(row, "-");
+    else if (quantization->block_rows > 1)
+        buffer_printf(row, "%d/%" PRIu64 ",%d/%" PRIu64 "\t", quantization->axis - 1,
+                      quantization->block_rows, quantization->axis, quantization->block);
     else if (quantization->block)
         buffer_printf(row, "%d/%" PRIu64 "\t", quantization->axis, quantization->block);
     else

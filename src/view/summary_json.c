@@ -1,4 +1,5 @@
-/* summary.json */
+#include "view/summary_json.h"
+
 #include "model/json.h"
 #include "view/summary.h"
 #include "view/views.h"
@@ -29,12 +30,11 @@ static json_t *json_meta_graphs(const struct meta_graphs *all)
     return graphs;
 }
 
-static bool render(const struct subject *subject, struct buffer *out, struct error *error)
+json_t *json_summary(const struct model *model, struct error *error)
 {
-    const struct model *model = subject->model;
     const struct summary *summary = model_summary(model, error);
     if (!summary)
-        return false;
+        return NULL;
     json_t *parameters = json_object();
     json_t *by_dtype = json_object();
     for (enum role role = 0; role < ROLE_COUNT; role++) {
@@ -60,7 +60,13 @@ static bool render(const struct subject *subject, struct buffer *out, struct err
         model->default_graph ? json_name(model->default_graph->name) : json_null(), "meta_graphs",
         json_meta_graphs(&model->graphs), "fingerprint", fingerprint, "problems",
         json_problems(summary->problems));
-    return json_print(out, whole, error);
+    return whole || fail_memory(error) ? whole : NULL;
+}
+
+static bool render(const struct subject *subject, struct buffer *out, struct error *error)
+{
+    json_t *summary = json_summary(subject->model, error);
+    return summary && json_print(out, summary, error);
 }
 
 const struct view summary_json_view = {.render = render, .is_costly = true};

@@ -39,6 +39,6 @@ extern const struct view computation_view, features_view;
 
 /* graph_files.c, node_files.c */
 extern const struct view tags_view, version_view, graph_bytes_view, meta_graph_bytes_view,
-    asset_view;
+    asset_view, config_view;
 extern const struct view ops_table_view, nodes_table_view, node_view, arguments_view;
 extern const struct view endpoints_view, collection_view;

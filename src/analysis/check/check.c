@@ -35,17 +35,14 @@ static bool check_archive_alone(struct store *store, const char *path, struct fi
            faults.damage && problems_absorb(&findings->problems, path, error);
 }
 
-bool check_path(const char *path, const char *tags, struct findings *findings, struct error *error)
+static bool check_location(const char *path, const struct location *location,
+                           const struct model_options *given, struct findings *findings,
+                           struct error *error)
 {
-    struct model_options options = {.tags = tags, .verification = VERIFY_AS_READ, .lenient = true};
-    AUTO(arena_free) struct arena scratch = {0};
-    AUTO(store_release) struct store *store = store_new(path, false, error);
-    struct location location;
-    if (!store)
-        return false;
-    if (!locate(store, path, &location, &scratch, error))
-        return check_archive_alone(store, path, findings, error);
-    AUTO(model_release) struct model *model = model_open(&location, &options, error);
+    struct model_options options = {
+        .tags = given->tags, .verification = VERIFY_AS_READ, .lenient = true};
+    const char *tags = options.tags;
+    AUTO(model_release) struct model *model = model_open(location, &options, error);
     if (!model)
         return false;
     const char *notice = model->location.notice;
@@ -60,4 +57,27 @@ bool check_path(const char *path, const char *tags, struct findings *findings, s
                         model->graphs.path, "%s has no meta graph tagged %s; see smtool info",
                         model->location.path, tags);
     return check_model(model, findings, error);
+}
+
+bool check_path(const char *path, const struct model_options *options, struct findings *findings,
+                struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    AUTO(store_release) struct store *store = store_for_models(path, options, error);
+    struct location location;
+    if (!store)
+        return false;
+    if (!locate(store, path, &location, &scratch, error))
+        return check_archive_alone(store, path, findings, error);
+    return check_location(path, &location, options, findings, error);
+}
+
+bool check_listed(const struct listed_model *listed, const struct model_options *options,
+                  struct findings *findings, struct error *error)
+{
+    const char *path = listed->location.path;
+    if (!listed->fault)
+        return check_location(path, &listed->location, options, findings, error);
+    problems_add_fault(&findings->problems, path, listed->fault);
+    return true;
 }

@@ -2,9 +2,15 @@
 #pragma once
 
 #include "analysis/check/findings.h"
-#include "model/model.h"
+#include "catalog/every.h"
 
 bool check_model(const struct model *model, struct findings *findings, struct error *error);
 
-/* The same for whatever the path means, even if it can hardly be opened. `tags` may be NULL. */
-bool check_path(const char *path, const char *tags, struct findings *findings, struct error *error);
+/* For whatever the path means, even if it can hardly be opened. Of the options, only the tags and
+ * the variant count. */
+bool check_path(const char *path, const struct model_options *options, struct findings *findings,
+                struct error *error);
+
+/* For one of the models below a folder. */
+bool check_listed(const struct listed_model *listed, const struct model_options *options,
+                  struct findings *findings, struct error *error);

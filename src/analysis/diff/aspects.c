@@ -4,7 +4,7 @@
 
 const char *aspect_name(enum aspect aspect)
 {
-    return (const char *[]){"graph", "layers", "metadata"}[aspect];
+    return (const char *[]){"graph", "layers", "config", "metadata"}[aspect];
 }
 
 bool has_aspect(const struct model *model, enum aspect aspect)
@@ -16,6 +16,8 @@ bool has_aspect(const struct model *model, enum aspect aspect)
         const struct layers *layers = model_layers(model, &ignored);
         return !layers || layers->count;
     }
+    if (aspect == ASPECT_CONFIG)
+        return model->config;
     if (!model->location.format->metadata || model->is_unreadable)
         return false;
     json_auto_t *metadata = model->location.format->metadata(model, &ignored);
@@ -24,10 +26,10 @@ bool has_aspect(const struct model *model, enum aspect aspect)
 
 enum aspect structure_in_common(const struct model *a, const struct model *b)
 {
-    if (has_aspect(a, ASPECT_GRAPH) && has_aspect(b, ASPECT_GRAPH))
-        return ASPECT_GRAPH;
-    return has_aspect(a, ASPECT_LAYERS) && has_aspect(b, ASPECT_LAYERS) ? ASPECT_LAYERS
-                                                                        : ASPECT_COUNT;
+    for (enum aspect aspect = ASPECT_GRAPH; aspect <= ASPECT_CONFIG; aspect++)
+        if (has_aspect(a, aspect) && has_aspect(b, aspect))
+            return aspect;
+    return ASPECT_COUNT;
 }
 
 bool is_left_out(const struct model *a, const struct model *b, enum aspect aspect,

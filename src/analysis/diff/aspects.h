@@ -6,6 +6,7 @@
 enum aspect {
     ASPECT_GRAPH,
     ASPECT_LAYERS,
+    ASPECT_CONFIG,
     ASPECT_METADATA,
     ASPECT_COUNT
 };
@@ -15,8 +16,8 @@ const char *aspect_name(enum aspect aspect);
 /* One that cannot be read counts, since it is there to be compared. */
 bool has_aspect(const struct model *model, enum aspect aspect);
 
-/* What diff --graph compares: the graphs if both have one, and else the layers. ASPECT_COUNT if the
- * two have neither in common. */
+/* What diff --graph compares: the first of graph, layers and config that both have. ASPECT_COUNT if
+ * they have none in common. */
 enum aspect structure_in_common(const struct model *a, const struct model *b);
 
 bool is_left_out(const struct model *a, const struct model *b, enum aspect aspect,

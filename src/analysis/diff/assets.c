@@ -1,7 +1,5 @@
 #include "analysis/diff/assets.h"
 
-#include "base/interrupt.h"
-
 static const struct source *open_asset(const struct model *model, const struct asset *asset,
                                        struct arena *arena, struct error *error)
 {
@@ -13,26 +11,10 @@ static const struct source *open_asset(const struct model *model, const struct a
     if (!source && error_is_permanent(error)) {
         struct error cause = *error;
         error_set(error, cause.code,
-                  "%s/%s is a link that cannot be compared: %s; put a copy in its place",
-                  model->location.directory, asset->name.data, cause.message);
+                  "%s of %s is a link that cannot be compared: %s; put a copy in its place",
+                  asset->name.data, model->location.path, cause.message);
     }
     return source;
-}
-
-static bool compare_bytes(const struct source *a, const struct source *b, bool *differ,
-                          struct error *error)
-{
-    char x[32 * KIB];
-    char y[sizeof x];
-    *differ = a->size != b->size;
-    for (uint64_t at = 0; !*differ && at < a->size; at += sizeof x) {
-        size_t size = MIN(a->size - at, sizeof x);
-        if (!keep_going(error) || !region_read(whole_of(a), at, x, size, VERIFY_FIRST, error) ||
-            !region_read(whole_of(b), at, y, size, VERIFY_FIRST, error))
-            return false;
-        *differ = memcmp(x, y, size) != 0;
-    }
-    return true;
 }
 
 /* Either asset may be NULL. */
@@ -45,12 +27,12 @@ static bool compare_asset(struct details *details, const struct model *a_model,
     const struct source *first = NULL;
     const struct source *second = NULL;
     bool differ = true;
-    if (!span_is(span_before(name, '/'), ASSETS_FOLDER) ||
+    if (!span_is(span_before(name, '/'), ASSETS_FOLDER) || (a ? a : b)->is_incidental ||
         (a && b && a->link && b->link && strcmp(a->link, b->link) == 0))
         return true;
     if ((a && !(first = open_asset(a_model, a, &scratch, error))) ||
         (b && !(second = open_asset(b_model, b, &scratch, error))) ||
-        (first && second && !compare_bytes(first, second, &differ, error)))
+        (first && second && !sources_compare(first, second, &differ, error)))
         return false;
     if (differ) {
         const char *change = change_name(!a ? CHANGE_ADDED : !b ? CHANGE_REMOVED : CHANGE_VALUES);

@@ -55,7 +55,8 @@ bool compare_quantizations(const struct quantization *a, const struct quantizati
     }
     *differ = a->count != b->count || !same_number(a->offset, b->offset) ||
               a->stands_for_integers != b->stands_for_integers ||
-              (a->count > 1 && (a->axis != b->axis || a->block != b->block));
+              (a->count > 1 && (a->axis != b->axis || a->block != b->block ||
+                                MAX(a->block_rows, 1) != MAX(b->block_rows, 1)));
     for (uint64_t first = 0; !*differ && first < a->count; first += COUNT_OF(*x)) {
         size_t count = MIN(a->count - first, COUNT_OF(*x));
         if (!quantization_scales(a, first, count, x[0], error) ||

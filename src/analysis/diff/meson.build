@@ -4,6 +4,7 @@ core_sources += files(
   'compare.c',
   'compatibility.c',
   'computations.c',
+  'configs.c',
   'diff.c',
   'drift.c',
   'fit.c',

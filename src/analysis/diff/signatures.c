@@ -4,6 +4,7 @@
 #include "analysis/diff/assets.h"
 #include "analysis/diff/compatibility.h"
 #include "analysis/diff/computations.h"
+#include "analysis/diff/configs.h"
 #include "analysis/diff/layers.h"
 #include "base/escape.h"
 #include "model/graph/computation.h"
@@ -212,7 +213,11 @@ static bool compare_graphs(struct comparison *comparison, const struct model *a,
                            const struct model *b)
 {
     struct error *error = comparison->details.error;
-    if (structure_in_common(a, b) == ASPECT_LAYERS) {
+    enum aspect structure = structure_in_common(a, b);
+    if (structure == ASPECT_CONFIG) {
+        if (!compare_configs(&comparison->details, a->config, b->config))
+            return false;
+    } else if (structure == ASPECT_LAYERS) {
         const struct layers *old = model_layers(a, error);
         const struct layers *new = old ? model_layers(b, error) : NULL;
         if (!new || !compare_layers(&comparison->details, old, new))
@@ -238,9 +243,9 @@ static bool require_comparable(const struct model *model, struct signature_optio
         return fail(error, ERROR_UNSUPPORTED,
                     "%s has no signatures to compare; give a model that was exported for serving",
                     path);
-    if (options.graph && !has_aspect(model, ASPECT_GRAPH) && !has_aspect(model, ASPECT_LAYERS))
+    if (options.graph && structure_in_common(model, model) == ASPECT_COUNT)
         return fail(error, ERROR_UNSUPPORTED,
-                    "%s has no graph or layers to compare; leave out --graph", path);
+                    "%s has no graph, layers or config to compare; leave out --graph", path);
     return true;
 }
 
@@ -263,10 +268,11 @@ bool compare_signatures(const struct model *a_model, const struct model *b_model
         return false;
     if (options.graph && structure_in_common(a_model, b_model) == ASPECT_COUNT)
         return fail(error, ERROR_UNSUPPORTED,
-                    "of %s and %s one has only a graph and the other only layers, so they cannot "
-                    "be compared; "
-                    "leave out --graph, or compare their weights with smtool match",
-                    a_model->location.path, b_model->location.path);
+                    "of %s and %s one has only its %s and the other only its %s, so they cannot "
+                    "be compared; leave out --graph, or compare their weights with smtool match",
+                    a_model->location.path, b_model->location.path,
+                    aspect_name(structure_in_common(a_model, a_model)),
+                    aspect_name(structure_in_common(b_model, b_model)));
     AUTO(comparison_free)
     struct comparison comparison = {a_model->default_graph,
                                     options.compatible ? successor(a_model, b_model)

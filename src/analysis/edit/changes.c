@@ -2,6 +2,7 @@
 
 #include "analysis/edit/rename.h"
 #include "analysis/edit/replacement.h"
+#include "analysis/edit/substitute.h"
 #include "base/escape.h"
 #include "base/interrupt.h"
 #include "model/ties.h"
@@ -26,12 +27,13 @@ static bool list_candidates(struct model_edit *edit, struct candidates *candidat
     return candidates->items;
 }
 
-static bool keep_weights(struct candidates all, size_t *matched)
+/* A quantized weight is nothing without its scales. */
+static bool keep_weights(const struct model_edit *edit, struct candidates all, size_t *matched)
 {
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i]->role == ROLE_WEIGHT)
             ++*matched;
-        else
+        else if (!holds_scales(edit, all.items[i]))
             all.items[i]->values = NULL;
     }
     return true;
@@ -50,8 +52,10 @@ static bool select_by_glob(struct model_edit *edit, struct candidates all,
         bool matches =
             span_equal(path, glob) || fnmatch(glob.data, path.data, FNM_LEADING_DIR) == 0;
         *matched += matches;
-        if (matches == (change->kind == CHANGE_DROP))
+        if (matches == (change->kind == CHANGE_DROP)) {
+            all.items[i]->dropped = all.items[i]->values;
             all.items[i]->values = NULL;
+        }
     }
     return true;
 }
@@ -65,6 +69,29 @@ static bool split_pair(const char *argument, const char *form, struct span *left
            fail(error, ERROR_WRONG_KIND, "%s lacks an equals sign; write it as %s", argument, form);
 }
 
+/* A tensor that is still there goes before one that was dropped under the same path. */
+static struct tensor_edit *find_to_set(struct model_edit *edit, struct span path)
+{
+    struct tensor_edit *dropped = NULL;
+    for (struct tensor_edit *entry = edit->tensors; entry < edit->tensors + edit->count; entry++) {
+        if (entry->original == edit->structure || !span_equal(entry->path, path))
+            continue;
+        if (entry->values)
+            return entry;
+        if (entry->dropped)
+            dropped = entry;
+    }
+    return dropped;
+}
+
+static bool replace(struct model_edit *edit, struct tensor_edit *entry, const char *file,
+                    struct error *error)
+{
+    entry->values = replacement_open(edit, entry, file, error);
+    entry->is_replaced = true;
+    return entry->values;
+}
+
 static bool set_values(struct model_edit *edit, struct candidates all, const char *argument,
                        size_t *matched, struct error *error)
 {
@@ -72,21 +99,23 @@ static bool set_values(struct model_edit *edit, struct candidates all, const cha
     struct span file;
     if (!split_pair(argument, "--set NAME=FILE.npy", &path, &file, error))
         return false;
-    const struct tensor_edit *named = NULL;
-    for (size_t i = 0; i < all.count && !named; i++)
-        if (span_equal(all.items[i]->path, path))
-            named = all.items[i];
-    for (size_t i = 0; named && i < all.count; i++) {
+    struct tensor_edit *named = find_to_set(edit, path);
+    if (!named)
+        return true;
+    ++*matched;
+    if (!replace(edit, named, file.data, error))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
         struct tensor_edit *entry = all.items[i];
-        if (entry != named && !are_tied(edit->model, entry->original, named->original))
+        if (entry == named || !are_tied(edit->model, entry->original, named->original))
             continue;
-        if (entry != named)
-            edit_note(edit, "%s is set too, since it is tied to %s", show(entry->path).text,
-                      show(path).text);
-        ++*matched;
-        entry->is_replaced = true;
-        entry->values = replacement_open(edit, entry, file.data, error);
-        if (!entry->values)
+        edit_note(edit, "%s is set too, since it is tied to %s", show(entry->path).text,
+                  show(path).text);
+        if (is_reshaped(named)) {
+            entry->dropped = entry->values;
+            entry->values = NULL;
+        }
+        if (!replace(edit, entry, file.data, error))
             return false;
     }
     return true;
@@ -105,7 +134,7 @@ static bool check_scales(struct model_edit *edit, const struct tensor_edit *entr
                     "%s would be dequantized by its old scales; --set those in one edit, and "
                     "--cast in another",
                     show(entry->path).text);
-    if (scales->values)
+    if (scales->values && !holds_scales(edit, scales))
         edit_note(edit, "%s is dequantized, so %s no longer applies to it", show(entry->path).text,
                   show(scales->path).text);
     return true;
@@ -133,6 +162,11 @@ static bool cast_weights(struct model_edit *edit, struct candidates all, const c
             !(entry->values = tensor_cast(values, dtype, entry->path, &edit->arena, error)))
             return false;
     }
+    /* A loader would find them unexpected, or apply them again. */
+    for (size_t i = 0; i < all.count; i++)
+        if (holds_scales(edit, all.items[i]))
+            all.items[i]->values = NULL;
+    edit->cast_dtype = dtype;
     return true;
 }
 
@@ -143,10 +177,13 @@ static bool dispatch(struct model_edit *edit, struct candidates all, const struc
     struct span new;
     switch (change->kind) {
     case CHANGE_WEIGHTS:
-        return keep_weights(all, matched);
+        return keep_weights(edit, all, matched);
     case CHANGE_RENAME:
         return split_pair(change->argument, "--rename OLD=NEW", &old, &new, error) &&
                rename_tensors(all.items, all.count, old, new, matched, &edit->arena, error);
+    case CHANGE_SUB:
+        return substitute_names(all.items, all.count, change->argument, matched, &edit->arena,
+                                error);
     case CHANGE_SET:
         return set_values(edit, all, change->argument, matched, error);
     case CHANGE_CAST:
@@ -160,7 +197,8 @@ bool change_apply(struct model_edit *edit, const struct change *change, struct e
 {
     static const char *const options[] = {
         [CHANGE_WEIGHTS] = "weights", [CHANGE_DROP] = "drop", [CHANGE_KEEP] = "keep",
-        [CHANGE_RENAME] = "rename",   [CHANGE_SET] = "set",   [CHANGE_CAST] = "cast"};
+        [CHANGE_RENAME] = "rename",   [CHANGE_SUB] = "sub",   [CHANGE_SET] = "set",
+        [CHANGE_CAST] = "cast"};
     AUTO(arena_free) struct arena scratch = {0};
     struct candidates all;
     size_t matched = 0;

@@ -8,6 +8,7 @@ enum change_kind {
     CHANGE_DROP,   /* GLOB */
     CHANGE_KEEP,   /* GLOB */
     CHANGE_RENAME, /* OLD=NEW */
+    CHANGE_SUB,    /* REGEX=TEXT */
     CHANGE_SET,    /* NAME=FILE */
     CHANGE_CAST,   /* DTYPE */
 };

@@ -120,10 +120,16 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
                                 .only_sets_values = true,
                                 .destination = request->destination,
                                 .by_name = request->by_name,
-                                .force = request->force};
-    plan->writer = formats_writer_for(request->destination, error);
+                                .force = request->force,
+                                .shard_size = request->shard_size};
+    plan->writer = formats_writer_for(request->destination, model, error);
     if (!plan->writer || !start(edit, error))
         return false;
+    if (edit->shard_size && !plan->writer->writes_shards)
+        return fail(error, ERROR_WRONG_KIND,
+                    "--shard-size does not apply to %s; it needs a model with a config.json, and a "
+                    "destination that ends in a slash",
+                    plan->writer->title);
     bool keeps_copies = true;
     for (size_t i = 0; i < request->change_count; i++) {
         keeps_copies &= request->changes[i].kind != CHANGE_WEIGHTS;

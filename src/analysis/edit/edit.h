@@ -9,6 +9,7 @@ struct edit_request {
     const char *destination;
     bool by_name;
     bool force;
+    uint64_t shard_size; /* 0 for the usual */
 };
 
 struct edit_plan {

@@ -4,5 +4,6 @@ core_sources += files(
   'edit.c',
   'rename.c',
   'replacement.c',
+  'substitute.c',
   'ties.c',
 )

@@ -29,6 +29,18 @@ static size_t scope_size_in(struct span name, const struct renaming *renaming)
     return end - 1;
 }
 
+bool take_new_name(struct span *name, const struct buffer *renamed, struct arena *arena,
+                   struct error *error)
+{
+    if (!buffer_ok(renamed, error))
+        return false;
+    if (!renamed->size || renamed->size > LIMIT_NAME_BYTES)
+        return fail(error, ERROR_WRONG_KIND, "renaming would give %s %s; choose another",
+                    show(*name).text, renamed->size ? "too long a name" : "an empty name");
+    *name = buffer_span(renamed);
+    return arena_keep(arena, name, error);
+}
+
 static bool replace_scope(struct span *text, size_t scope_size, const struct renaming *renaming,
                           struct arena *arena, struct error *error)
 {
@@ -37,12 +49,7 @@ static bool replace_scope(struct span *text, size_t scope_size, const struct ren
     if (renaming->new.size && (!renaming->old.size || scope_size < text->size))
         buffer_add_char(&renamed, renaming->new_separator);
     buffer_add_span(&renamed, span_from(*text, renaming->old.size ? scope_size + 1 : 0));
-    if (!renamed.size || renamed.size > LIMIT_NAME_BYTES)
-        return buffer_ok(&renamed, error) &&
-               fail(error, ERROR_WRONG_KIND, "--rename would give %s %s; choose another",
-                    show(*text).text, renamed.size ? "too long a name" : "an empty name");
-    *text = buffer_span(&renamed);
-    return buffer_ok(&renamed, error) && arena_keep(arena, text, error);
+    return take_new_name(text, &renamed, arena, error);
 }
 
 static bool rename_one(struct tensor_edit *entry, const struct renaming *renaming,
@@ -66,13 +73,13 @@ static int path_order(const void *a, const void *b)
                         (*(struct tensor_edit *const *)b)->path);
 }
 
-static bool check_distinct(struct tensor_edit **tensors, size_t count, struct error *error)
+bool check_distinct(struct tensor_edit **tensors, size_t count, struct error *error)
 {
     sort_items(tensors, count, sizeof(struct tensor_edit *), path_order);
     for (size_t i = 1; i < count; i++)
         if (span_equal(tensors[i - 1]->path, tensors[i]->path))
             return fail(error, ERROR_AMBIGUOUS,
-                        "--rename would give two tensors the name %s; first --drop or --rename "
+                        "renaming would give two tensors the name %s; first --drop or --rename "
                         "the one that has it",
                         show(tensors[i]->path).text);
     return true;

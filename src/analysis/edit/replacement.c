@@ -81,31 +81,34 @@ static bool is_shown_as(const struct dtype *dtype, const struct dtype *given)
            !npy_is_widened(given) && (dtype->kind != KIND_FLOAT || can_narrow_to(dtype));
 }
 
-static bool fail_mismatch(const struct tensor_edit *entry, const struct tensor *array,
-                          struct error *error)
+static bool fail_mismatch(const struct tensor_edit *entry, const struct tensor *old,
+                          const struct tensor *array, struct error *error)
 {
     AUTO(buffer_free) struct buffer has = {0};
     AUTO(buffer_free) struct buffer needs = {0};
     shape_print(&has, array->shape);
-    shape_print(&needs, entry->values->shape);
+    shape_print(&needs, old->shape);
     return fail(error, ERROR_WRONG_KIND,
-                "%s is %s %s, but %s is %s %s; --set needs the same dtype and shape",
+                "%s is %s %s, but %s is %s %s; --set needs the same dtype, and the same shape "
+                "unless --drop comes first",
                 tensor_file(array), dtype_name(array->dtype).text, buffer_text(&has),
-                show(entry->path).text, dtype_name(entry->values->dtype).text, buffer_text(&needs));
+                show(entry->path).text, dtype_name(old->dtype).text, buffer_text(&needs));
 }
 
 const struct tensor *replacement_open(struct model_edit *edit, const struct tensor_edit *entry,
                                       const char *path, struct error *error)
 {
     static const struct storage narrowed = {.read = read_narrowed, .place = place_narrowed};
-    const struct tensor *old = entry->values;
+    const struct tensor *old = entry->values ? entry->values : entry->dropped;
     const struct tensor *array = open_array(edit, path, error);
     struct tensor *new = array ? ARENA_NEW(&edit->arena, struct tensor, 1, error) : NULL;
     if (!new)
         return NULL;
-    if (!shape_equal(old->shape, array->shape) ||
+    /* Its scales would fit no other shape. */
+    bool may_reshape = !entry->values && !tensor_is_quantized(old);
+    if ((!may_reshape && !shape_equal(old->shape, array->shape)) ||
         (old->dtype != array->dtype && !is_shown_as(tensor_dtype(old), tensor_dtype(array)))) {
-        fail_mismatch(entry, array, error);
+        fail_mismatch(entry, old, array, error);
         return NULL;
     }
     if (old->dtype == array->dtype && !tensor_is_quantized(old))

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "catalog/discover.h"
 #include "catalog/locate.h"
+#include "formats/folder_rules.h"
 
 #include <ctype.h>
 
@@ -22,7 +23,7 @@ static void drop_store(void *store)
 
 static struct store *store_for(struct run *run, const char *path, struct error *error)
 {
-    struct store *store = store_new(path, false, error);
+    struct store *store = store_for_models(path, run->options, error);
     return store && arena_defer(&run->arena, drop_store, store, error) ? store : NULL;
 }
 
@@ -199,6 +200,42 @@ static bool locate_in(struct store *store, const char *path, struct run_member *
            (member->failure = arena_copy(arena, span_of(error->message), error));
 }
 
+/* What joins it with a neighbour of the series, if the two are ranks of one save; or NULL. */
+static const char *joiner_at(struct series series, size_t position)
+{
+    const char *path = series.first[position].member.location.path;
+    const char *joiner = NULL;
+    if (position > 0)
+        joiner = formats_join_ranks(path, series.first[position - 1].member.location.path);
+    if (!joiner && position + 1 < series.count)
+        joiner = formats_join_ranks(path, series.first[position + 1].member.location.path);
+    return joiner;
+}
+
+static bool refuse_ranks(struct series series, size_t position, struct error *error)
+{
+    return fail(error, ERROR_WRONG_KIND,
+                "%s and the files named like it are ranks of one save, and no steps of a run; join "
+                "each save with %s first",
+                series.first[position].member.location.path, joiner_at(series, position));
+}
+
+/* Fails if nothing else is left. */
+static bool drop_ranks(struct series *all, struct arena *arena, struct error *error)
+{
+    struct series kept = {.first = ARENA_NEW(arena, struct candidate, all->count, error)};
+    if (!kept.first)
+        return false;
+    for (size_t i = 0; i < all->count; i++)
+        if (!joiner_at(*all, i))
+            kept.first[kept.count++] = all->first[i];
+    if (!kept.count)
+        return refuse_ranks(*all, 0, error);
+    memcpy(all->first, kept.first, kept.count * sizeof *kept.first);
+    all->count = kept.count;
+    return true;
+}
+
 static bool take_listed(struct run *run, const char *const *paths, size_t count,
                         struct error *error)
 {
@@ -221,6 +258,9 @@ static bool take_listed(struct run *run, const char *const *paths, size_t count,
         return fail(error, ERROR_DAMAGED, "%s", listed.first->member.failure);
     if (is_one_series)
         sort_items(listed.first, listed.count, sizeof *listed.first, by_step);
+    for (size_t i = 0; i < listed.count; i++)
+        if (joiner_at(listed, i))
+            return refuse_ranks(listed, i, error);
     return take_members(run, listed, error);
 }
 
@@ -310,6 +350,9 @@ static bool take_discovered(struct run *run, const struct discovery *discovery,
         if (!describe(&all[i], run, &BUFFER_ITEMS(&discovery->found, struct discovered)[i], error))
             return false;
     struct series chosen = {all, count};
+    if (!drop_ranks(&chosen, &run->arena, error))
+        return false;
+    count = chosen.count;
     if (!choose_series(&chosen, error))
         return false;
     run->others = count - chosen.count;

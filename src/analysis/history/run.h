@@ -9,8 +9,9 @@ struct run_member {
     const char *failure; /* why it is skipped, or NULL */
 };
 
-/* Starts zeroed. */
+/* Set the first and zero the rest. */
 struct run {
+    const struct model_options *options;
     struct run_member *members;
     size_t count;
     size_t others;           /* models in its folder that belong to another series */

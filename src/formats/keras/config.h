@@ -52,8 +52,6 @@ const struct keras_layer *keras_child(const struct keras_config *config,
 const struct keras_layer *keras_descendant(const struct keras_config *config,
                                            const struct keras_layer *model, struct span name);
 
-bool config_size_fits(uint64_t size, const char *path, struct error *error);
-
 /* A list, or the items of a tuple or shape, which some writers wrap in an object. */
 json_t *keras_items(json_t *value);
 

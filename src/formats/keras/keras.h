@@ -2,14 +2,7 @@
 #pragma once
 
 #include "model/layers.h"
-
-/* Parses JSON as Python writes it. NaN, Infinity and -Infinity become strings. The result lives as
- * long as the arena. `path` is for messages. */
-json_t *python_json_parse(struct span text, const char *path, struct arena *arena,
-                          struct error *error);
-
-/* As python_json_parse, from a whole source whose checksum holds. */
-json_t *python_json_read(const struct source *source, struct arena *arena, struct error *error);
+#include "model/python_json.h"
 
 /* The tree of layers. `model` is an object with class_name and config, and `training` what Keras
  * calls a training or compile config, or NULL. Both must outlive the result. */

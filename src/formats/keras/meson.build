@@ -10,7 +10,6 @@ core_sources += files(
   'numbered.c',
   'objects.c',
   'python_code.c',
-  'python_json.c',
   'saved.c',
   'settings.c',
   'shards.c',

@@ -216,7 +216,7 @@ static const char *recognize(struct span head)
     return span_starts_with(head, NPY_MAGIC) ? "a NumPy array" OPEN_IT : NULL;
 }
 
-static const struct writer *writer_for(const char *destination)
+static const struct writer *writer_for(const char *destination, const struct model *original)
 {
     return span_ends_with(span_of(destination), ".npz") ? &npz_writer : NULL;
 }

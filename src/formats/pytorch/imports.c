@@ -80,17 +80,34 @@ static bool is_of_script(struct span name)
            span_is(name, "torch.jit._pickle.restore_type_tag");
 }
 
-bool imports_report(struct pickles *pickles, bool is_script, const char *path,
+/* Python finds any name that a module has imported, so the library alone would prove nothing. */
+static bool is_of_trainer(struct span name)
+{
+    if (span_among(name,
+                   WORDS("numpy._core.multiarray._reconstruct",
+                         "numpy.core.multiarray._reconstruct", "numpy.dtype", "numpy.ndarray")))
+        return true;
+    if (!span_starts_with_any(name, WORDS("accelerate.", "peft.", "transformers.", "trl.")))
+        return false;
+    const char *const *endings = WORDS("Arguments", "Config", "Names", "State", "Strategy", "Type");
+    while (*endings && !span_ends_with(name, *endings))
+        endings++;
+    return *endings;
+}
+
+bool imports_report(struct pickles *pickles, enum pickler pickler, const char *path,
                     struct problems *notes, struct error *error)
 {
     AUTO(buffer_free) struct buffer text = {0};
     struct span *names = BUFFER_ITEMS(&pickles->imports, struct span);
     size_t count = BUFFER_COUNT(&pickles->imports, struct span);
     size_t unusual = 0;
+    bool is_script = pickler == PICKLER_SCRIPT;
     sort_items(names, count, sizeof *names, span_order);
     for (size_t i = 0; i < count; i++) {
         if ((i && span_equal(names[i], names[i - 1])) || is_usual(names[i]) ||
-            (is_script && is_of_script(names[i])))
+            (is_script && is_of_script(names[i])) ||
+            (pickler == PICKLER_TRAINER && is_of_trainer(names[i])))
             continue;
         if (++unusual <= MOST_NAMED)
             buffer_printf(&text, "%s%s", text.size ? ", " : "", show(names[i]).text);

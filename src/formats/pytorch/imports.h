@@ -4,7 +4,14 @@
 #include "formats/pytorch/pickle.h"
 #include "model/problems.h"
 
+/* Who wrote the pickles, and so whose own classes are expected in them. */
+enum pickler {
+    PICKLER_ANY,
+    PICKLER_SCRIPT,
+    PICKLER_TRAINER, /* transformers', which keeps its settings and random state beside a model */
+};
+
 /* Adds the note python_code, unless the pickles import only what PyTorch itself
  * holds to be harmless. */
-bool imports_report(struct pickles *pickles, bool is_script, const char *path,
+bool imports_report(struct pickles *pickles, enum pickler pickler, const char *path,
                     struct problems *notes, struct error *error);

@@ -163,8 +163,12 @@ static bool load_file(struct model *model, const struct source *source, struct t
 {
     AUTO(torch_file_free) struct torch_file file = {model, source};
     struct pytorch *own = model->own;
-    return read_file(&file, own, error) && note_unread_bytes(&file, &own->notes, error) &&
-           imports_report(&file.pickles, file.constants.source, source->path, &own->notes, error) &&
+    if (!read_file(&file, own, error) || !note_unread_bytes(&file, &own->notes, error))
+        return false;
+    enum pickler pickler = file.constants.source ? PICKLER_SCRIPT : PICKLER_ANY;
+    if (model->options.is_inner && is_companion(span_of(path_name(source->path))))
+        pickler = PICKLER_TRAINER;
+    return imports_report(&file.pickles, pickler, source->path, &own->notes, error) &&
            describe_content(&file, own, error) && add_tensors(&file, list, own, error) &&
            add_plain_values(own->state_dict.metadata, file.value.root, error);
 }
@@ -203,6 +207,7 @@ static bool label(const struct model *model, const struct tensor_set *set,
         if (tensor)
             labels[tensor_number(tensor)].role = keyed.role;
     }
+    label_scales(&own->state_dict.quantized, set->count, labels);
     return true;
 }
 

@@ -68,7 +68,7 @@ static const char *recognize(struct span head)
                                                                   : NULL;
 }
 
-static const struct writer *writer_for(const char *destination)
+static const struct writer *writer_for(const char *destination, const struct model *original)
 {
     return span_ends_with(span_of(destination), ".safetensors") ? &safetensors_writer : NULL;
 }

@@ -66,11 +66,14 @@ static const char *metadata_of(const struct export_layout *layout, struct arena 
 {
     const struct model *model = layout->model;
     AUTO(buffer_free) struct buffer text = {0};
-    bool is_own = strcmp(model->format_name, "safetensors") == 0 && !model->is_unreadable;
+    bool is_own = strcmp(model->location.format->name, "safetensors") == 0 && !model->is_unreadable;
     json_t *stated = is_own ? ((const struct state_dict *)model->own)->metadata : NULL;
     struct span framework = json_text(stated, "format");
     if (!framework.size)
-        framework = is_own || strcmp(model->format_name, "pytorch") == 0 ? SPAN("pt") : SPAN("tf");
+        framework =
+            span_starts_with_any(span_of(model->format_name), WORDS("safetensors", "pytorch"))
+                ? SPAN("pt")
+                : SPAN("tf");
     buffer_add_text(&text, "{\"format\":");
     json_print_name(&text, framework);
     for (void *at = json_object_iter(stated); at; at = json_object_iter_next(stated, at)) {

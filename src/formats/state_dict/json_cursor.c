@@ -2,10 +2,9 @@
 
 #include "base/interrupt.h"
 #include "base/limits.h"
+#include "model/python_json.h"
 
 #include <inttypes.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct json_cursor json_cursor_on(struct region region, struct error *error)
 {
@@ -107,6 +106,46 @@ bool json_cursor_next(struct json_cursor *cursor, struct span *key)
 json_t *json_cursor_value(struct json_cursor *cursor)
 {
     return take(cursor, &cursor->value);
+}
+
+static bool skip_string(struct json_cursor *cursor)
+{
+    for (size_t at = cursor->position + 1; at < cursor->text.size; at++) {
+        if (cursor->text.data[at] == '"') {
+            cursor->position = at + 1;
+            return true;
+        }
+        at += cursor->text.data[at] == '\\';
+    }
+    cursor->position = cursor->text.size;
+    return malformed(cursor);
+}
+
+static bool ends_value(int next)
+{
+    return next == EOF || next == ',' || next == ']' || next == '}';
+}
+
+bool json_cursor_skip(struct json_cursor *cursor, struct span *text, uint64_t *items)
+{
+    int next = peek(cursor);
+    size_t start = cursor->position;
+    size_t end = start;
+    size_t depth = 0;
+    *items = 0;
+    for (; next != EOF && (depth || !ends_value(next)); next = peek(cursor)) {
+        bool starts_item = *items ? next == ',' : !ends_value(next);
+        *items += depth == 1 && starts_item;
+        depth += next == '[' || next == '{';
+        depth -= next == ']' || next == '}';
+        if (next != '"')
+            cursor->position++;
+        else if (!skip_string(cursor))
+            return false;
+        end = cursor->position;
+    }
+    *text = span_from(span_head(buffer_span(&cursor->text), end), start);
+    return (!depth && text->size) || malformed(cursor);
 }
 
 bool json_cursor_merge(struct json_cursor *cursor, json_t *object)

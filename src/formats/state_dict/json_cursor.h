@@ -33,6 +33,10 @@ bool json_cursor_next(struct json_cursor *cursor, struct span *key);
 /* Takes a value, which is valid until the next call. Only a string may be long. */
 json_t *json_cursor_value(struct json_cursor *cursor);
 
+/* Passes over a value of any size without decoding it, and gives its text. Only its strings and
+ * brackets are checked. If it is an array or an object, `*items` is how many it holds. */
+bool json_cursor_skip(struct json_cursor *cursor, struct span *text, uint64_t *items);
+
 /* Adds the members of the object that comes next to another. Any other value is passed over. */
 bool json_cursor_merge(struct json_cursor *cursor, json_t *object);
 

@@ -36,7 +36,8 @@ bool label_as_recorded(const struct model *model, const struct tensor_set *set,
                        struct tensor_label *labels, struct arena *arena, struct error *error)
 {
     static const enum role recordable[] = {ROLE_WEIGHT, ROLE_OPTIMIZER, ROLE_OTHER};
-    json_t *metadata = ((const struct state_dict *)model->own)->metadata;
+    const struct state_dict *own = model->own;
+    json_t *metadata = own->metadata;
     if (!label_by_key(model, set, labels, arena, error))
         return false;
     for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
@@ -49,5 +50,6 @@ bool label_as_recorded(const struct model *model, const struct tensor_set *set,
             if (span_is(span_of_json(json_object_iter_value(at)), role_name(recordable[i])))
                 labels[tensor_number(tensor)].role = recordable[i];
     }
+    label_scales(&own->quantized, set->count, labels);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "formats/state_dict/json_cursor.h"
+#include "model/python_json.h"
 #include "tensor/tensor_list.h"
 
 void shard_index_free(struct shard_index *index)
@@ -46,9 +47,8 @@ static bool read_members(struct shard_index *index, struct region text, json_t *
     if (text.size > LIMIT_HEADER_BYTES)
         return fail_over_limit(error, path, LIMIT_HEADER_BYTES, "bytes");
     AUTO(json_cursor_free) struct json_cursor cursor = json_cursor_on(text, error);
-    if (span_starts_with(buffer_span(&cursor.text), "\xFF\xFE") ||
-        span_starts_with(buffer_span(&cursor.text), "\xFE\xFF"))
-        return fail(error, ERROR_UNSUPPORTED, "%s is in UTF-16; save it as UTF-8", path);
+    if (!refuse_utf16(buffer_span(&cursor.text), path, error))
+        return false;
     struct name_budget budget = {0};
     json_cursor_enter(&cursor);
     for (struct span key; json_cursor_next(&cursor, &key);) {

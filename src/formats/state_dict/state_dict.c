@@ -1,6 +1,10 @@
 #include "formats/state_dict/state_dict.h"
 
 #include "base/escape.h"
+#include "formats/hub/assets.h"
+#include "formats/hub/check/check.h"
+#include "formats/hub/config.h"
+#include "formats/hub/describe.h"
 #include "formats/state_dict/shard_index.h"
 #include "model/json.h"
 
@@ -123,6 +127,18 @@ static bool reject_repeated_keys(struct tensor_list *list, struct tensor *tensor
     return true;
 }
 
+/* What lies beside the weights, in their folder and among them. */
+static bool open_surroundings(struct model *model, struct tensor *tensors, struct error *error)
+{
+    struct state_dict *own = model->own;
+    if (!config_find(model, error))
+        return false;
+    json_t *quantization = quantization_settings(model->config);
+    config_find_ties(model);
+    return find_quantized(&own->quantized, model, tensors, quantization, error) &&
+           open_folder_assets(model, error);
+}
+
 bool state_dict_open(const struct shard_format *format, struct model *model, struct error *error)
 {
     AUTO(tensor_list_free) struct tensor_list list = {&model->tensors, &model->arena};
@@ -147,8 +163,9 @@ bool state_dict_open(const struct shard_format *format, struct model *model, str
         model->tensors.incomplete = true;
     }
     struct tensor *tensors = tensor_list_finish(&list, error);
-    return tensors && ((format->may_repeat_keys && !own->shard_count) ||
-                       reject_repeated_keys(&list, tensors, error));
+    bool may_repeat_keys = format->may_repeat_keys && !own->shard_count;
+    return tensors && (may_repeat_keys || reject_repeated_keys(&list, tensors, error)) &&
+           open_surroundings(model, tensors, error);
 }
 
 bool state_dict_describe(const struct model *model, fact_visitor *visit, void *context,
@@ -159,6 +176,8 @@ bool state_dict_describe(const struct model *model, fact_visitor *visit, void *c
     snprintf(count, sizeof count, "%zu", own->shard_count);
     if (own->shard_count)
         visit(context, "Shards", span_of(count));
+    describe_architecture(model->config, visit, context);
+    describe_quantized(&own->quantized, visit, context);
     return true;
 }
 
@@ -174,5 +193,5 @@ bool state_dict_check(const struct model *model, struct problems *problems, stru
     bool has_index = ((const struct state_dict *)model->own)->shard_count;
     if (!has_index && shard_likelihood(path) == SHARD_PERHAPS)
         report_lone_shard(problems, SEVERITY_WARNING, path, ".index.json");
-    return true;
+    return check_folder(model, problems, error);
 }

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "formats/state_dict/find_shards.h"
+#include "formats/state_dict/quantized.h"
 #include "model/model.h"
 
 /* A model's `own` is this, or begins with it. */
 struct state_dict {
     json_t *metadata;   /* an object */
     size_t shard_count; /* 0 without an index */
+    struct quantized_weights quantized;
 };
 
 /* Each of these does the job of the member of struct format with that name. The model has to have

@@ -125,7 +125,8 @@ static bool owns_file(const struct listing *listing, struct span name)
 }
 
 /* Estimator exports to temp-1646034756/, and renames that when it is done. */
-static bool owns_folder(struct span name, const struct location *parent)
+static bool owns_folder(const struct listing *above, struct span name,
+                        const struct location *parent)
 {
     static const char *const parts_of_model[] = {"variables", "assets", "assets.extra", "debug",
                                                  NULL};

@@ -10,7 +10,6 @@ core_sources += files(
   'piece.c',
   'piece_storage.c',
   'piece_strings.c',
-  'replace_saved_model.c',
   'sniff.c',
   'tensorflow.c',
   'types.c',

@@ -147,10 +147,10 @@ static enum load_rule loading(const struct model *model)
 }
 
 /* A checkpoint's prefix may be any name, but whoever gives another format's does not want one. */
-static const struct writer *writer_for(const char *destination)
+static const struct writer *writer_for(const char *destination, const struct model *original)
 {
     if (span_ends_with(span_of(destination), "/"))
-        return &saved_model_writer;
+        return original->config ? NULL : &saved_model_writer;
     if (fnmatch("*.ckpt", destination, FNM_CASEFOLD) == 0 || !formats_know_extension(destination))
         return &checkpoint_writer;
     return NULL;

@@ -6,15 +6,17 @@
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/tensorflow/checkpoint/write.h"
 #include "formats/tensorflow/location.h"
-#include "formats/tensorflow/replace_saved_model.h"
 #include "formats/writing/contents.h"
-#include "output/transfer.h"
+#include "formats/writing/folder.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define VARIABLES "variables"
 #define FINGERPRINT "fingerprint.pb"
+
+/* The names that TensorFlow loads a graph by. */
+#define LOADABLE_GRAPHS WORDS("saved_model.pb", "saved_model.pbtxt")
 
 struct other_file {
     const char *path; /* within the model */
@@ -23,13 +25,28 @@ struct other_file {
 };
 
 struct saved_model_plan {
-    struct model_edit *edit;
-    struct target *target;
+    struct folder_copy copy;
     struct checkpoint_output checkpoint;
     const struct other_file *others; /* each directory before its content */
     size_t other_count;
-    bool replaces; /* another SavedModel */
 };
+
+/* Whether TensorFlow would have written it. */
+static bool is_of_saved_model(const struct model_edit *edit, const char *path, const char *within,
+                              bool is_folder)
+{
+    struct span top = span_before(span_of(within), '/');
+    if (span_among(top, WORDS(ASSETS_FOLDER, EXTRA_ASSETS_FOLDER)))
+        return !strstr(within, "/.git");
+    if (is_folder)
+        return span_among(span_of(within), WORDS("variables", "debug"));
+    return is_variables_file(span_of(within)) || span_among(span_of(within), LOADABLE_GRAPHS) ||
+           span_among(span_of(within), WORDS("fingerprint.pb", "keras_metadata.pb",
+                                             "tfhub_module.pb", "debug/saved_model_debug_info.pb"));
+}
+
+static const struct folder_kind saved_model_kind = {
+    .title = "a SavedModel", .marks = LOADABLE_GRAPHS, .is_part = is_of_saved_model};
 
 /* The graph and the variables have been read wherever they lie. No other link is followed out. */
 static bool classify(struct model_edit *edit, const struct listing *listing,
@@ -90,23 +107,14 @@ static bool list_others(struct model_edit *edit, const char *folder, unsigned de
     return true;
 }
 
-/* The copy of a folder would not show which of its files an archive has lost. */
-static bool check_archive(const struct location *location, struct error *error)
-{
-    AUTO(arena_free) struct arena scratch = {0};
-    struct archive_faults faults;
-    if (!store_archive_faults(location->store, location->path, &faults, &scratch, error))
-        return false;
-    return !faults.damage || fail_with(error, faults.damage);
-}
-
 static bool check_source(const struct model_edit *edit, struct error *error)
 {
     const struct model *model = edit->model;
     if (strcmp(model->format_name, "saved_model") != 0 || !model->location.directory)
         return fail(error, ERROR_WRONG_KIND,
-                    "%s ends in a slash, which asks for a whole SavedModel, and %s is none; give "
-                    "the prefix of a checkpoint, as in %sckpt",
+                    "%s ends in a slash, which asks for a whole SavedModel or a folder with a "
+                    "config.json, and %s is neither; give "
+                    "a file's name, or the prefix of a checkpoint as in %sckpt",
                     edit->destination, model->location.path, edit->destination);
     if (!edit->only_sets_values || edit->by_name)
         return fail(
@@ -123,18 +131,18 @@ static bool check_source(const struct model_edit *edit, struct error *error)
                         "the weights of %s are constants in its graph, which cannot be rewritten; "
                         "write a checkpoint, as in %sckpt",
                         model->location.path, edit->destination);
-    return check_archive(&model->location, error);
+    return true;
 }
 
 static void *prepare(struct model_edit *edit, struct error *error)
 {
     AUTO(buffer_free) struct buffer others = {0};
     struct saved_model_plan *plan = ARENA_NEW(&edit->arena, struct saved_model_plan, 1, error);
-    if (!plan || !check_source(edit, error) || !(plan->target = target_new(edit, error)))
+    if (!plan || !check_source(edit, error))
         return NULL;
-    plan->edit = edit;
-    if (!may_write_saved_model(edit, plan->target->path, &plan->replaces, error) ||
-        !list_others(edit, ".", 0, &others, error) ||
+    plan->copy = (struct folder_copy){
+        .edit = edit, .kind = &saved_model_kind, .original = edit->model->location.directory};
+    if (!folder_prepare(&plan->copy, error) || !list_others(edit, ".", 0, &others, error) ||
         (!edit->model->tensors_are_constants &&
          !checkpoint_prepare(&plan->checkpoint, edit, error)))
         return NULL;
@@ -143,63 +151,18 @@ static void *prepare(struct model_edit *edit, struct error *error)
     return plan->others ? plan : NULL;
 }
 
-static bool read_source(void *source, uint64_t offset, char *out, size_t size, struct error *error)
-{
-    return region_read(whole_of(source), offset, out, size, VERIFY_AS_READ, error);
-}
-
-/* A copy is closed to those whom its original is closed to, and takes after what it replaces. */
-static bool choose_access(const struct saved_model_plan *plan, const char *within,
-                          struct output *output, struct error *error)
-{
-    AUTO(arena_free) struct arena scratch = {0};
-    const struct location *location = &plan->edit->model->location;
-    const char *original = path_join(location->directory, within, &scratch, error);
-    const char *replaced = path_join(plan->target->path, within, &scratch, error);
-    struct stat status;
-    if (!original || !replaced || !store_stat(location->store, original, &status, error))
-        return false;
-    output->withheld = closed_to(&status);
-    output_take_after(output, AT_FDCWD, replaced);
-    return true;
-}
-
-static bool copy_file(const struct location *location, const char *within, struct output *output,
-                      struct error *error)
-{
-    AUTO(arena_free) struct arena scratch = {0};
-    const char *path = path_join(location->directory, within, &scratch, error);
-    const struct source *source = path ? store_open(location->store, path, &scratch, error) : NULL;
-    if (!source)
-        return false;
-    output->withheld |= source->withheld; /* by an archive that it lies in */
-    if (!output_create_durable(output, error))
-        return false;
-    struct payload payload = {.size = source->size, .read = read_source, .context = (void *)source};
-    return output_fill(output, &payload, NULL, error) && output_sync(output, error) &&
-           output_commit(output, error);
-}
-
-static bool make_other(const struct saved_model_plan *plan, const struct other_file *other,
-                       struct output *output, struct error *error)
-{
-    if (other->link)
-        return output_create_link(output, other->link, error) && output_commit(output, error);
-    if (!choose_access(plan, other->path, output, error))
-        return false;
-    if (other->is_directory)
-        return output_make_directory(output, error);
-    return copy_file(&plan->edit->model->location, other->path, output, error);
-}
-
-static bool copy_other(const struct saved_model_plan *plan, const struct other_file *other,
+static bool copy_other(const struct folder_copy *copy, const struct other_file *other,
                        const struct destination *folder, struct error *error)
 {
-    AUTO(output_end) struct output output;
-    if (!output_begin(&output, folder, other->path, error) ||
-        !make_other(plan, other, &output, error))
-        return false;
-    return destination_sync(&(struct destination){output.directory, folder->path}, error);
+    if (other->link)
+        return folder_add_link(folder, other->path, other->link, error);
+    if (other->is_directory)
+        return folder_add_directory(copy, folder, other->path, error);
+    AUTO(arena_free) struct arena scratch = {0};
+    struct store *store = copy->edit->model->location.store;
+    const char *path = path_join(copy->original, other->path, &scratch, error);
+    const struct source *source = path ? store_open(store, path, &scratch, error) : NULL;
+    return source && folder_add_file(copy, folder, other->path, source, error);
 }
 
 /* Either the graph, or all but the graph. */
@@ -208,7 +171,7 @@ static bool copy_others(const struct saved_model_plan *plan, bool graph,
 {
     for (size_t i = 0; i < plan->other_count; i++)
         if (span_among(span_of(plan->others[i].path), LOADABLE_GRAPHS) == graph &&
-            !copy_other(plan, &plan->others[i], folder, error))
+            !copy_other(&plan->copy, &plan->others[i], folder, error))
             return false;
     return true;
 }
@@ -219,44 +182,26 @@ static bool write_variables(struct saved_model_plan *plan, const struct destinat
     if (!plan->checkpoint.count)
         return true;
     AUTO(close_descriptor) int fd = openat(folder->fd, VARIABLES, O_PATH | O_CLOEXEC);
-    struct destination variables = {fd,
-                                    path_join(folder->path, VARIABLES, &plan->edit->arena, error)};
+    struct destination variables = {
+        fd, path_join(folder->path, VARIABLES, &plan->copy.edit->arena, error)};
     struct checkpoint_output files = plan->checkpoint;
     files.folder = &variables;
     files.prefix = VARIABLES;
-    files.old_index =
-        path_join(plan->target->path, VARIABLES_PREFIX INDEX_SUFFIX, &plan->edit->arena, error);
+    files.old_index = path_join(plan->copy.target->path, VARIABLES_PREFIX INDEX_SUFFIX,
+                                &plan->copy.edit->arena, error);
     return variables.path && files.old_index && checkpoint_write(&files, error);
 }
 
-/* The graph comes last, so that what a kill leaves is no SavedModel unless it is a whole one. */
-static bool fill_folder(struct saved_model_plan *plan, const char *path, struct error *error)
+static bool fill_folder(void *plan, const struct destination *folder, struct error *error)
 {
-    AUTO(close_descriptor) int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct destination folder = {fd, plan->target->path};
-    if (fd < 0)
-        return fail_errno(error, "write into", path);
-    return copy_others(plan, false, &folder, error) && write_variables(plan, &folder, error) &&
-           copy_others(plan, true, &folder, error) && keep_going(error);
+    return copy_others(plan, false, folder, error) && write_variables(plan, folder, error) &&
+           copy_others(plan, true, folder, error);
 }
 
 static bool write_prepared(struct model_edit *edit, void *prepared, struct error *error)
 {
     struct saved_model_plan *plan = prepared;
-    struct target *target = plan->target;
-    AUTO(output_end) struct output output = NO_OUTPUT;
-    if (!target_open(target, &edit->arena, error) ||
-        !output_begin(&output, &target->folder, target->name, error) ||
-        !choose_access(plan, ".", &output, error) || !output_create_directory(&output, error))
-        return false;
-    const char *hidden = path_join(target->folder.path, output.temporary, &edit->arena, error);
-    bool written =
-        hidden && fill_folder(plan, hidden, error) &&
-        (plan->replaces ? exchange_folders(&output, error) : output_commit(&output, error)) &&
-        destination_sync(&target->folder, error);
-    if (hidden && output.temporary[0])
-        remove_saved_model(hidden);
-    return written;
+    return folder_write(&plan->copy, fill_folder, plan, error);
 }
 
 const struct writer saved_model_writer = {"a SavedModel", prepare, write_prepared,

@@ -1,7 +1,10 @@
 #include "formats/writing/contents.h"
 
 #include "base/escape.h"
+#include "model/names/natural.h"
 #include "model/weights.h"
+
+#define MOST_IN_MODULE 64 /* tensors of a quantized layer */
 
 static bool is_kept(const struct model_edit *edit, const struct tensor *tensor)
 {
@@ -20,13 +23,73 @@ static bool keeps_scales(const struct model_edit *edit, const struct quantizatio
     return quantization->scale_tensor;
 }
 
-/* Any of the tensors that are no weights may hold the scales of an undecoded one. */
+static struct span module_of(struct span name)
+{
+    while (name.size && !ends_scope(name.data[name.size - 1]))
+        name.size--;
+    return name;
+}
+
+/* In a state dict only their names join a weight and its scales, so they have to change alike. */
+static bool stays_beside(const struct tensor_edit *weight, const struct tensor_edit *scales)
+{
+    struct span old_module = module_of(weight->original->key);
+    struct span new_module = module_of(weight->name);
+    struct span old_name = span_from(weight->original->key, old_module.size);
+    struct span old_scales = span_from(scales->original->key, old_module.size);
+    return scales->values && span_equal(span_from(weight->name, new_module.size), old_name) &&
+           span_has_prefix(scales->name, new_module) &&
+           span_equal(span_from(scales->name, new_module.size), old_scales);
+}
+
+/* The scales of a weight are among the tensors of its module, which are its neighbours. */
+static const struct tensor_edit *find_parted_scales(const struct model_edit *edit,
+                                                    const struct tensor_edit *weight)
+{
+    const struct quantization *decoded = weight->values->quantization;
+    if (decoded) {
+        const struct tensor *scales = decoded->scale_tensor;
+        const struct tensor_edit *entry = scales ? edit_entry_of(edit, scales) : NULL;
+        return entry && !stays_beside(weight, entry) ? entry : NULL;
+    }
+    const struct tensor_set *set = edit->set;
+    struct span module = module_of(weight->original->key);
+    size_t first = span_lower_bound(module, set->tensors, set->count, sizeof *set->tensors);
+    for (size_t i = first; i < MIN(set->count, first + MOST_IN_MODULE); i++) {
+        const struct tensor_edit *other = &edit->tensors[i];
+        if (!span_has_prefix(other->original->key, module))
+            break;
+        if (holds_scales(edit, other) && !stays_beside(weight, other))
+            return other;
+    }
+    return NULL;
+}
+
+static bool check_scales_stay(const struct model_edit *edit, struct error *error)
+{
+    for (size_t i = 0; i < edit->set->count && !model_holds_constants(edit->model); i++) {
+        const struct tensor_edit *entry = &edit->tensors[i];
+        bool is_quantized = entry->values && tensor_is_quantized(entry->values);
+        const struct tensor_edit *scales = is_quantized ? find_parted_scales(edit, entry) : NULL;
+        if (scales)
+            return fail(error, ERROR_UNSUPPORTED,
+                        "tensor %s is quantized, and would lose its scales in %s; drop or rename "
+                        "the two alike%s",
+                        show(entry->path).text, show(scales->original->key).text,
+                        entry->values->undecoded ? "" : ", or dequantize it with --cast float32");
+    }
+    return true;
+}
+
+/* Any of a graph's tensors that are no weights may hold the scales of an undecoded one. */
 static bool check_undecoded(const struct model_edit *edit, struct error *error)
 {
     bool drops_others = false;
-    for (size_t i = 0; i < edit->set->count; i++)
-        drops_others |= edit->tensors[i].role == ROLE_OTHER && !edit->tensors[i].values &&
-                        edit->tensors[i].original->element_size;
+    for (size_t i = 0; i < edit->set->count; i++) {
+        const struct tensor_edit *entry = &edit->tensors[i];
+        if (!entry->values && entry->role == ROLE_OTHER && entry->original->element_size)
+            drops_others |= model_holds_constants(edit->model);
+    }
     for (size_t i = 0; i < edit->count; i++) {
         const struct tensor_edit *entry = &edit->tensors[i];
         enum undecoded undecoded = entry->values ? entry->values->undecoded : UNDECODED_NO;
@@ -83,7 +146,7 @@ bool contents_choose(struct contents *contents, struct model_edit *edit,
                      const struct content_rules *rules, struct error *error)
 {
     struct keyed_tensor *items = ARENA_NEW(&edit->arena, struct keyed_tensor, edit->count, error);
-    if (!items || !check_undecoded(edit, error))
+    if (!items || !check_undecoded(edit, error) || !check_scales_stay(edit, error))
         return false;
     size_t count = 0;
     for (uint32_t i = 0; i < edit->count; i++) {

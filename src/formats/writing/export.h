@@ -5,6 +5,7 @@
 #include "base/window.h"
 #include "formats/writing/contents.h"
 #include "model/names/tensor_paths.h"
+#include "output/output.h"
 
 /* A model may have a million members in each of four exports, so their sizes and offsets are not
  * kept: a row adds its member's size to the cursor's `part`. */
@@ -32,6 +33,14 @@ struct export_format {
     bool (*lay_out)(struct export_layout *layout, struct arena *arena, struct error *error);
     row_function *put_row; /* its context is the layout */
 };
+
+/* For a file of some of an edit's tensors. */
+bool export_lay_out(struct export_layout *layout, struct model_edit *edit, struct contents contents,
+                    const struct export_format *format, struct error *error);
+
+/* Creates, fills and syncs an output that has been begun. */
+bool export_fill(struct output *output, const struct model_edit *edit, struct export_layout *layout,
+                 const struct export_format *format, struct error *error);
 
 /* The two halves of a writer for such a format. */
 void *export_prepare(struct model_edit *edit, const struct export_format *format,

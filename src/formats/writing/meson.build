@@ -1,6 +1,7 @@
 core_sources += files(
   'contents.c',
   'export.c',
+  'folder.c',
   'target.c',
   'writer.c',
 )

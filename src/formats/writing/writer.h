@@ -10,6 +10,7 @@ struct tensor_edit {
     const struct tensor *values; /* the original, or what takes its place; NULL if it is left out */
     struct span path;            /* in by-name/, once renamed */
     struct span name;            /* what the path spells, or the path if the name does not tell */
+    const struct tensor *dropped; /* what its values were when --drop left it out; or NULL */
     bool is_renamed;
     bool is_replaced;
 };
@@ -24,15 +25,29 @@ struct model_edit {
     size_t count;
     struct buffer inputs; /* a pointer to each model that values come from, its own first */
     bool only_sets_values;
+    uint32_t cast_dtype; /* of the last --cast; DTYPE_INVALID without one */
 
     const char *destination;
-    bool by_name; /* an object-based checkpoint is not to stay one */
-    bool force;   /* what is at the destination may be replaced */
+    bool by_name;        /* an object-based checkpoint is not to stay one */
+    bool force;          /* what is at the destination may be replaced */
+    uint64_t shard_size; /* in bytes; 0 for the usual */
 
     struct arena arena;
     struct problems notes;           /* what the copy loses or changes unasked */
     atomic_uint_least64_t *progress; /* counts the bytes that are written; or NULL */
 };
+
+static inline bool is_reshaped(const struct tensor_edit *entry)
+{
+    return entry->values && !shape_equal(entry->values->shape, entry->original->shape);
+}
+
+/* See struct tensor_label. */
+static inline bool holds_scales(const struct model_edit *edit, const struct tensor_edit *entry)
+{
+    return entry->original->set == edit->set &&
+           edit->labels[tensor_number(entry->original)].holds_scales;
+}
 
 /* The entry of a tensor of the model, or NULL for any other. */
 struct tensor_edit *edit_entry_of(const struct model_edit *edit, const struct tensor *tensor);
@@ -50,4 +65,5 @@ struct writer {
     bool (*write)(struct model_edit *edit, void *prepared, struct error *error);
 
     bool holds_graph; /* and so is of use even without tensors */
+    bool writes_shards;
 };

@@ -367,10 +367,14 @@ static bool drop_orphaned_slots(struct model_edit *edit, struct error *error)
         buffer_add(&variable, key.data, (size_t)(slot - key.data));
         buffer_add_text(&variable, VARIABLE_SUFFIX);
         const struct tensor *owner = tensor_find(edit->set, buffer_span(&variable));
-        if (!owner || edit->tensors[tensor_number(owner)].values)
+        const struct tensor_edit *own = owner ? &edit->tensors[tensor_number(owner)] : NULL;
+        bool is_outgrown = own && is_reshaped(own) && !edit->tensors[i].is_replaced;
+        if (!own || (own->values && !is_outgrown))
             continue;
         edit->tensors[i].values = NULL;
-        edit_note(edit, "%s is left out with its variable; --by-name would keep it",
+        edit_note(edit,
+                  is_outgrown ? "%s is left out, since its variable has another shape now"
+                              : "%s is left out with its variable; --by-name would keep it",
                   show(edit->tensors[i].path).text);
     }
     return buffer_ok(&variable, error);

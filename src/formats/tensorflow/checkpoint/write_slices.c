@@ -81,7 +81,7 @@ static void describe_box(struct buffer *field, struct buffer *key, const struct 
 bool slices_can_stay(const struct bundle_entry *entry, const struct tensor *original)
 {
     if (original->fault || original->partitions < 2 || !original->element_size ||
-        original->dtype != entry->tensor->dtype || !is_made_of_pieces(original))
+        tensor_type_compare(original, entry->tensor) != 0 || !is_made_of_pieces(original))
         return false;
     for (size_t i = 0; i < original->partitions; i++)
         if (!pieces_of(original)[i].elements)

@@ -1,6 +1,8 @@
+#include "model/python_json.h"
+
 #include "base/escape.h"
 #include "base/limits.h"
-#include "formats/keras/config.h"
+#include "model/json.h"
 
 #include <ctype.h>
 
@@ -89,12 +91,18 @@ bool config_size_fits(uint64_t size, const char *path, struct error *error)
            fail_over_limit(error, path, LIMIT_CONFIG_BYTES, "bytes of JSON");
 }
 
+bool refuse_utf16(struct span text, const char *path, struct error *error)
+{
+    return !span_starts_with_any(text, WORDS("\xFF\xFE", "\xFE\xFF")) ||
+           fail(error, ERROR_UNSUPPORTED, "%s is in UTF-16; save it as UTF-8", path);
+}
+
 json_t *python_json_parse(struct span text, const char *path, struct arena *arena,
                           struct error *error)
 {
     AUTO(buffer_free) struct buffer strict = {0};
-    text = span_from(text, span_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0);
-    if (!config_size_fits(text.size, path, error) ||
+    text = without_byte_order_mark(text);
+    if (!refuse_utf16(text, path, error) || !config_size_fits(text.size, path, error) ||
         !(make_strict(&strict, text) <= LIMIT_CONFIG_VALUES ||
           fail_over_limit(error, path, LIMIT_CONFIG_VALUES, "values in its JSON")) ||
         !buffer_ok(&strict, error))

@@ -1,0 +1,104 @@
+#include "formats/hub/trainer.h"
+
+#include "base/path.h"
+#include "formats/hub/names.h"
+#include "formats/registry.h"
+
+#define STATE_NAME "trainer_state.json" /* is written after the weights */
+
+bool is_trainer_step(const struct listing *folder)
+{
+    return listing_has(folder, STATE_NAME) ||
+           parse_step_name(span_of(path_name(folder->directory)), &(uint64_t){0});
+}
+
+struct step {
+    uint64_t number;
+    const char *name;
+};
+
+static bool is_step(const struct listing *run, const struct listed_name *entry, struct step *step)
+{
+    step->name = entry->name.data;
+    return parse_step_name(entry->name, &step->number) && listing_is_directory(run, entry);
+}
+
+bool is_trainer_run(const struct listing *folder)
+{
+    for (size_t i = 0; i < folder->count; i++)
+        if (is_step(folder, &folder->names[i], &(struct step){0}))
+            return true;
+    return false;
+}
+
+static bool is_saved(const struct listing *step)
+{
+    for (size_t i = 0; i < step->count; i++)
+        if (parse_weights_name(step->names[i].name, &(struct weights_name){0}))
+            return true;
+    return listing_has(step, STATE_NAME) || listing_has(step, PIPELINE_NAME);
+}
+
+static int highest_first(const void *a, const void *b)
+{
+    return ORDER(((const struct step *)b)->number, ((const struct step *)a)->number);
+}
+
+static const char *explain(const char *chosen, const struct step *unfinished, struct arena *arena,
+                           struct error *error)
+{
+    if (!unfinished)
+        return arena_printf(arena, error, "chose %s, the highest step", chosen);
+    return arena_printf(arena, error, "chose %s, since %s has no weights yet", chosen,
+                        unfinished->name);
+}
+
+bool claim_highest_step(const struct listing *run, struct claim *claim, struct arena *arena,
+                        struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    struct step *steps = ARENA_NEW(&scratch, struct step, run->count, error);
+    if (!steps)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < run->count; i++)
+        count += is_step(run, &run->names[i], &steps[count]);
+    sort_items(steps, count, sizeof *steps, highest_first);
+    for (size_t i = 0; i < count; i++) {
+        struct listing step;
+        const char *path = path_join(run->directory, steps[i].name, arena, error);
+        if (!path || !store_list(run->store, path, &step, &scratch, error))
+            return false;
+        if (!is_saved(&step))
+            continue;
+        claim->folder = path;
+        claim->location.notice = explain(path, i ? steps : NULL, arena, error);
+        return claim->location.notice;
+    }
+    return true;
+}
+
+/* FSDP and DeepSpeed keep the weights in a folder within the step's. */
+static bool may_hold_weights(const struct listing *folder, const struct listed_name *entry)
+{
+    struct span name = entry->name;
+    if (span_ends_with(name, ".json") || formats_is_companion(name))
+        return false;
+    return formats_know_extension(name.data) || listing_is_directory(folder, entry);
+}
+
+bool note_lost_weights(const struct listing *folder, struct claim *claim, struct arena *arena,
+                       struct error *error)
+{
+    if (!listing_has(folder, STATE_NAME) ||
+        !parse_step_name(span_of(path_name(folder->directory)), &(uint64_t){0}))
+        return true;
+    for (size_t i = 0; i < folder->count; i++)
+        if (may_hold_weights(folder, &folder->names[i]))
+            return true;
+    claim->has_ruin = true;
+    claim->location.notice = arena_printf(
+        arena, error, "%s is a finished step that has lost its weights; " COPY_AGAIN ". ",
+        folder->directory);
+    return claim->location.notice;
+}

@@ -1,0 +1,17 @@
+/* What transformers' Trainer saves: a folder for each step, and at the end the model above them. */
+#pragma once
+
+#include "formats/folder_rules.h"
+
+bool is_trainer_step(const struct listing *folder);
+
+/* Whether the folder holds any step's. */
+bool is_trainer_run(const struct listing *folder);
+
+/* A `claim` that leaves the choice to the highest step that has been saved. */
+bool claim_highest_step(const struct listing *run, struct claim *claim, struct arena *arena,
+                        struct error *error);
+
+/* Gives the claim a notice if the folder is a finished step that has lost its weights. */
+bool note_lost_weights(const struct listing *folder, struct claim *claim, struct arena *arena,
+                       struct error *error);
