@@ -67,6 +67,22 @@ static inline bool span_contains(struct span span, const char *text)
     return first && memmem(first, span.size - (size_t)(first - span.data), text, strlen(text));
 }
 
+static inline bool span_contains_any(struct span span, const char *const *list)
+{
+    for (; *list; list++)
+        if (span_contains(span, *list))
+            return true;
+    return false;
+}
+
+static inline bool span_ends_with_any(struct span span, const char *const *list)
+{
+    for (; *list; list++)
+        if (span_ends_with(span, *list))
+            return true;
+    return false;
+}
+
 /* Removes the suffix if it is there, and says whether it was. */
 static inline bool span_strip_suffix(struct span *span, const char *suffix)
 {

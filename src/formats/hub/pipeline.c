@@ -186,12 +186,8 @@ static struct span class_of_part(const json_t *index, const char *name)
 
 static bool has_no_weights(struct span class)
 {
-    const char *const *words =
-        WORDS("Tokenizer", "Scheduler", "Processor", "Extractor", "Guidance");
-    for (; *words; words++)
-        if (span_contains(class, *words))
-            return true;
-    return false;
+    return span_contains_any(class,
+                             WORDS("Tokenizer", "Scheduler", "Processor", "Extractor", "Guidance"));
 }
 
 static bool report_missing(struct model *model, const struct listing *part, struct error *error)

@@ -25,9 +25,15 @@ static const char *const *const keys[SIZE_COUNT] = {
     [SIZE_CROSS_ATTENTION] = WORDS("cross_attention_dim"),
 };
 
-const char *const token_tables[] = {
-    "embed_in.weight",        "embed_tokens.weight",    "shared.weight", "tok_embeddings.weight",
-    "token_embedding.weight", "word_embeddings.weight", "wte.weight",    NULL};
+const char *const token_tables[] = {"backbone.embeddings.weight",
+                                    "embed_in.weight",
+                                    "embed_tokens.weight",
+                                    "shared.weight",
+                                    "tok_embeddings.weight",
+                                    "token_embedding.weight",
+                                    "word_embeddings.weight",
+                                    "wte.weight",
+                                    NULL};
 
 struct stated_size stated_size(const json_t *settings, enum model_size size)
 {
@@ -73,6 +79,19 @@ struct span architecture_of(const json_t *config)
 {
     struct span name = span_of_json(json_array_get(json_object_get(config, "architectures"), 0));
     return name.size ? name : json_text(config, "_class_name");
+}
+
+bool is_library_config(const json_t *config)
+{
+    return json_text(config, "model_type").size || architecture_of(config).size;
+}
+
+bool is_size_key(struct span key)
+{
+    for (enum model_size size = 0; size < SIZE_COUNT; size++)
+        if (span_among(key, keys[size]))
+            return true;
+    return false;
 }
 
 bool ends_in_any(struct span key, const char *const *endings)

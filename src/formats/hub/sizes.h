@@ -50,6 +50,12 @@ enum tie stated_tie(const json_t *config);
 /* The name of the model's class, or nothing. */
 struct span architecture_of(const json_t *config);
 
+/* Whether transformers or diffusers wrote it. */
+bool is_library_config(const json_t *config);
+
+/* Whether stated_size knows that key. */
+bool is_size_key(struct span key);
+
 /* Endings of the keys of tables with a row for each token. */
 extern const char *const token_tables[];
 

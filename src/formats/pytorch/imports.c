@@ -87,12 +87,9 @@ static bool is_of_trainer(struct span name)
                    WORDS("numpy._core.multiarray._reconstruct",
                          "numpy.core.multiarray._reconstruct", "numpy.dtype", "numpy.ndarray")))
         return true;
-    if (!span_starts_with_any(name, WORDS("accelerate.", "peft.", "transformers.", "trl.")))
-        return false;
-    const char *const *endings = WORDS("Arguments", "Config", "Names", "State", "Strategy", "Type");
-    while (*endings && !span_ends_with(name, *endings))
-        endings++;
-    return *endings;
+    return span_starts_with_any(name, WORDS("accelerate.", "peft.", "transformers.", "trl.")) &&
+           span_ends_with_any(name,
+                              WORDS("Arguments", "Config", "Names", "State", "Strategy", "Type"));
 }
 
 bool imports_report(struct pickles *pickles, enum pickler pickler, const char *path,

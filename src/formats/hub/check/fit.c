@@ -32,12 +32,9 @@ static void check_prefix(const char *path, struct stored_weights weights, struct
 
 static bool predicts_tokens(const json_t *config)
 {
-    const char *const *endings =
-        WORDS("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "ForMaskedLM");
-    for (; *endings; endings++)
-        if (span_ends_with(architecture_of(config), *endings))
-            return true;
-    return false;
+    return span_ends_with_any(
+        architecture_of(config),
+        WORDS("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "ForMaskedLM"));
 }
 
 /* Whatever it is called, a head has an axis for the tokens. */
@@ -67,7 +64,8 @@ static void check_head(const json_t *config, const char *path, struct stored_wei
         else if (entry->tensor->fault || may_be_head(*entry, tokens))
             return;
     }
-    if (table)
+    /* A save of the body alone, as for sentence embeddings, often keeps the whole's class. */
+    if (table && !span_is(table->path, "embed_tokens.weight"))
         problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
                         "%s has tie_word_embeddings false, but there is no lm_head.weight or other "
                         "head, so that would be random; set it to true if the head is %s",
@@ -98,7 +96,7 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
     struct sections sections;
     if (!find_sections(&sections, config, weights, &scratch, error))
         return false;
-    if (json_text(config, "model_type").size || architecture_of(config).size)
+    if (is_library_config(config))
         check_prefix(path, weights, problems);
     for (size_t i = 0; i < sections.count; i++) {
         struct section_check check = {

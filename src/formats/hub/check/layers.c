@@ -5,6 +5,7 @@
 struct stacked_layer {
     struct span stack; /* "model.layers" */
     uint64_t number;
+    bool is_familiar; /* by this key, it is a transformer's block or a state space model's */
 };
 
 /* By the first number in the key. */
@@ -17,6 +18,10 @@ static bool find_layer(struct span key, struct stacked_layer *layer)
             continue;
         layer->stack = span_head(key, (size_t)(part.data - key.data));
         span_strip_suffix(&layer->stack, ".");
+        struct span within = span_from(key, at);
+        layer->is_familiar =
+            span_contains_any(within, WORDS("attn", "ttention", "mamba", "mixer")) &&
+            !span_starts_with(within, "blocks.");
         return span_among(before,
                           WORDS("block", "blocks", "h", "layer", "layers", "transformer_blocks"));
     }
@@ -35,15 +40,28 @@ struct stack {
     struct span name;
     uint64_t count;
     uint64_t last;
+    bool is_familiar;
 };
 
-/* Some saves keep layers that only predict further tokens, after the model's own. */
+/* Where a layer runs several times, the config also has the number that are stored. */
+static bool is_repeated(struct stack stack, const json_t *settings, uint64_t stated)
+{
+    int64_t count = (int64_t)stack.count;
+    return stated % stack.count == 0 &&
+           (json_integer_value(json_object_get(settings, "num_layers")) == count ||
+            is_stated_otherwise(settings, WORDS("num_layers"), count));
+}
+
 static bool has_depth(struct stack stack, const json_t *settings, uint64_t stated)
 {
+    /* Some saves keep layers that only predict further tokens, after the model's own. */
     uint64_t spare =
         (uint64_t)json_integer_value(json_object_get(settings, "num_nextn_predict_layers"));
-    return stack.count == stack.last + 1 &&
-           (stack.count == stated || stack.count == stated + spare);
+    if (stack.count != stack.last + 1)
+        return false;
+    if (stack.count == stated || stack.count == stated + spare)
+        return true;
+    return !stated_size(settings, SIZE_DECODER_LAYERS).key && is_repeated(stack, settings, stated);
 }
 
 static bool report(const struct section_check *check, struct stated_size stated, struct stack stack,
@@ -72,17 +90,18 @@ static bool check_depth(const struct section_check *check, enum model_size size,
     struct stacked_layer *layers = BUFFER_ITEMS(&found, struct stacked_layer);
     size_t count = BUFFER_COUNT(&found, struct stacked_layer);
     sort_items(layers, count, sizeof *layers, layer_order);
-    count = drop_repeats(layers, count, sizeof *layers, layer_order);
 
     struct stack deepest = {0};
     for (size_t first = 0, past = 0; first < count; first = past) {
-        while (past < count && span_equal(layers[past].stack, layers[first].stack))
-            past++;
-        struct stack stack = {
-            .name = layers[first].stack, .count = past - first, .last = layers[past - 1].number};
+        struct stack stack = {.name = layers[first].stack};
+        for (; past < count && span_equal(layers[past].stack, stack.name); past++) {
+            stack.count += past == first || layers[past].number != stack.last;
+            stack.last = layers[past].number;
+            stack.is_familiar |= layers[past].is_familiar;
+        }
         if (has_depth(stack, section->settings, (uint64_t)stated.value))
             return true;
-        if (stack.count > deepest.count)
+        if (stack.is_familiar && stack.count > deepest.count)
             deepest = stack;
     }
     return buffer_ok(&found, error) && (!deepest.count || report(check, stated, deepest, error));

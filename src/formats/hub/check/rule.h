@@ -31,6 +31,21 @@ static inline bool size_covers(const json_t *settings, enum model_size size, str
     }
 }
 
+/* Whether a setting that the rules do not know has that value, and one of the words in its key. It
+ * may then be the one that counts. */
+static inline bool is_stated_otherwise(const json_t *settings, const char *const *words,
+                                       int64_t value)
+{
+    json_t *object = (json_t *)settings;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        struct span key = span_of(json_object_iter_key(at));
+        if (json_integer_value(json_object_iter_value(at)) == value &&
+            span_contains_any(key, words) && !is_size_key(key))
+            return true;
+    }
+    return false;
+}
+
 /* "PATH has KEY VALUE, but EVIDENCE; ..." */
 static inline void report_size(const struct section_check *check, struct stated_size stated,
                                const char *evidence)

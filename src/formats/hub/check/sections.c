@@ -8,16 +8,8 @@
 
 /* Modules that have sizes of their own, which a config may state anywhere or nowhere. */
 static const char *const side_words[] = {
-    "adapter",   "aligner",   "backbone.conv", "connector", "image",  "merger",  "mtp",
-    "perceiver", "projector", "qformer",       "resampler", "speech", "vqmodel", NULL};
-
-static bool has_any_word(struct span key, const char *const *words)
-{
-    for (; *words; words++)
-        if (span_contains(key, *words))
-            return true;
-    return false;
-}
+    "adapter",   "aligner", "connector", "image",   "merger",  "mtp", "perceiver",
+    "projector", "qformer", "resampler", "speech_", "vqmodel", NULL};
 
 /* The words that mark a module which has a section of the config to itself. */
 static void list_other_modules(struct buffer *words, const json_t *config)
@@ -27,7 +19,8 @@ static void list_other_modules(struct buffer *words, const json_t *config)
         struct span word = span_of(json_object_iter_key(at));
         const json_t *value = json_object_iter_value(at);
         if (json_is_object(value) && value != text_settings(config) &&
-            span_strip_suffix(&word, "_config") && word.size && words->size < KIB)
+            span_strip_suffix(&word, "_config") && word.size && !span_is(word, "quantization") &&
+            words->size < KIB)
             BUFFER_PUSH(words, word);
     }
 }
@@ -39,8 +32,8 @@ static bool is_of_other_module(struct span key, const struct buffer *words)
         if (memmem(key.data, key.size, word.data, word.size))
             return true;
     }
-    return has_any_word(key, VISION_WORDS) || has_any_word(key, AUDIO_WORDS) ||
-           has_any_word(key, side_words);
+    return span_contains_any(key, VISION_WORDS) || span_contains_any(key, AUDIO_WORDS) ||
+           span_contains_any(key, side_words);
 }
 
 struct sorter {
@@ -59,9 +52,9 @@ static void sorter_free(struct sorter *sorter)
 static bool belongs(const struct sorter *sorter, struct span section, struct span key)
 {
     if (span_is(section, "vision_config"))
-        return has_any_word(key, VISION_WORDS);
+        return span_contains_any(key, VISION_WORDS);
     if (span_is(section, "audio_config"))
-        return has_any_word(key, AUDIO_WORDS);
+        return span_contains_any(key, AUDIO_WORDS);
     if (span_among(section, WORDS("encoder", "decoder"))) {
         struct span own = span_from(key, span_starts_with(key, "model.") ? strlen("model.") : 0);
         if (!span_equal(span_before(own, '.'), section))
@@ -82,6 +75,7 @@ static bool add_section(struct sorter *sorter, const char *name, struct error *e
     struct section *section = &sorter->sections->items[sorter->sections->count++];
     *section =
         (struct section){.name = name,
+                         .has_other_modules = sorter->other_modules.size,
                          .settings = settings,
                          .weights = {.items = items, .is_incomplete = sorter->all.is_incomplete}};
     for (size_t i = 0; i < sorter->all.count; i++)
@@ -90,14 +84,14 @@ static bool add_section(struct sorter *sorter, const char *name, struct error *e
     return true;
 }
 
-/* A model's own code may mean anything by its settings. */
-static bool is_defined_by_library(const json_t *config)
+/* A model's own code may mean anything by its settings, and so may what is built on a backbone. */
+static bool is_familiar(const json_t *config)
 {
     json_t *classes = json_object_get(config, "auto_map");
     for (void *at = json_object_iter(classes); at; at = json_object_iter_next(classes, at))
         if (span_starts_with(span_of(json_object_iter_key(at)), "AutoModel"))
             return false;
-    return json_text(config, "model_type").size || architecture_of(config).size;
+    return is_library_config(config) && !json_is_object(json_object_get(config, "backbone_config"));
 }
 
 bool find_sections(struct sections *sections, const json_t *config, struct stored_weights weights,
@@ -106,7 +100,7 @@ bool find_sections(struct sections *sections, const json_t *config, struct store
     AUTO(sorter_free)
     struct sorter sorter = {.sections = sections, .config = config, .all = weights, .arena = arena};
     sections->count = 0;
-    if (!is_defined_by_library(config))
+    if (!is_familiar(config))
         return true;
     list_other_modules(&sorter.other_modules, config);
     if (!buffer_ok(&sorter.other_modules, error))

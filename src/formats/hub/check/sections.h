@@ -17,6 +17,7 @@ struct section {
     const char *name; /* its key in the config; NULL for the top */
     const json_t *settings;
     struct stored_weights weights;
+    bool has_other_modules; /* the model has, with sections of their own */
 };
 
 #define MOST_SECTIONS 4

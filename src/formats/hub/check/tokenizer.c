@@ -129,8 +129,8 @@ static const struct tensor_path *largest_table(struct stored_weights weights)
     const struct tensor_path *largest = NULL;
     for (const struct tensor_path *entry = weights.items; entry < weights.items + weights.count;
          entry++) {
-        if (span_contains(entry->path, "additional_embedding") ||
-            span_contains(entry->path, "embed_vision"))
+        if (span_contains_any(entry->path,
+                              WORDS("additional_embedding", "embed_vision.embedding.")))
             return NULL; /* some ids go to another table */
         if (ends_in_any(entry->path, token_tables) &&
             logical_extent(entry->tensor, 0) > (largest ? logical_extent(largest->tensor, 0) : 0))
