@@ -31,10 +31,12 @@ static bool list_candidates(struct model_edit *edit, struct candidates *candidat
 static bool keep_weights(const struct model_edit *edit, struct candidates all, size_t *matched)
 {
     for (size_t i = 0; i < all.count; i++) {
-        if (all.items[i]->role == ROLE_WEIGHT)
+        struct tensor_edit *entry = all.items[i];
+        bool is_buffer = entry->role == ROLE_OTHER && edit->keeps_buffers;
+        if (entry->role == ROLE_WEIGHT)
             ++*matched;
-        else if (!holds_scales(edit, all.items[i]))
-            all.items[i]->values = NULL;
+        else if (!is_buffer && !holds_scales(edit, entry))
+            entry->values = NULL;
     }
     return true;
 }

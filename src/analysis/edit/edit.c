@@ -130,6 +130,7 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
                     "--shard-size does not apply to %s; it needs a model with a config.json, and a "
                     "destination that ends in a slash",
                     plan->writer->title);
+    edit->keeps_buffers = plan->writer->needs_buffers;
     bool keeps_copies = true;
     for (size_t i = 0; i < request->change_count; i++) {
         keeps_copies &= request->changes[i].kind != CHANGE_WEIGHTS;

@@ -255,4 +255,5 @@ static bool write_prepared(struct model_edit *edit, void *prepared, struct error
 const struct writer hub_writer = {.title = "a folder for from_pretrained",
                                   .prepare = prepare,
                                   .write = write_prepared,
-                                  .writes_shards = true};
+                                  .writes_shards = true,
+                                  .needs_buffers = true};

@@ -25,6 +25,7 @@ struct model_edit {
     size_t count;
     struct buffer inputs; /* a pointer to each model that values come from, its own first */
     bool only_sets_values;
+    bool keeps_buffers;  /* even under --weights, since the writer needs them */
     uint32_t cast_dtype; /* of the last --cast; DTYPE_INVALID without one */
 
     const char *destination;
@@ -66,4 +67,5 @@ struct writer {
 
     bool holds_graph; /* and so is of use even without tensors */
     bool writes_shards;
+    bool needs_buffers; /* its loader misses a counter as it would a weight */
 };
