@@ -7,7 +7,7 @@ _smfs() {
 
     if [[ $prev == -o ]]; then
         local options='all allow_other allow_root auto_unmount direct_io gid= names nest nonempty
-            noverify tags= uid= umask='
+            noverify tags= uid= umask= variant='
         mapfile -t COMPREPLY < <(compgen -W "$options" -- "${cur##*,}")
         # Readline replaces only what follows the last equals sign.
         local typed=${cur##*=}

@@ -26,14 +26,14 @@ _smtool() {
     elif [[ $prev == --match ]]; then
         choices='path name content'
     elif [[ $prev == -o ]]; then
-        choices='names nest noverify tags='
-        [[ $command != @(ls|cat|cp) ]] || choices+=' all'
+        choices='names nest noverify tags= variant='
+        [[ $command != @(info|check|ls|cat|cp) ]] || choices+=' all'
     elif [[ $prev == --cast ]]; then
         choices='bfloat16 float16 float32 float64'
     elif [[ $prev == --plot ]]; then
         _filedir svg
         return
-    elif [[ $prev == --@(atol|rtol|deny|drop|keep|rename|set) || $split == true ]]; then
+    elif [[ $prev == --@(atol|rtol|deny|drop|keep|rename|set|shard-size|sub) || $split == true ]]; then
         return
     elif [[ $cur == -* ]]; then
         case $command in
@@ -44,7 +44,7 @@ _smtool() {
         history) choices='--json --tsv --plot' ;;
         diff) choices='--atol --rtol --match --weights --quick --compatible --graph --shapes --outline --lines --json' ;;
         match) choices='--atol --rtol --strict --json' ;;
-        edit) choices='--weights --drop --keep --rename --set --cast --by-name --force -n' ;;
+        edit) choices='--weights --drop --keep --rename --sub --set --cast --shard-size --by-name --force -n' ;;
         esac
         choices+=' -o --help'
     fi

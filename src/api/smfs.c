@@ -47,7 +47,8 @@ struct smfs_model *smfs_open(const char *path, const char *tags, unsigned flags,
                              struct smfs_error *error)
 {
     struct tree_options options = {
-        .model = {tags, flags & SMFS_NO_VERIFY ? VERIFY_NEVER : VERIFY_SMALL_FIRST}};
+        .model = {.tags = tags,
+                  .verification = flags & SMFS_NO_VERIFY ? VERIFY_NEVER : VERIFY_SMALL_FIRST}};
     struct error cause;
     struct tree *tree = NULL;
     if (flags & ~SMFS_NO_VERIFY)

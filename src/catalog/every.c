@@ -51,7 +51,8 @@ static bool add_if_ruined(struct every_model *all, const char *top, const char *
 {
     struct claim claim;
     if (!formats_claim(all->discovery.store, folder, false, &claim, &all->discovery.arena, error))
-        return error_is_permanent(error);
+        return error->code == ERROR_DAMAGED ? add_lost(all, top, folder, error)
+                                            : error_is_permanent(error);
     if (claim_is_made(&claim) || !claim.has_ruin)
         return true;
     struct span notice = span_of(claim.location.notice);

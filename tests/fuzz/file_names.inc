@@ -28,3 +28,6 @@
 "shard2",
 "shard3",
 "keras_metadata.pb",
+"config.json",
+"tokenizer.json",
+"model.safetensors",

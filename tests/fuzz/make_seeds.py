@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
 import keras_seeds  # noqa: E402
-from support import archives, graph, signatures, snappy, tflite, torch_file, wire  # noqa: E402
+from support import archives, graph, hub, signatures, snappy, tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
 FILE_NAMES = re.findall(r'"(.+)"', (HERE / "file_names.inc").read_text())
@@ -191,6 +191,20 @@ def sharded_models() -> Seeds:
         yield name, index.encode() + b"\0" + content
 
 
+def hub_folders() -> Seeds:
+    """See targets/hub_folder.c."""
+    tokenizer = {"added_tokens": [{"id": 12}], "model": {"vocab": {"a": 0}, "merges": [["a", "b"]]}}
+    blocks = {"quant_method": "fp8", "weight_block_size": [2, 4]}
+    scaled = {"fc.weight": ("F8_E4M3", np.ones((3, 6), np.uint8)), "fc.weight_scale_inv": np.ones((2, 2), "f")}
+    packed = {"fc.qweight": np.ones((2, 2), np.int32), "fc.scales": np.ones(2, np.float16)}
+    models = {"plain": (hub.CONFIG, hub.llama()), "packed": (hub.CONFIG, packed),
+              "scaled": ({"model_type": "toy", "text_config": hub.CONFIG, "quantization_config": blocks}, scaled)}
+    for name, (config, arrays) in models.items():
+        with tempfile.NamedTemporaryFile() as file:
+            weights = hub.write_typed(Path(file.name), arrays).read_bytes()
+        yield name, b"\0".join([json.dumps(config).encode(), json.dumps(tokenizer).encode(), weights])
+
+
 def pytorch_files() -> Seeds:
     """A CRC-32 of 0 is not verified, so that changes reach the pickle."""
     for name, content in files_matching("*.pt", "*.pt2"):
@@ -240,6 +254,7 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "signatures": signature_graphs,
     "safetensors": lambda: files_matching("*.safetensors"),
     "shard_index": sharded_models,
+    "hub_folder": hub_folders,
     "npy": lambda: members_matching("numpy/*.npz", ".npy"),
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,

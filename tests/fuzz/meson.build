@@ -14,6 +14,7 @@ fuzz_targets = {
   'signatures': true,
   'safetensors': false,
   'shard_index': false,
+  'hub_folder': false,
   'npy': false,
   'pickle': false,
   'pytorch': false,

@@ -53,6 +53,6 @@ def test_cp_carries_on_past_a_damaged_model(run, tmp_path):
     assert shows_step(tmp_path / "copy/ckpt-9", 9)
 
 
-@pytest.mark.parametrize("command, operands", [("info", 1), ("check", 1), ("diff", 2)])
+@pytest.mark.parametrize("command, operands", [("show", 1), ("diff", 2)])
 def test_commands_for_one_model_refuse_it(run, command, operands):
     assert "-o all" in smtool(command, "-o", "all", *[run] * operands, status=2).stderr

@@ -109,7 +109,7 @@ def test_compatibility_needs_no_weights(tmp_path):
 
 
 @pytest.mark.parametrize("option, phrase",
-                         [("--compatible", "no signatures"), ("--graph", "no graph or layers")])
+                         [("--compatible", "no signatures"), ("--graph", "no graph, layers or config")])
 def test_what_cannot_be_compared_does_not_pass(tmp_path, option, phrase):
     assert phrase in smtool("diff", option, FIXTURES / "sliced", FIXTURES / "sliced", status=2).stderr
     cut = shutil.copytree(FIXTURES / "keras3-export", tmp_path / "cut")

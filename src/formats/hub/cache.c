@@ -67,14 +67,11 @@ static bool claim_named_snapshot(const struct listing *snapshots, const char *re
     if (!read_commit(snapshots->store, ref, &commit, &scratch, error))
         return false;
     const struct listed_name *named = listing_find(snapshots, commit, "");
-    if (!named) {
-        claim->has_ruin = true;
-        claim->location.notice = arena_printf(
-            arena, error,
-            "%s names the snapshot \"%s\", which is missing; download the model again. ", ref,
-            show(commit).text);
-        return claim->location.notice;
-    }
+    if (!named)
+        return fail(error, ERROR_DAMAGED,
+                    "%s names the snapshot \"%s\", which is missing; download the model again, or "
+                    "name another snapshot",
+                    ref, show(commit).text);
     claim->folder = path_join(snapshots->directory, named->name.data, arena, error);
     if (!claim->folder || snapshots->count == 1)
         return claim->folder;

@@ -21,8 +21,7 @@ static bool claim_folder(const struct listing *folder, bool only_saves, struct c
         return true;
     if (is_trainer_run(folder))
         return claim_highest_step(folder, claim, arena, error);
-    return note_lost_weights(folder, claim, arena, error) &&
-           note_ranks(folder, claim, arena, error);
+    return refuse_lost_weights(folder, error) && note_ranks(folder, claim, arena, error);
 }
 
 /* Each file of weights is found by its probe, and has its config wherever it is opened from. */

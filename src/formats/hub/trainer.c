@@ -87,8 +87,7 @@ static bool may_hold_weights(const struct listing *folder, const struct listed_n
     return formats_know_extension(name.data) || listing_is_directory(folder, entry);
 }
 
-bool note_lost_weights(const struct listing *folder, struct claim *claim, struct arena *arena,
-                       struct error *error)
+bool refuse_lost_weights(const struct listing *folder, struct error *error)
 {
     if (!listing_has(folder, STATE_NAME) ||
         !parse_step_name(span_of(path_name(folder->directory)), &(uint64_t){0}))
@@ -96,9 +95,6 @@ bool note_lost_weights(const struct listing *folder, struct claim *claim, struct
     for (size_t i = 0; i < folder->count; i++)
         if (may_hold_weights(folder, &folder->names[i]))
             return true;
-    claim->has_ruin = true;
-    claim->location.notice = arena_printf(
-        arena, error, "%s is a finished step that has lost its weights; " COPY_AGAIN ". ",
-        folder->directory);
-    return claim->location.notice;
+    return fail(error, ERROR_DAMAGED,
+                "%s is a finished step that has lost its weights; " COPY_AGAIN, folder->directory);
 }

@@ -12,6 +12,5 @@ bool is_trainer_run(const struct listing *folder);
 bool claim_highest_step(const struct listing *run, struct claim *claim, struct arena *arena,
                         struct error *error);
 
-/* Gives the claim a notice if the folder is a finished step that has lost its weights. */
-bool note_lost_weights(const struct listing *folder, struct claim *claim, struct arena *arena,
-                       struct error *error);
+/* Fails if the folder is a finished step that has lost its weights. */
+bool refuse_lost_weights(const struct listing *folder, struct error *error);

@@ -144,14 +144,14 @@ bool claim_weights(const struct listing *folder, bool only_saves, struct claim *
                    struct arena *arena, struct error *error)
 {
     const char *name = weights_in(folder, store_variant(folder->store));
-    if (only_saves) {
-        claim->location.path = name ? path_join(folder->directory, name, arena, error) : NULL;
-        return !name || claim->location.path;
-    }
     if (!ask_config(folder, &name, arena, error))
         return false;
     if (!name)
         return explain_absence(folder, claim, arena, error);
+    if (only_saves) {
+        claim->location.path = path_join(folder->directory, name, arena, error);
+        return claim->location.path;
+    }
     return locate_weights(folder, name, &claim->location, arena, error) &&
            explain_choice(folder, name, &claim->location, arena, error);
 }

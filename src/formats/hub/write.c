@@ -162,7 +162,7 @@ static void *prepare(struct model_edit *edit, struct error *error)
         return NULL;
     plan->copy = (struct folder_copy){.edit = edit, .kind = &hub_folder_kind, .original = original};
     struct contents all;
-    if (!check_request(edit, error) || !folder_prepare(&plan->copy, error) ||
+    if (!check_request(edit, error) || !folder_copy_prepare(&plan->copy, error) ||
         !list_components(plan, error) ||
         !contents_choose(&all, edit, &safetensors_export.rules, error) ||
         !share_out(plan, all, error))
@@ -249,7 +249,7 @@ static bool fill_folder(void *context, const struct destination *folder, struct 
 static bool write_prepared(struct model_edit *edit, void *prepared, struct error *error)
 {
     struct hub_plan *plan = prepared;
-    return folder_write(&plan->copy, fill_folder, plan, error);
+    return folder_copy_write(&plan->copy, fill_folder, plan, error);
 }
 
 const struct writer hub_writer = {.title = "a folder for from_pretrained",

@@ -142,7 +142,7 @@ static void *prepare(struct model_edit *edit, struct error *error)
         return NULL;
     plan->copy = (struct folder_copy){
         .edit = edit, .kind = &saved_model_kind, .original = edit->model->location.directory};
-    if (!folder_prepare(&plan->copy, error) || !list_others(edit, ".", 0, &others, error) ||
+    if (!folder_copy_prepare(&plan->copy, error) || !list_others(edit, ".", 0, &others, error) ||
         (!edit->model->tensors_are_constants &&
          !checkpoint_prepare(&plan->checkpoint, edit, error)))
         return NULL;
@@ -201,7 +201,7 @@ static bool fill_folder(void *plan, const struct destination *folder, struct err
 static bool write_prepared(struct model_edit *edit, void *prepared, struct error *error)
 {
     struct saved_model_plan *plan = prepared;
-    return folder_write(&plan->copy, fill_folder, plan, error);
+    return folder_copy_write(&plan->copy, fill_folder, plan, error);
 }
 
 const struct writer saved_model_writer = {"a SavedModel", prepare, write_prepared,

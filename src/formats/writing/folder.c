@@ -76,7 +76,7 @@ static bool check_archive(const struct location *location, struct error *error)
     return !faults.damage || fail_with(error, faults.damage);
 }
 
-bool folder_prepare(struct folder_copy *copy, struct error *error)
+bool folder_copy_prepare(struct folder_copy *copy, struct error *error)
 {
     struct model_edit *edit = copy->edit;
     if (!check_archive(&edit->model->location, error))
@@ -202,7 +202,8 @@ static bool fill_hidden(const struct folder_copy *copy, const char *hidden, fold
     return fill(context, &folder, error) && keep_going(error);
 }
 
-bool folder_write(struct folder_copy *copy, folder_filler *fill, void *context, struct error *error)
+bool folder_copy_write(struct folder_copy *copy, folder_filler *fill, void *context,
+                       struct error *error)
 {
     struct target *target = copy->target;
     struct arena *arena = &copy->edit->arena;

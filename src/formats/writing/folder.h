@@ -22,14 +22,14 @@ struct folder_copy {
 };
 
 /* Writes nothing. Fails if the edit may not write a folder at its destination. */
-bool folder_prepare(struct folder_copy *copy, struct error *error);
+bool folder_copy_prepare(struct folder_copy *copy, struct error *error);
 
 /* It is to write the marks last, so that what a kill leaves is no model unless it is a whole one.
  */
 typedef bool folder_filler(void *context, const struct destination *folder, struct error *error);
 
-bool folder_write(struct folder_copy *copy, folder_filler *fill, void *context,
-                  struct error *error);
+bool folder_copy_write(struct folder_copy *copy, folder_filler *fill, void *context,
+                       struct error *error);
 
 /* Each of these makes the counterpart of what lies at that path within the original. It is closed
  * to those whom that is closed to, and takes after what it replaces. */
