@@ -9,5 +9,6 @@ install_man(
   'smtool-match.1',
   'smtool-show.1',
   'smfs-formats.7',
+  'smfs-hub.7',
   'smfs-tree.7',
 )

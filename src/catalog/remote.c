@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "formats/registry.h"
 
-#define MOUNT "mount it with: mkdir remote && rclone mount --daemon --read-only"
+#define MOUNT "mount it with: mkdir remote && rclone mount --daemon --read-only --buffer-size 0"
 
 struct url {
     const char *text;

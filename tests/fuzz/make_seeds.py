@@ -195,10 +195,11 @@ def hub_folders() -> Seeds:
     """See targets/hub_folder.c."""
     tokenizer = {"added_tokens": [{"id": 12}], "model": {"vocab": {"a": 0}, "merges": [["a", "b"]]}}
     blocks = {"quant_method": "fp8", "weight_block_size": [2, 4]}
-    scaled = {"fc.weight": ("F8_E4M3", np.ones((3, 6), np.uint8)), "fc.weight_scale_inv": np.ones((2, 2), "f")}
+    scaled = {"fc.weight": ("F8_E4M3", np.ones((3, 6), np.uint8)),
+              "fc.weight_scale_inv": np.ones((2, 2), "f")}
     packed = {"fc.qweight": np.ones((2, 2), np.int32), "fc.scales": np.ones(2, np.float16)}
     models = {"plain": (hub.CONFIG, hub.llama()), "packed": (hub.CONFIG, packed),
-              "scaled": ({"model_type": "toy", "text_config": hub.CONFIG, "quantization_config": blocks}, scaled)}
+              "scaled": ({"text_config": hub.CONFIG, "quantization_config": blocks} | hub.CONFIG, scaled)}
     for name, (config, arrays) in models.items():
         with tempfile.NamedTemporaryFile() as file:
             weights = hub.write_typed(Path(file.name), arrays).read_bytes()

@@ -38,7 +38,8 @@ def test_one_file_by_default(model, out):
     smtool("diff", "--graph", model, out)
 
 
-@pytest.mark.parametrize("size, limit", [("700", 700), ("0.7K", 700), ("1KiB", 1024), ("1kb", 1000), ("1", 384)])
+@pytest.mark.parametrize("size, limit",
+                         [("700", 700), ("0.7K", 700), ("1KiB", 1024), ("1kb", 1000), ("1", 384)])
 def test_shards(model, out, size, limit):
     edit(model, f"{out}/", "--shard-size", size)
     index = json.loads((out / "model.safetensors.index.json").read_text())
@@ -160,8 +161,8 @@ def tied_by_storage(folder):
     table = np.ones(96, np.float32)
     view = torch_file.view_of(table.reshape(12, 8), "0", table)
     write_json(folder / "config.json", {})
-    torch_file.write_zip(folder / "pytorch_model.bin", {"lm_head.weight": view, "model.embed_tokens.weight": view},
-                         {"0": table})
+    torch_file.write_zip(folder / "pytorch_model.bin",
+                         {"lm_head.weight": view, "model.embed_tokens.weight": view}, {"0": table})
 
 
 def tied_by_config(folder):
@@ -173,7 +174,8 @@ def tied_by_config(folder):
 def test_set_gives_a_tied_weight_all_its_names(tmp_path, out, tie, tokens, changes):
     tie(tmp_path / "model")
     table = np.full((tokens, 8), 3, np.float32)
-    edit(tmp_path / "model", f"{out}/", *changes, "--set", f"lm_head.weight={saved(tmp_path / 'w.npy', table)}")
+    new = saved(tmp_path / "w.npy", table)
+    edit(tmp_path / "model", f"{out}/", *changes, "--set", f"lm_head.weight={new}")
     for name in "lm_head", "model.embed_tokens":
         assert np.array_equal(cat_array(out, f"npy/{name}.weight.npy"), table)
 
@@ -192,8 +194,8 @@ def test_set_after_drop_takes_any_shape_but_no_other_dtype(model, tmp_path, dest
 @pytest.mark.parametrize("fixture", ["sliced", "keras-adam-checkpoint", "keras3-export"])
 def test_new_shape_in_a_checkpoint_leaves_nothing_of_the_old(tmp_path, dest, fixture):
     before = rows(FIXTURES / fixture)
-    name = max((name for name, row in before.items() if row["role"] == "weight" and row["dtype"] == "float32"),
-               key=lambda name: math.prod(json.loads(before[name]["shape"])))
+    weights = [name for name, row in before.items() if (row["role"], row["dtype"]) == ("weight", "float32")]
+    name = max(weights, key=lambda name: math.prod(json.loads(before[name]["shape"])))
     new = saved(tmp_path / "w.npy", np.ones((7, 13), "f"))
     edit(FIXTURES / fixture, dest / "ckpt", "--drop", name, "--set", f"{name}={new}")
     after = rows(dest / "ckpt")

@@ -77,7 +77,8 @@ def renamed(old, new):
     (llama() | {"score.weight": np.ones((3, 8))},
      {"architectures": ["LlamaForSequenceClassification"], "id2label": {"0": "a", "1": "b"}}, "id2label 2")])
 def test_contradiction(tmp_path, arrays, settings, phrase):
-    expect(check(write_model(tmp_path, arrays=arrays, **settings), status=1), "error", "config_mismatch", phrase)
+    write_model(tmp_path, arrays=arrays, **settings)
+    expect(check(tmp_path, status=1), "error", "config_mismatch", phrase)
 
 
 @pytest.mark.parametrize("arrays, settings", [
@@ -86,7 +87,7 @@ def test_contradiction(tmp_path, arrays, settings, phrase):
     ({key.removeprefix("model."): array for key, array in without("lm_head").items()}, {}),
     (renamed("lm_head", "output"), {}),
     (None, {"num_hidden_layers": 1, "num_nextn_predict_layers": 1}),
-    (None, {"hidden_size": [8, 16], "vocab_size": -1, "intermediate_size": "wide", "num_hidden_layers": 2**70}),
+    (None, {"hidden_size": [8], "vocab_size": -1, "intermediate_size": "x", "num_hidden_layers": 2**70}),
     (None, {"hidden_size": 99, "auto_map": {"AutoModel": "modeling_x.X"}}),
     (None, {"hidden_size": 99, "architectures": None, "model_type": None})])
 def test_no_alarm(tmp_path, arrays, settings):
@@ -185,7 +186,8 @@ def test_diff_compares_configs_by_key(tmp_path):
                                      "config new: none -> null"]
     report = json.loads(smtool("diff", "--graph", "--json", a, b, status=1).stdout)
     assert report["not_compared"] == ["metadata"]
-    assert [detail["change"] for detail in report["signatures"][0]["details"]] == ["changed", "removed", "added"]
+    details = report["signatures"][0]["details"]
+    assert [detail["change"] for detail in details] == ["changed", "removed", "added"]
 
 
 def test_diff_compares_only_the_files_that_are_loaded(tmp_path):

@@ -103,7 +103,8 @@ def test_folder_opens_the_same_at_any_depth_and_in_archives(tmp_path, lay_out):
 
 
 def mark_of_latest(folder):
-    return np.frombuffer(smtool("cat", "-o", "all", folder, f"latest/variables/{MARK}/value.raw").data, "f")[0]
+    values = smtool("cat", "-o", "all", folder, f"latest/variables/{MARK}/value.raw").data
+    return np.frombuffer(values, "f")[0]
 
 
 @pytest.mark.parametrize("lay_out, phrase", [
@@ -164,8 +165,8 @@ def test_links_into_the_cache_are_files(tmp_path):
     blob.unlink()
     blob.symlink_to(shared)
     assert cat(entry, "assets/tokenizer.json") == "{}"
-    names = [model["name"] for model in json.loads(smtool("info", "--json", "-o", "all", tmp_path).stdout)["models"]]
-    assert names == ["models--me--tiny/snapshots/abc/model.safetensors"]
+    [model] = json.loads(smtool("info", "--json", "-o", "all", tmp_path).stdout)["models"]
+    assert model["name"] == "models--me--tiny/snapshots/abc/model.safetensors"
 
 
 def test_variant(tmp_path):
@@ -220,7 +221,7 @@ def test_adapter(tmp_path):
                {"peft_type": "LORA", "r": 4, "lora_alpha": 12, "target_modules": ["v_proj", "q_proj"],
                 "base_model_name_or_path": "me/base\x1b[2J"})
     write_weights(tmp_path / "adapter_model.bin", {"old": np.ones(2, "f")})
-    write_weights(tmp_path / "adapter_model.safetensors", {"base_model.model.q.lora_A.weight": np.ones((4, 8))})
+    write_weights(tmp_path / "adapter_model.safetensors", {"base_model.model.q.lora_A.weight": np.ones(4)})
     text = smtool("info", tmp_path).stdout
     for line in "LoRA, rank 4, alpha 12\n", "q_proj, v_proj\n", "me/base\\x1b[2J\n":
         assert line in text
@@ -251,17 +252,18 @@ def test_pipeline_takes_a_variant_where_there_is_one(tmp_path):
     assert mark_of(tmp_path, "text_encoder/") == 7
 
 
-@pytest.mark.parametrize("lost", ["text_encoder", "text_encoder/model.safetensors", "text_encoder/config.json"])
+@pytest.mark.parametrize("lost", ["", "model.safetensors", "config.json"])
 def test_pipeline_that_lacks_a_part_is_not_whole(tmp_path, lost):
     pipeline = write_pipeline(tmp_path / "pipeline")
-    (pipeline / lost).rename(tmp_path / "lost")
+    (pipeline / "text_encoder" / lost).rename(tmp_path / "lost")
     assert mark_of(pipeline, "unet/") == 2
     expect(check(pipeline, status=1), "error", "missing_shard", "text_encoder")
     smtool("diff", pipeline, pipeline, status=2)
 
 
 def test_pipeline_checks_each_part(tmp_path):
-    write_json(write_pipeline(tmp_path) / "unet/config.json", {"_class_name": "UNet2DModel", "in_channels": 9})
+    write_pipeline(tmp_path)
+    write_json(tmp_path / "unet/config.json", {"_class_name": "UNet2DModel", "in_channels": 9})
     write_json(tmp_path / "tokenizer/vocab.json", {"a": 12})
     found = check(tmp_path, status=1)
     expect(found, "error", "config_mismatch", "unet/config.json has in_channels 9")
@@ -270,11 +272,12 @@ def test_pipeline_checks_each_part(tmp_path):
 
 @pytest.mark.parametrize("names, joiner", [
     (["consolidated.00.pth", "consolidated.01.pth"], "convert_llama_weights_to_hf.py"),
-    (["zero_pp_rank_0_mp_rank_00_optim_states.pt", "zero_pp_rank_1_mp_rank_00_optim_states.pt"], "zero_to_fp32"),
+    ([f"zero_pp_rank_{rank}_mp_rank_00_optim_states.pt" for rank in (0, 1)], "zero_to_fp32"),
     (["mp_rank_00_model_states.pt", "mp_rank_01_model_states.pt"], "zero_to_fp32")])
 def test_ranks_are_no_model_and_no_run(tmp_path, names, joiner):
     files = [write_weights(tmp_path / "save" / name, llama()) for name in names]
-    for arguments in ["info", tmp_path / "save"], ["info", tmp_path], ["history", tmp_path], ["history", *files]:
+    for arguments in (["info", tmp_path / "save"], ["info", tmp_path], ["history", tmp_path],
+                      ["history", *files]):
         message = smtool(*arguments, status=2).stderr
         assert "ranks of one save" in message and joiner in message
     assert "latest" not in ls(tmp_path, "", "-o", "all")
@@ -318,9 +321,10 @@ def test_all_of_nothing_is_not_ok(tmp_path, command):
 
 
 @pytest.mark.parametrize("url, advice", [
-    ("s3://bucket/run/ckpt-5", "--read-only :s3,env_auth:bucket remote, and then open remote/run/ckpt-5"),
+    ("s3://bucket/run/ckpt-5", "size 0 :s3,env_auth:bucket remote, and then open remote/run/ckpt-5"),
     ("gs://bucket/model/", ":gcs,env_auth:bucket remote"),
-    ("https://example.com/m/a.onnx", "--http-url https://example.com/m/ :http: remote, and then open remote/a.onnx"),
+    ("https://example.com/m/a.onnx",
+     "--http-url https://example.com/m/ :http: remote, and then open remote/a.onnx"),
     ("https://example.com/it's", "--http-url 'https://example.com/it'\\''s/' :http:"),
     ("https://huggingface.co/me/tiny/tree/main", "hf download me/tiny,"),
     ("hf://me/tiny", "hf download me/tiny,")])

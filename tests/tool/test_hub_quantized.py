@@ -52,7 +52,8 @@ def exported(model):
     ("weight_scale_inv", (300, 256), (3, 2), (128, 128), {"weight_block_size": [128, 128]}, "0/128,1/128"),
     ("weight_scale_inv", (301, 256), (3, 2), (128, 128), {}, "0/128,1/128"),
     ("weight_scale_inv", (3, 6, 10), (3, 2, 2), (4, 8), {"weight_block_size": [4, 8]}, "1/4,2/8"),
-    ("weight_scale", (6, 10), (6, 2), (1, 5), {"config_groups": {"g": {"weights": {"group_size": 5}}}}, "1/5")])
+    ("weight_scale", (6, 10), (6, 2), (1, 5), {"config_groups": {"g": {"weights": {"group_size": 5}}}},
+     "1/5")])
 def test_value_is_code_times_scale(tmp_path, name, shape, grid, block, settings, axis):
     codes, values = float8(*shape)
     factors = scales(*grid)
@@ -136,7 +137,8 @@ def test_floats_beside_a_scale_are_weights(tmp_path):
 def test_no_edit_parts_a_weight_from_its_scales(tmp_path, arrays):
     model = write_folder(tmp_path / "model", {f"fc.{key}": value for key, value in arrays.items()})
     weight, factors = arrays
-    for change in ["--drop", f"fc.{factors}"], ["--rename", f"fc.{weight}=out.{weight}"], ["--sub", "scale=s"]:
+    for change in (["--drop", f"fc.{factors}"], ["--rename", f"fc.{weight}=out.{weight}"],
+                   ["--sub", "scale=s"]):
         assert "would lose its scales" in edit(model, tmp_path / "a.safetensors", *change, status=2).stderr
     edit(model, tmp_path / "a.safetensors", "--rename", "fc=out")
     assert roles(tmp_path / "a.safetensors") == {f"out.{weight}": "weight", f"out.{factors}": "other"}
