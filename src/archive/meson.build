@@ -15,4 +15,5 @@ core_sources += files(
   'zip_checksum.c',
   'zip_records.c',
   'zip_salvage.c',
+  'zstd.c',
 )
