@@ -7,6 +7,7 @@ core_sources += files(
   'not_finite.c',
   'numbers.c',
   'packed.c',
+  'partitions.c',
   'plain.c',
   'quantization.c',
   'shape.c',

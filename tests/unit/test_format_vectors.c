@@ -25,7 +25,7 @@ static const char sample_index[] =
 #define RECORD_HI "\x02\0\0\0\0\0\0\0\x78\x27\x0b\x34hi\x13\xd6\x08\x56"
 
 /* A length of -1 is left out, as for a whole axis. */
-static void check_slice_key(struct span name, const struct extent *box, size_t rank,
+static void check_slice_key(struct span name, const struct interval *box, size_t rank,
                             struct span expected)
 {
     Tf__Extent extents[2] = {TF__EXTENT__INIT, TF__EXTENT__INIT};
@@ -44,9 +44,10 @@ static void check_slice_key(struct span name, const struct extent *box, size_t r
 
 static void slice_keys_spell_name_rank_and_extents(void **state)
 {
-    check_slice_key(SPAN("w"), (struct extent[]){{0, 100}, {0, -1}}, 2,
+    check_slice_key(SPAN("w"), (struct interval[]){{0, 100}, {0, -1}}, 2,
                     SPAN("\0w\x00\x01\x01\x02\x80\xc0\x64\x80\x7f"));
-    check_slice_key(SPAN("w"), (struct extent[]){{0, -1}}, 1, SPAN("\0w\x00\x01\x01\x01\x80\x7f"));
+    check_slice_key(SPAN("w"), (struct interval[]){{0, -1}}, 1,
+                    SPAN("\0w\x00\x01\x01\x01\x80\x7f"));
     check_slice_key(SPAN("s"), NULL, 0, SPAN("\0s\x00\x01\x00"));
     check_slice_key(SPAN("x\0y\xffz"), NULL, 0, SPAN("\0x\x00\xffy\xff\x00z\x00\x01\x00"));
 }
@@ -71,7 +72,7 @@ static void slice_keys_hold_numbers_of_every_width(void **state)
         buffer_add_span(&expected, SPAN("\0w\x00\x01\x01\x01"));
         buffer_add_span(&expected, numbers[i].bytes);
         buffer_add_span(&expected, numbers[i].bytes);
-        check_slice_key(SPAN("w"), &(struct extent){numbers[i].value, numbers[i].value}, 1,
+        check_slice_key(SPAN("w"), &(struct interval){numbers[i].value, numbers[i].value}, 1,
                         buffer_span(&expected));
     }
 }

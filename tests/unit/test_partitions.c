@@ -145,7 +145,7 @@ static bool spoil(struct sample *sample)
     struct box *last = &sample->boxes[sample->box_count - 1];
     if (random_below(2))
         return --sample->box_count;
-    struct extent *extent = &last->axes[random_below((size_t)sample->rank)];
+    struct interval *extent = &last->axes[random_below((size_t)sample->rank)];
     return --extent->start >= 0 && !has_twin(sample, last);
 }
 

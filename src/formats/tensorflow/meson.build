@@ -6,7 +6,6 @@ core_sources += files(
   'location.c',
   'no_checkpoint.c',
   'open.c',
-  'partition.c',
   'piece.c',
   'piece_storage.c',
   'piece_strings.c',

@@ -1,5 +1,14 @@
 #include "formats/tensorflow/piece.h"
 
+static bool read_partition(void *piece, uint64_t first, size_t count, void *out,
+                           enum verification verification, struct error *error)
+{
+    return kind_of(piece)->read(piece, first, count, out, verification, error);
+}
+
+const struct partition_kind pieces_as_partitions = {.size = sizeof(struct piece),
+                                                    .read = read_partition};
+
 static void *locate(const void *piece, struct arena *arena, struct error *error)
 {
     struct elements *elements = ARENA_NEW(arena, struct elements, 1, error);

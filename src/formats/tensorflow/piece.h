@@ -23,9 +23,9 @@ enum verdict {
 };
 
 struct piece {
+    const struct interval *box; /* NULL if it is the whole tensor */
     const struct tensor *tensor;
     const struct shard *shard;
-    const struct extent *box; /* NULL if it is the whole tensor */
     uint64_t elements;
     union {
         struct { /* a bundle's data, or a constant's TensorProto */
@@ -43,6 +43,8 @@ static inline struct piece *pieces_of(const struct tensor *tensor)
 {
     return tensor->stored;
 }
+
+extern const struct partition_kind pieces_as_partitions;
 
 /* A piece whose elements have been located. It points into itself, so it must not be copied. */
 struct open_piece {

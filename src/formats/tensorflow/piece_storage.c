@@ -1,17 +1,13 @@
 #include "formats/tensorflow/piece_storage.h"
 
 #include "base/crc32c.h"
-#include "formats/tensorflow/partition.h"
 #include "formats/tensorflow/piece_strings.h"
 #include "model/names/name_index.h"
 
 static bool read_elements(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                           enum verification verification, struct error *error)
 {
-    struct piece *piece = pieces_of(tensor);
-    if (tensor->partitions == 1)
-        return kind_of(piece)->read(piece, first, count, out, verification, error);
-    return partitions_read(tensor, first, count, out, verification, error);
+    return partitions_read(&pieces_as_partitions, tensor, first, count, out, verification, error);
 }
 
 static bool verify(const struct tensor *tensor, atomic_uint_least64_t *progress,
@@ -66,7 +62,7 @@ static bool stored_crc32c(const struct tensor *tensor, uint32_t *crc)
         const struct piece *piece = &pieces_of(tensor)[i];
         uint64_t end;
         if (!kind_of(piece)->has_own_crc || (piece->shard->big_endian && element_size > 1) ||
-            !partition_is_contiguous(piece, &end))
+            !box_is_contiguous(tensor->shape, piece->box, &end))
             return false;
         *crc ^= crc32c_share(piece->crc, (tensor->elements - end) * element_size);
     }
@@ -130,16 +126,15 @@ bool pieces_place(struct tensor_list *list, struct tensor *tensor, struct piece 
 {
     if (tensor->fault)
         return true;
-    struct extent *box = ARENA_NEW(list->arena, struct extent, (size_t)tensor->shape.rank, error);
+    struct interval *box =
+        ARENA_NEW(list->arena, struct interval, (size_t)tensor->shape.rank, error);
     if (!box)
         return false;
     if (!box_from_slice(box, slice, tensor->shape))
         return tensor_list_reject(list, tensor, ERROR_PARTITIONS,
                                   "has a partition outside its shape; " COPY_AGAIN, error);
     piece->box = box;
-    piece->elements = 1;
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        piece->elements *= (uint64_t)box[axis].length;
+    piece->elements = box_elements(tensor->shape, box);
     return true;
 }
 
@@ -155,12 +150,12 @@ bool pieces_finish(struct tensor_list *list, struct error *error)
         for (size_t i = 0; i < tensor->partitions; i++)
             pieces_of(tensor)[i].tensor = tensor;
         bool is_whole = tensor->partitions == 1 && !pieces_of(tensor)->box;
-        if (!tensor->fault && !is_whole && !partitions_check(tensor, error) &&
+        if (!tensor->fault && !is_whole &&
+            !partitions_arrange(&pieces_as_partitions, tensor, error) &&
             !(tensor->fault = arena_fault(list->arena, error)))
             return false;
         if (tensor->fault)
             tensor->partitions = 0;
-        partitions_sort(tensor);
     }
     return true;
 }

@@ -1,6 +1,6 @@
 #include "formats/tensorflow/piece_strings.h"
 
-#include "formats/tensorflow/partition.h"
+#include "formats/tensorflow/piece.h"
 
 bool pieces_measure_strings(const struct tensor *tensor, struct string_totals *totals,
                             struct error *error)
@@ -55,7 +55,10 @@ bool pieces_seek_string(struct string_reader *strings, uint64_t element, struct 
         return fail_memory(error);
     struct cursor *cursor = strings->cursor;
     uint64_t within;
-    struct piece *piece = partition_holding(strings->tensor, element, cursor->piece, &within);
+    struct piece *pieces = pieces_of(strings->tensor);
+    size_t likely = cursor->piece ? (size_t)(cursor->piece - pieces) : 0;
+    struct piece *piece = &pieces[partition_holding(&pieces_as_partitions, strings->tensor, element,
+                                                    likely, &within)];
     if (piece != cursor->piece) {
         /* The next piece's source may take the address of this one's. */
         reader_free(&strings->bytes);

@@ -8,7 +8,7 @@
 #define MOST_AXES 4
 
 struct box {
-    struct extent axes[MOST_AXES];
+    struct interval axes[MOST_AXES];
 };
 
 /* Starts zeroed. */

@@ -1,13 +1,14 @@
 #include "formats/tensorflow/checkpoint/slice.h"
 
-bool box_from_slice(struct extent *box, const Tf__Slice *slice, struct shape shape)
+bool box_from_slice(struct interval *box, const Tf__Slice *slice, struct shape shape)
 {
     if (slice->n_extent != (size_t)shape.rank)
         return false;
     for (int axis = 0; axis < shape.rank; axis++) {
         const Tf__Extent *extent = slice->extent[axis];
         bool whole_axis = !extent->has_length || extent->length == -1;
-        box[axis] = (struct extent){extent->start, whole_axis ? shape.dims[axis] : extent->length};
+        box[axis] =
+            (struct interval){extent->start, whole_axis ? shape.dims[axis] : extent->length};
         if (!range_fits((uint64_t)box[axis].start, (uint64_t)box[axis].length,
                         (uint64_t)shape.dims[axis]))
             return false;

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "formats/protobuf/wire_writer.h"
 #include "formats/tensorflow/fields.h"
-#include "formats/tensorflow/partition.h"
 #include "formats/tensorflow/piece_storage.h"
 
 /* One box of a tensor, as a tensor. */
@@ -17,9 +16,9 @@ static bool read_part(const struct tensor *tensor, uint64_t first, size_t count,
                       enum verification verification, struct error *error)
 {
     const struct part *part = tensor->stored;
-    uint64_t run = partition_run_length(part->piece);
+    uint64_t run = box_run_length(part->whole->shape, part->piece->box);
     for (size_t done = 0, step; done < count; done += step) {
-        uint64_t element = partition_position(part->piece, first + done);
+        uint64_t element = box_position(part->whole->shape, part->piece->box, first + done);
         step = MIN(count - done, run - (first + done) % run);
         if (!tensor_read_elements(part->whole, element, step,
                                   (char *)out + done * tensor->element_size, verification, error))
@@ -58,7 +57,7 @@ static const struct tensor *new_part(const struct tensor *whole, struct piece *p
 
 /* Appends the box as a field of the whole's entry, and as a key. */
 static void describe_box(struct buffer *field, struct buffer *key, const struct bundle_entry *whole,
-                         const struct extent *box)
+                         const struct interval *box)
 {
     Tf__Extent extents[LIMIT_RANK];
     Tf__Extent *pointers[LIMIT_RANK];
