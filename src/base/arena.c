@@ -36,6 +36,14 @@ void arena_reset(struct arena *arena)
         .chunks = kept, .next = kept->bytes, .left = kept->size, .total = kept->size};
 }
 
+void arena_rewind(struct arena *arena, const struct arena *earlier)
+{
+    if (arena->chunks != earlier->chunks)
+        return;
+    ASAN_POISON_MEMORY_REGION(earlier->next, earlier->left - arena->left);
+    *arena = *earlier;
+}
+
 void arena_free(struct arena *arena)
 {
     arena_reset(arena);

@@ -18,6 +18,10 @@ void arena_free(struct arena *arena);
 /* As arena_free, but keeps a chunk: for scratch memory in a loop. */
 void arena_reset(struct arena *arena);
 
+/* Lets the memory that was taken since `earlier` was copied from the arena be taken again, unless
+ * the arena has grown meanwhile. Nothing may have been deferred since. */
+void arena_rewind(struct arena *arena, const struct arena *earlier);
+
 /* Zeroed, and aligned for any integer or pointer. */
 void *arena_array(struct arena *arena, size_t count, size_t size, struct error *error);
 #define ARENA_NEW(arena, type, count, error)                                                       \

@@ -1,4 +1,5 @@
 core_sources += files(
+  'fetched_slots.c',
   'imports.c',
   'latin1.c',
   'numpy_values.c',

@@ -36,6 +36,7 @@ static bool discard(struct machine *machine, enum py_kind kind, uint64_t operand
 
 static bool duplicate(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
+    machine_keep_values(machine);
     return machine_push(machine, machine_top(machine));
 }
 
@@ -44,8 +45,10 @@ static bool push_scalar(struct machine *machine, enum py_kind kind, uint64_t ope
     struct py_value scalar = {kind, .integer = (int64_t)operand};
     if (kind != PY_INTEGER || operand >= COUNT_OF(machine->small_integers))
         return machine_push(machine, machine_value(machine, scalar));
-    if (!machine->small_integers[operand])
+    if (!machine->small_integers[operand]) {
         machine->small_integers[operand] = machine_value(machine, scalar);
+        machine_keep_values(machine);
+    }
     return machine_push(machine, machine->small_integers[operand]);
 }
 
@@ -186,6 +189,15 @@ static bool call(struct machine *machine, enum py_kind kind, uint64_t operand)
            machine_push_call(machine, popped.items[0], popped.items[1]);
 }
 
+static bool instantiate(struct machine *machine, enum py_kind kind, uint64_t operand)
+{
+    machine->before_disposable = *machine->arena;
+    if (!call(machine, kind, operand))
+        return false;
+    machine->disposable = machine_top(machine);
+    return true;
+}
+
 static bool call_named(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
     struct popped arguments;
@@ -203,14 +215,35 @@ static bool call_marked(struct machine *machine, enum py_kind kind, uint64_t ope
     return machine_push_call(machine, all.items[0], collect(machine, PY_LIST, arguments));
 }
 
+/* The object is on top of the stack. */
+static bool offer_record(struct machine *machine, struct py_value *object)
+{
+    struct py_value number = {.kind = PY_INTEGER, .integer = -1};
+    struct record_taker taker = machine->taker;
+    if (!taker.take(taker.context, object, &number.integer, machine->reader.error))
+        return false;
+    if (number.integer < 0)
+        return true;
+    if (object != machine->disposable) {
+        *object = number;
+        return true;
+    }
+    struct popped popped;
+    machine->disposable = NULL;
+    arena_rewind(machine->arena, &machine->before_disposable);
+    return machine_pop(machine, 1, &popped) &&
+           machine_push(machine, machine_value(machine, number));
+}
+
 /* What is set on plain data, such as the versions on a state dict, is dropped. */
 static bool set_state(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
     struct popped state;
     struct py_value *target = machine_pop(machine, 1, &state) ? machine_top(machine) : NULL;
-    if (py_is(target, PY_OBJECT))
-        target->object->state = state.items[0];
-    return target;
+    if (!target || target->kind != PY_OBJECT)
+        return target;
+    target->object->state = state.items[0];
+    return !machine->taker.take || offer_record(machine, target);
 }
 
 static bool push_persistent(struct machine *machine, enum py_kind kind, uint64_t operand)
@@ -220,6 +253,7 @@ static bool push_persistent(struct machine *machine, enum py_kind kind, uint64_t
         return false;
     struct py_value *reference =
         machine_value(machine, (struct py_value){PY_PERSISTENT, .id = id.items[0]});
+    machine_keep_values(machine);
     if (reference)
         buffer_add(machine->references, (const void *)&reference, sizeof(struct py_value *));
     return machine_push(machine, reference) &&
@@ -231,33 +265,49 @@ static size_t memo_length(const struct machine *machine)
     return BUFFER_COUNT(&machine->memo, struct py_value *);
 }
 
+/* Where a slot lies in the memo. False if it has no place, since it is never fetched. */
+static bool find_slot(const struct machine *machine, uint64_t slot, uint64_t *place)
+{
+    *place = slot;
+    return !machine->taker.take || fetched_slots_find(&machine->fetched, slot, place);
+}
+
 static bool put(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
     /* Picklers number their values in turn, and each takes a byte or more. */
     if (operand > machine->offset + UINT8_MAX)
         return machine_damaged(machine, "a pickle numbers more values than it has made");
     struct py_value *value = machine_top(machine);
-    uint64_t missing = operand < memo_length(machine) ? 0 : operand + 1 - memo_length(machine);
+    uint64_t place;
+    machine->slot_count = MAX(machine->slot_count, operand + 1);
+    if (!find_slot(machine, operand, &place))
+        return value;
+    machine_keep_values(machine);
+    uint64_t missing = place < memo_length(machine) ? 0 : place + 1 - memo_length(machine);
     if (!value || !machine_has_room(machine, missing * sizeof(struct py_value *)))
         return false;
     buffer_add_repeated(&machine->memo, 0, missing * sizeof(struct py_value *));
     if (!buffer_ok(&machine->memo, machine->reader.error))
         return false;
-    BUFFER_ITEMS(&machine->memo, struct py_value *)[operand] = value;
+    BUFFER_ITEMS(&machine->memo, struct py_value *)[place] = value;
     return true;
 }
 
 static bool put_next(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
-    return put(machine, kind, memo_length(machine));
+    return put(machine, kind, machine->slot_count);
 }
 
 static bool get(struct machine *machine, enum py_kind kind, uint64_t operand)
 {
     struct py_value **memo = BUFFER_ITEMS(&machine->memo, struct py_value *);
-    return operand < memo_length(machine) && memo[operand]
-               ? machine_push(machine, memo[operand])
-               : machine_damaged(machine, "a pickle refers to a value that it has not made");
+    uint64_t place;
+    if (!find_slot(machine, operand, &place) || place >= memo_length(machine) || !memo[place])
+        return machine_damaged(machine, "a pickle refers to a value that it has not made");
+    bool can_be_filled = py_contents(memo[place]) || memo[place]->kind == PY_OBJECT;
+    if (can_be_filled)
+        machine_keep_values(machine);
+    return machine_push(machine, memo[place]);
 }
 
 /* PUT if the operand is 1, or else GET. */
@@ -330,7 +380,7 @@ static const struct opcode opcodes[UINT8_MAX + 1] = {
     [0x83] = {push_extension, .width = 2},                 /* EXT2 */
     [0x84] = {push_extension, .width = 4},                 /* EXT4 */
     ['R']  = {call, .operand = 2},                         /* REDUCE */
-    [0x81] = {call, .operand = 2},                         /* NEWOBJ */
+    [0x81] = {instantiate, .operand = 2},                  /* NEWOBJ */
     [0x92] = {call, .operand = 3},                         /* NEWOBJ_EX */
     ['i']  = {call_named},                                 /* INST */
     ['o']  = {call_marked},                                /* OBJ */
@@ -347,16 +397,48 @@ static const struct opcode opcodes[UINT8_MAX + 1] = {
 };
 /* clang-format on */
 
-static bool run_opcode(struct machine *machine, const struct opcode *opcode)
+/* Takes the next opcode and its operand. Sets NULL at the end of the pickle. */
+static bool take_opcode(struct machine *machine, const struct opcode **opcode, uint64_t *operand)
 {
-    if (!opcode->run)
-        return machine_damaged(machine, "a pickle has an unknown opcode");
-    uint64_t operand = opcode->operand;
-    const char *bytes = machine_take(machine, opcode->width);
-    if (!bytes)
+    machine->opcode_offset = machine->offset;
+    const uint8_t *code = (const uint8_t *)machine_take(machine, 1);
+    if (!code)
         return false;
-    memcpy(&operand, bytes, opcode->width);
+    *opcode = *code == OPCODE_STOP ? NULL : &opcodes[*code];
+    if (!*opcode)
+        return true;
+    if (!(*opcode)->run)
+        return machine_damaged(machine, "a pickle has an unknown opcode");
+    *operand = (*opcode)->operand;
+    if (!(*opcode)->width)
+        return true;
+    const char *bytes = machine_take(machine, (*opcode)->width);
+    if (bytes)
+        memcpy(operand, bytes, (*opcode)->width);
+    return bytes;
+}
+
+static bool run_opcode(struct machine *machine, const struct opcode *opcode, uint64_t operand)
+{
     return opcode->run(machine, opcode->kind, operand) && machine_has_room(machine, 0);
+}
+
+/* Passes over an opcode, and notes the slot that it fetches. Protocol 0, which names slots in
+ * text, is not followed. */
+static bool scan_opcode(struct machine *machine, const struct opcode *opcode, uint64_t operand)
+{
+    if (opcode->run == get && operand < machine->offset + UINT8_MAX)
+        fetched_slots_add(&machine->fetched, operand);
+    if (opcode->run == push_string || opcode->run == push_long)
+        return machine_skip(machine, operand);
+    bool has_name = opcode->run == push_global || opcode->run == call_named;
+    bool has_line = opcode->run == push_line || opcode->run == use_memo_by_line;
+    if (!has_name && !has_line)
+        return true;
+    AUTO(buffer_free) struct buffer lines = {0};
+    if (has_name && !machine_take_line(machine, &lines))
+        return false;
+    return machine_take_line(machine, &lines);
 }
 
 void pickles_free(struct pickles *pickles)
@@ -381,15 +463,46 @@ struct py_value *pickle_load(struct pickles *pickles, const struct source *sourc
     AUTO(machine_free)
     struct machine machine = {reader_on(source, error), &pickles->arena, &pickles->imports,
                               &pickles->references, .offset = *offset};
-    while (pickles_spend(pickles, 1, source->path, error)) {
-        machine.opcode_offset = machine.offset;
-        const uint8_t *code = (const uint8_t *)machine_take(&machine, 1);
-        if (code && *code == OPCODE_STOP) {
+    const struct opcode *opcode;
+    uint64_t operand;
+    while (pickles_spend(pickles, 1, source->path, error) &&
+           take_opcode(&machine, &opcode, &operand)) {
+        if (!opcode) {
             *offset = machine.offset;
             return machine_top(&machine);
         }
-        if (!code || !run_opcode(&machine, &opcodes[*code]))
+        if (!run_opcode(&machine, opcode, operand))
             break;
     }
     return NULL;
+}
+
+static bool pass_through(struct machine *machine,
+                         bool (*visit)(struct machine *, const struct opcode *, uint64_t))
+{
+    const struct opcode *opcode;
+    uint64_t operand;
+    machine->offset = 0;
+    while (take_opcode(machine, &opcode, &operand)) {
+        if (!opcode)
+            return true;
+        if (!visit(machine, opcode, operand))
+            break;
+    }
+    return false;
+}
+
+struct py_value *pickle_load_records(struct pickles *pickles, const struct source *source,
+                                     struct record_taker taker, struct error *error)
+{
+    AUTO(machine_free)
+    struct machine machine = {.reader = reader_on(source, error),
+                              .arena = &pickles->arena,
+                              .imports = &pickles->imports,
+                              .references = &pickles->references,
+                              .taker = taker};
+    if (!pass_through(&machine, scan_opcode) || !buffer_ok(&machine.fetched.groups, error))
+        return NULL;
+    fetched_slots_number(&machine.fetched);
+    return pass_through(&machine, run_opcode) ? machine_top(&machine) : NULL;
 }

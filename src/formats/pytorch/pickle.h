@@ -20,3 +20,8 @@ bool pickles_spend(struct pickles *pickles, uint64_t steps, const char *path, st
 /* Reads the pickle at `*offset`, and moves that past it. */
 struct py_value *pickle_load(struct pickles *pickles, const struct source *source, uint64_t *offset,
                              struct error *error);
+
+/* Reads a pickle of millions of small objects, which as values would take gigabytes. Each object is
+ * offered to the taker once it has its state. The caller bounds the size of the source. */
+struct py_value *pickle_load_records(struct pickles *pickles, const struct source *source,
+                                     struct record_taker taker, struct error *error);

@@ -10,6 +10,7 @@ void machine_free(struct machine *machine)
     buffer_free(&machine->stack);
     buffer_free(&machine->marks);
     buffer_free(&machine->memo);
+    buffer_free(&machine->fetched.groups);
 }
 
 bool machine_damaged(struct machine *machine, const char *what)
@@ -84,6 +85,7 @@ struct py_value *machine_global(struct machine *machine, struct span module, str
         return NULL;
     struct py_value *global = machine_string(machine, PY_GLOBAL, buffer_span(&whole));
     struct span import = py_global(global);
+    machine_keep_values(machine);
     BUFFER_PUSH(machine->imports, import);
     return buffer_ok(machine->imports, machine->reader.error) ? global : NULL;
 }

@@ -2,6 +2,7 @@
  * false or NULL has set the reader's error. */
 #pragma once
 
+#include "formats/pytorch/fetched_slots.h"
 #include "formats/pytorch/python.h"
 #include "io/reader.h"
 
@@ -15,8 +16,22 @@ struct machine {
     struct buffer stack; /* of pointers to values */
     struct buffer marks; /* of heights of the stack */
     struct buffer memo;  /* of pointers to values, or NULL */
+    uint64_t slot_count; /* of the memo, as the pickle numbers them */
     struct py_value *small_integers[UINT8_MAX + 1];
+
+    /* Only for pickle_load_records. */
+    struct record_taker taker;
+    struct fetched_slots fetched;
+    /* The latest instance, as long as nothing older can point at it or at what was made since. */
+    const struct py_value *disposable;
+    struct arena before_disposable;
 };
+
+/* Says that something older may come to point at a value that has just been made. */
+static inline void machine_keep_values(struct machine *machine)
+{
+    machine->disposable = NULL;
+}
 
 void machine_free(struct machine *machine);
 

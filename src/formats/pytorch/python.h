@@ -50,6 +50,14 @@ struct py_object {
     struct py_value *contents; /* the list or dict of a class that derives from one */
 };
 
+/* Copies what it needs of an object, and keeps no pointer into it. If it sets `*number`, which
+ * starts at -1, that integer takes the object's place. */
+struct record_taker {
+    bool (*take)(void *context, const struct py_value *object, int64_t *number,
+                 struct error *error);
+    void *context;
+};
+
 /* All that follows takes NULL, or a value of another kind, and then gives NULL, 0 or nothing. */
 
 static inline bool py_is(const struct py_value *value, enum py_kind kind)
