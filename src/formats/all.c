@@ -1,4 +1,5 @@
 /* The one file that names every format. */
+#include "formats/dcp/dcp.h"
 #include "formats/hub/hub.h"
 #include "formats/keras/formats.h"
 #include "formats/numpy/numpy.h"
@@ -11,6 +12,7 @@
 #include "formats/tflite/tflite.h"
 
 const struct format *const all_formats[] = {
+    &dcp_format,
     &keras_format,
     &hdf5_format,
     &tflite_format,

@@ -5,6 +5,7 @@ core_sources += files(
   'registry.c',
 )
 
+subdir('dcp')
 subdir('hdf5')
 subdir('hub')
 subdir('keras')

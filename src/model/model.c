@@ -24,12 +24,23 @@ void model_add_file(struct model *model, const struct source *source)
     }
 }
 
-const struct source *model_open_file(struct model *model, const char *path, struct error *error)
+static const struct source *open_unread(struct model *model, const char *path, struct error *error)
 {
     const struct source *source = store_open(model->location.store, path, &model->arena, error);
     model_add_file(model, source);
+    return source;
+}
+
+/* Passes on NULL. */
+static const struct source *look_into(const struct source *source, struct error *error)
+{
     return source && file_remember(source, error) && refuse_lfs_pointer(source, error) ? source
                                                                                        : NULL;
+}
+
+const struct source *model_open_file(struct model *model, const char *path, struct error *error)
+{
+    return look_into(open_unread(model, path, error), error);
 }
 
 const struct source *model_open_member(struct model *model, const struct archive *zip,
@@ -123,7 +134,7 @@ static bool stays_in_folder(struct span name)
     return name.size && name.data[0] != '/' && !has_drive && !memchr(name.data, 0, name.size);
 }
 
-const struct source *model_open_part(struct model *model, const char *index, struct span name,
+const struct source *model_hold_part(struct model *model, const char *index, struct span name,
                                      struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
@@ -142,13 +153,19 @@ const struct source *model_open_part(struct model *model, const char *index, str
     const char *path = folder ? path_join(folder, slashed, &scratch, error) : NULL;
     if (!path || !model_watch(model, path, error))
         return NULL;
-    const struct source *source = model_open_file(model, path, error);
+    const struct source *source = open_unread(model, path, error);
     if (!source && error->code == ERROR_NOT_FOUND)
         error_set(error, ERROR_MISSING_SHARD,
                   "%s is missing; wait if it is being copied, or copy it from where %s came from, "
                   "and open it again",
                   path, index);
     return source;
+}
+
+const struct source *model_open_part(struct model *model, const char *index, struct span name,
+                                     struct error *error)
+{
+    return look_into(model_hold_part(model, index, name, error), error);
 }
 
 const struct meta_graph *model_choose_graph(const struct model *model)

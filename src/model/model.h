@@ -95,6 +95,11 @@ const struct source *model_open_file(struct model *model, const char *path, stru
 const struct source *model_open_part(struct model *model, const char *index, struct span name,
                                      struct error *error);
 
+/* As model_open_part, for one of thousands: it reads no byte, and so lets a Git LFS pointer pass.
+ */
+const struct source *model_hold_part(struct model *model, const char *index, struct span name,
+                                     struct error *error);
+
 /* The assets in the model's directory, which count among its files. */
 bool model_open_assets(struct model *model, struct error *error);
 

@@ -68,12 +68,17 @@ static bool check_cover(const struct partition_kind *kind, const struct tensor *
     return true;
 }
 
+int box_corner_order(int rank, const struct interval *a, const struct interval *b)
+{
+    for (int axis = 0; axis < rank; axis++)
+        if (a[axis].start != b[axis].start)
+            return ORDER(a[axis].start, b[axis].start);
+    return 0;
+}
+
 static int corner_order(const void *a, const void *b, void *shape)
 {
-    for (int axis = 0; axis < ((const struct shape *)shape)->rank; axis++)
-        if (box_of(a)[axis].start != box_of(b)[axis].start)
-            return ORDER(box_of(a)[axis].start, box_of(b)[axis].start);
-    return 0;
+    return box_corner_order(((const struct shape *)shape)->rank, box_of(a), box_of(b));
 }
 
 bool partitions_arrange(const struct partition_kind *kind, struct tensor *tensor,

@@ -37,6 +37,9 @@ size_t partition_holding(const struct partition_kind *kind, const struct tensor 
 
 uint64_t box_elements(struct shape shape, const struct interval *box);
 
+/* By their first elements. */
+int box_corner_order(int rank, const struct interval *a, const struct interval *b);
+
 /* Where an element of the box lies in the whole. */
 uint64_t box_position(struct shape shape, const struct interval *box, uint64_t element);
 

@@ -66,7 +66,7 @@ static bool is_sparse_class(struct span name)
            span_among(class, classes);
 }
 
-static bool is_usual(struct span name)
+bool import_is_usual(struct span name)
 {
     return span_among(name, harmless) || dtype_of_class(name, "Storage") ||
            dtype_of_class(name, "Tensor") || dtype_of_global(name) || is_rare_dtype(name) ||
@@ -102,7 +102,7 @@ bool imports_report(struct pickles *pickles, enum pickler pickler, const char *p
     bool is_script = pickler == PICKLER_SCRIPT;
     sort_items(names, count, sizeof *names, span_order);
     for (size_t i = 0; i < count; i++) {
-        if ((i && span_equal(names[i], names[i - 1])) || is_usual(names[i]) ||
+        if ((i && span_equal(names[i], names[i - 1])) || import_is_usual(names[i]) ||
             (is_script && is_of_script(names[i])) ||
             (pickler == PICKLER_TRAINER && is_of_trainer(names[i])))
             continue;

@@ -11,6 +11,9 @@ enum pickler {
     PICKLER_TRAINER, /* transformers', which keeps its settings and random state beside a model */
 };
 
+/* Whether PyTorch itself holds that global to be harmless. */
+bool import_is_usual(struct span name);
+
 /* Adds the note python_code, unless the pickles import only what PyTorch itself
  * holds to be harmless. */
 bool imports_report(struct pickles *pickles, enum pickler pickler, const char *path,

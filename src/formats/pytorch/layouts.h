@@ -28,3 +28,8 @@ extern const struct torch_layout zip_layout;      /* since 1.6 */
 extern const struct torch_layout unzipped_layout; /* the same, once a browser has unpacked it */
 extern const struct torch_layout stream_layout;   /* up to 1.5 */
 extern const struct torch_layout tar_layout;      /* in the first versions */
+
+/* Reads the `zip` and the `value` of a file that has no model, since it lies within another
+ * format's. Sources and faults go into the arena. */
+bool zip_read_value(struct torch_file *file, enum verification verification, struct arena *arena,
+                    struct error *error);

@@ -262,6 +262,25 @@ bool walk_value(const struct tensor_sink *sink, struct span scope, struct buffer
     return visit(&walk, sink->saved->root, '/');
 }
 
+bool walk_for_roles(const struct saved_value *saved, struct pickles *pickles, const char *path,
+                    struct buffer *roles, size_t *count, struct error *error)
+{
+    struct tensor_set set = {.path = path};
+    AUTO(tensor_list_free) struct tensor_list list = {.set = &set, .arena = &pickles->arena};
+    AUTO(problems_free) struct problems notes = {0};
+    struct buffer no_extras = {0};
+    struct tensor_sink sink = {.list = &list,
+                               .saved = saved,
+                               .pickles = pickles,
+                               .error = error,
+                               .notes = &notes,
+                               .extras = &no_extras};
+    if (!walk_value(&sink, SPAN(""), roles))
+        return false;
+    *count = BUFFER_COUNT(&list.tensors, struct tensor);
+    return true;
+}
+
 bool walk_constants(const struct tensor_sink *sink, struct buffer *roles)
 {
     AUTO(walk_free) struct walk walk = {sink, roles, .has_key = true, .role = ROLE_OTHER};

@@ -29,7 +29,17 @@ static const struct {
 struct records {
     struct torch_file *file;
     struct record_index index; /* its zip is NULL if the file has been unpacked */
+    enum verification verification;
+    struct arena *arena; /* for sources and faults */
 };
+
+static struct records records_of_model(struct torch_file *file, const struct archive *zip)
+{
+    return (struct records){.file = file,
+                            .index.zip = zip,
+                            .verification = file->model->tensors.verification,
+                            .arena = &file->model->arena};
+}
 
 static bool has_record(const struct archive *zip, const char *record)
 {
@@ -40,10 +50,6 @@ static bool has_record(const struct archive *zip, const char *record)
 /* What it is and what to do, or NULL. */
 static const char *refusal_of(const struct archive *zip)
 {
-    /* It is a row of zips that torch.save wrote, so only its name tells. */
-    if (span_ends_with(span_of(zip->source->path), ".distcp"))
-        return "part of a distributed checkpoint, which smfs does not read; convert its folder "
-               "with python -m torch.distributed.checkpoint.format_utils dcp_to_torch";
     for (size_t i = 0; i < COUNT_OF(unread_zips); i++)
         if (has_record(zip, unread_zips[i].record))
             return unread_zips[i].refusal;
@@ -86,14 +92,16 @@ static const struct source *open_record(const struct records *records, const cha
     if (!records->index.zip)
         return model_open_part(model, records->file->source->path, span_of(name), error);
     const struct archive_member *member = record_find(&records->index, name, error);
-    return member ? model_open_member(model, records->index.zip, member, error) : NULL;
+    if (!member)
+        return NULL;
+    return model ? model_open_member(model, records->index.zip, member, error)
+                 : archive_open(records->index.zip, member, records->arena, error);
 }
 
 static bool verify_record(const struct records *records, const struct source *source,
                           struct error *error)
 {
-    return records->file->model->tensors.verification == VERIFY_NEVER ||
-           source_verify(source, error);
+    return records->verification == VERIFY_NEVER || source_verify(source, error);
 }
 
 static bool place_storage(const struct records *records, const char *folder,
@@ -112,7 +120,7 @@ static bool place_storage(const struct records *records, const char *folder,
         storage->region = whole_of(source);
         return true;
     }
-    return (storage->fault = arena_fault(&records->file->model->arena, error));
+    return (storage->fault = arena_fault(records->arena, error));
 }
 
 static bool read_value(const struct records *records, const struct source *source,
@@ -200,7 +208,7 @@ static bool open_other_records(const struct records *records, struct error *erro
 static bool read_zip(struct torch_file *file, struct error *error)
 {
     struct model *model = file->model;
-    struct records records = {.file = file, .index.zip = file->zip};
+    struct records records = records_of_model(file, file->zip);
     const struct fault *fault = file->zip->fault;
     const char *refusal = refusal_of(file->zip);
     if (refusal)
@@ -222,7 +230,29 @@ static bool read_zip(struct torch_file *file, struct error *error)
 
 static bool read_unzipped(struct torch_file *file, struct error *error)
 {
-    return read_records(&(struct records){file}, file->source, error);
+    struct records records = records_of_model(file, NULL);
+    return read_records(&records, file->source, error);
+}
+
+bool zip_read_value(struct torch_file *file, enum verification verification, struct arena *arena,
+                    struct error *error)
+{
+    file->value = (struct saved_value){0};
+    file->zip = zip_read(file->source, arena, error);
+    if (!file->zip)
+        return false;
+    if (file->zip->fault)
+        return fail_with(error, file->zip->fault);
+    struct records records = {
+        .file = file, .index.zip = file->zip, .verification = verification, .arena = arena};
+    if (!records_find_folder(file->zip, PICKLE_RECORD, &records.index.folder))
+        return fail(error, ERROR_DAMAGED, "%s lacks its record " PICKLE_RECORD "; " COPY_AGAIN,
+                    file->source->path);
+    if (!record_index_build(&records.index, arena, error))
+        return false;
+    const struct source *pickle = open_record(&records, PICKLE_RECORD, error);
+    return read_value(&records, pickle, "data", &file->value, error) &&
+           read_byte_order(&records, error);
 }
 
 const struct torch_layout zip_layout = {"zip", probe_zip, read_zip};
