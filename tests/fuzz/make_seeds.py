@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
 import keras_seeds  # noqa: E402
-from support import archives, graph, hub, signatures, snappy, tflite, torch_file, wire  # noqa: E402
+from support import archives, dcp, graph, hub, signatures, snappy, tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
 FILE_NAMES = re.findall(r'"(.+)"', (HERE / "file_names.inc").read_text())
@@ -206,12 +206,31 @@ def hub_folders() -> Seeds:
         yield name, b"\0".join([json.dumps(config).encode(), json.dumps(tokenizer).encode(), weights])
 
 
-def pytorch_files() -> Seeds:
+def without_checksums(zips: bytes) -> bytes:
     """A CRC-32 of 0 is not verified, so that changes reach the pickle."""
+    return re.sub(rb"(PK\x01\x02.{12}).{4}", rb"\1\0\0\0\0", zips, flags=re.S)
+
+
+def pytorch_files() -> Seeds:
     for name, content in files_matching("*.pt", "*.pt2"):
-        yield name, re.sub(rb"(PK\x01\x02.{12}).{4}", rb"\1\0\0\0\0", content, flags=re.S)
+        yield name, without_checksums(content)
     with tempfile.NamedTemporaryFile() as file:
         yield "tar", torch_file.write_tar(Path(file.name), {"w": np.ones((2, 3)).T}).read_bytes()
+
+
+def distributed_checkpoints() -> Seeds:
+    """Also small ones that are compressed, and that have metadata for each rank."""
+    saves = {folder.name: {path.name: path.read_bytes() for path in folder.iterdir()}
+             for folder in filter(Path.is_dir, FIXTURES.glob("dcp/*"))}
+    for name, is_compressed in ("each-rank", False), ("raw-zstd", True):
+        save = dcp.Save(paths={"w": ("layers", 1, "w")}, is_compressed=is_compressed)
+        save.tensor("w", np.ones((2, 3)), dcp.grid((0, 2), (0, 1, 3)), order="F")
+        save.value("step", torch_file.zip_of((1, "a")))
+        saves[name] = {file: bytes(content) for file, content in save.files.items()}
+        saves[name] |= dict.fromkeys(["__0.metadata", "__1.metadata"], save.metadata())
+    for name, files in saves.items():
+        known = {file: without_checksums(files[file]) for file in files if file in FILE_NAMES}
+        yield name, encode_folder(known, 0)
 
 
 def signature_graphs() -> Seeds:
@@ -259,6 +278,8 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "npy": lambda: members_matching("numpy/*.npz", ".npy"),
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,
+    "pickle_records": lambda: files_matching(".metadata"),
+    "dcp": distributed_checkpoints,
     "tflite": tflite_models,
     "onnx": lambda: [*files_matching("*.onnx"), *models_with_layers(".onnx")],
     "tfjs": tfjs_models,

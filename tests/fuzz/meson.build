@@ -18,6 +18,8 @@ fuzz_targets = {
   'npy': false,
   'pickle': false,
   'pytorch': false,
+  'pickle_records': false,
+  'dcp': true,
   'tflite': false,
   'onnx': true,
   'tfjs': false,

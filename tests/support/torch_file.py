@@ -71,13 +71,19 @@ def view_of(part: NDArray[Any], key: str, whole: NDArray[Any]) -> Opcodes:
     return view(storage(key, whole), first, part.shape, strides)
 
 
-def write_zip(path: Path, value: Any, storages: Storages = {}, method: int = zipfile.ZIP_STORED,
-              **records: bytes) -> Path:
+def zip_of(value: Any, storages: Storages = {}, method: int = zipfile.ZIP_STORED, **records: bytes) -> bytes:
     records = {"data.pkl": dumps(value), **records,
                **{f"data/{key}": array.tobytes() for key, array in storages.items()}, "version": b"3\n"}
-    with zipfile.ZipFile(path, "w", method) as archive:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", method) as archive:
         for name, content in records.items():
             archive.writestr(f"archive/{name}", content)
+    return out.getvalue()
+
+
+def write_zip(path: Path, value: Any, storages: Storages = {}, method: int = zipfile.ZIP_STORED,
+              **records: bytes) -> Path:
+    path.write_bytes(zip_of(value, storages, method, **records))
     return path
 
 

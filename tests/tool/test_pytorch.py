@@ -119,8 +119,7 @@ def test_damage_to_any_record_is_found(tmp_path, record):
     assert record in result.stdout
 
 
-@pytest.mark.parametrize("name, words", [
-    ("exported.pt2", "torch.export.load"), ("package.pt", "torch.package"), ("__0_0.distcp", "dcp_to_torch")])
+@pytest.mark.parametrize("name, words", [("exported.pt2", "torch.export.load"), ("package.pt", "torch.package")])
 def test_other_containers_are_refused_by_name(name, words):
     assert words in smtool("info", FILES / name, status=2).stderr
 

@@ -239,6 +239,8 @@ int main(int argc, char **argv)
         {"PyTorch zip", "pytorch", {"small.pt"}, "*", GUARDS_ALL},
         {"PyTorch pickles", "pytorch", {"small-old.pt"}, "*"},
         {"TorchScript", "pytorch", {"frozen.pt"}, "*", GUARDS_ALL},
+        {"distributed checkpoint", "dcp/small", {"*", ".metadata"}, "*", GUARDS_ALL},
+        {"distributed metadata", "dcp/small", {"*", ".metadata"}, ".metadata"},
         {"TFLite", "tflite", {"sparse.tflite"}, "*"},
         {"TFLite with subgraphs", "tflite", {"flow.tflite"}, "*"},
         {"ONNX", "onnx", {"external.onnx", "external.data"}, "*"},

@@ -119,9 +119,9 @@ static bool check_entry(struct checker *checker, const struct save_entry *entry,
                         struct error *error)
 {
     const char *path = checker->model->location.path;
-    if (entry->damage && !entry->is_tensor)
-        problems_report(checker->problems, SEVERITY_ERROR, problem_of_error(ERROR_DAMAGED), path,
-                        "%s: value %s %s", path, show(entry->key).text, entry->damage);
+    if (entry->flaw && !entry->is_tensor)
+        problems_report(checker->problems, SEVERITY_ERROR, problem_of_error(entry->flaw->code),
+                        path, "%s: value %s %s", path, show(entry->key).text, entry->flaw->message);
     for (size_t i = 0; i < entry_piece_count(entry); i++)
         if (!check_piece(checker, &entry_pieces(entry)[i], error))
             return false;

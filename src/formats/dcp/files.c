@@ -9,13 +9,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The path of the .metadata serves to find the other files, even where there is none. */
-static bool read_metadata(struct model *model, struct save_names *names, const char *index,
-                          const char *name, struct error *error)
+#define FETCH_IT "wait if it is being copied, or copy it from the machine that saved it"
+
+/* The metadata that was opened first, beside which all other files lie. */
+static const char *index_of(const struct model *model)
 {
-    const struct source *source = model_open_part(model, index, span_of(name), error);
-    return source && model_verify_file(model, source->path, error) &&
-           metadata_read(names, source, error);
+    return model_file(model, 0)->path;
+}
+
+static bool read_metadata(struct model *model, struct save_names *names, const char *path,
+                          struct error *error)
+{
+    const struct source *source = model_open_file(model, path, error);
+    if (!source)
+        return false;
+    if (model->options.verification != VERIFY_NEVER && !source_verify(source, error))
+        return false;
+    return metadata_read(names, source, error);
 }
 
 /* Nothing records how many ranks there were, so the highest that has left a file is the last. */
@@ -39,34 +49,42 @@ static bool count_ranks(const struct listing *folder, size_t *count, struct erro
                 folder->directory);
 }
 
-static bool read_each_rank(struct model *model, struct save_names *names, const char *index,
-                           struct error *error)
+static bool read_rank(struct model *model, struct save_names *names, size_t rank,
+                      struct error *error)
 {
-    for (size_t rank = 0; rank < names->save->rank_count; rank++) {
-        char name[48];
-        snprintf(name, sizeof name, "__%zu" METADATA_NAME, rank);
-        if (read_metadata(model, names, index, name, error))
-            continue;
-        model->tensors.incomplete = true;
-        if (error->code == ERROR_LIMIT ||
-            !problems_absorb(&model->problems, model->location.path, error))
-            return false;
-    }
-    return true;
+    AUTO(arena_free) struct arena scratch = {0};
+    char name[48];
+    snprintf(name, sizeof name, "__%zu" METADATA_NAME, rank);
+    const char *path = path_join(model->location.path, name, &scratch, error);
+    if (!path)
+        return false;
+    if (read_metadata(model, names, path, error))
+        return true;
+    if (error->code == ERROR_NOT_FOUND)
+        error_set(error, ERROR_MISSING_SHARD, "%s is missing; " FETCH_IT, path);
+    model->tensors.incomplete = true;
+    return error->code != ERROR_LIMIT && problems_absorb(&model->problems, path, error);
 }
 
 /* As in PyTorch, the metadata of the whole goes before that of each rank. */
-static bool read_all_metadata(struct save *save, struct model *model, const char *index,
-                              struct error *error)
+static bool read_all_metadata(struct save *save, struct model *model, struct error *error)
 {
     AUTO(save_names_free) struct save_names names = {.save = save, .arena = &model->arena};
     AUTO(arena_free) struct arena scratch = {0};
+    const struct location *location = &model->location;
+    const char *path = path_join(location->path, METADATA_NAME, &scratch, error);
+    if (!path)
+        return false;
+    if (store_has(location->store, path))
+        return read_metadata(model, &names, path, error);
     struct listing folder;
-    if (store_has(model->location.store, index))
-        return read_metadata(model, &names, index, METADATA_NAME, error);
-    return store_list(model->location.store, model->location.path, &folder, &scratch, error) &&
-           count_ranks(&folder, &save->rank_count, error) &&
-           read_each_rank(model, &names, index, error);
+    if (!store_list(location->store, location->path, &folder, &scratch, error) ||
+        !count_ranks(&folder, &save->rank_count, error))
+        return false;
+    for (size_t rank = 0; rank < save->rank_count; rank++)
+        if (!read_rank(model, &names, rank, error))
+            return false;
+    return true;
 }
 
 static bool keep_fault(struct model *model, struct piece_file *file, const char *path,
@@ -79,21 +97,19 @@ static bool keep_fault(struct model *model, struct piece_file *file, const char 
     return file->fault;
 }
 
-static bool hold_file(struct model *model, struct piece_file *file, const char *index,
-                      struct error *error)
+static bool hold_file(struct model *model, struct piece_file *file, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     const char *path = path_join(model->location.path, file->name.data, &scratch, error);
     if (!path)
         return false;
     file->set = &model->tensors;
-    file->source = model_hold_part(model, index, file->name, error);
+    file->source = model_hold_part(model, index_of(model), file->name, error);
     if (!file->source) {
         if (error->code == ERROR_MISSING_SHARD)
             error_set(error, ERROR_MISSING_SHARD,
-                      "%s is missing, so 0 of its %" PRIu64 " bytes are there; wait if it is being "
-                      "copied, or copy it from the machine that saved it, and open it again",
-                      path, file->needed);
+                      "%s is missing: none of its %" PRIu64 " bytes are there; " FETCH_IT, path,
+                      file->needed);
         return keep_fault(model, file, path, error);
     }
     if (file->source->size >= file->needed)
@@ -109,11 +125,10 @@ static bool hold_file(struct model *model, struct piece_file *file, const char *
 
 bool save_open_files(struct save *save, struct model *model, struct error *error)
 {
-    const char *index = path_join(model->location.path, METADATA_NAME, &model->arena, error);
-    if (!index || !read_all_metadata(save, model, index, error) || !metadata_finish(save, error))
+    if (!read_all_metadata(save, model, error) || !metadata_finish(save, error))
         return false;
     for (size_t i = 0; i < save_file_count(save); i++)
-        if (!hold_file(model, save_file_at(save, i), index, error))
+        if (!hold_file(model, save_file_at(save, i), error))
             return false;
     return true;
 }

@@ -7,6 +7,19 @@
 #define MOST_FIELDS 64
 #define BYTES_PER_STEP 64
 
+static const struct fault unplaced = {
+    .code = ERROR_DAMAGED,
+    .message = "has a piece that the metadata places in no file; " COPY_AGAIN};
+static const struct fault outside = {.code = ERROR_PARTITIONS,
+                                     .message = "has a piece outside its shape; " COPY_AGAIN};
+static const struct fault crowded = {
+    .code = ERROR_DAMAGED,
+    .message = "has a piece that its file, in safetensors form, cannot hold; save it again in the "
+               "default form"};
+static const struct fault unlike = {
+    .code = ERROR_UNSUPPORTED,
+    .message = "differs between ranks in its type or shape; save it under a name for each rank"};
+
 /* What the metadata of any version of PyTorch is made of. */
 static bool is_own_import(struct span name)
 {
@@ -93,8 +106,7 @@ static void join_safetensors(struct save_entry *entry, struct save_piece *piece)
     if (!file->last_in_safetensors)
         file->safetensors_start = piece->offset;
     if (file->last_in_safetensors == entry || file->safetensors_start != piece->offset)
-        entry->damage = "has a piece that its file, in safetensors form, cannot hold; save it "
-                        "again in the default form";
+        entry->flaw = &crowded;
     file->last_in_safetensors = entry;
     piece->form = PIECE_SAFETENSORS;
     piece->lacks_checksum = true;
@@ -105,7 +117,7 @@ static bool add_piece(struct dcp_records *records, struct save_entry *entry,
 {
     const struct place_record *place = dcp_place_of(records, entry, chunk);
     if (!place) {
-        entry->damage = "has a piece that the metadata places in no file; " COPY_AGAIN;
+        entry->flaw = &unplaced;
         return true;
     }
     if (++records->names->save->piece_count > LIMIT_DCP_PIECES)
@@ -144,14 +156,14 @@ static bool lies_within(const struct chunk_record *chunk, struct shape shape)
 static bool add_chunks(struct dcp_records *records, struct save_entry *entry,
                        const struct py_value *chunks, struct error *error)
 {
-    for (size_t i = 0; i < py_length(chunks) && !entry->damage; i++) {
+    for (size_t i = 0; i < py_length(chunks) && !entry->flaw; i++) {
         const struct chunk_record *chunk = dcp_chunk_of(records, chunks->items[i]);
         if (!spend(records, 1 + (chunk ? (uint64_t)chunk->rank : 0), error))
             return false;
         if (chunk && is_empty(chunk))
             continue;
         if (!chunk || !lies_within(chunk, entry->shape))
-            entry->damage = "has a piece outside its shape; " COPY_AGAIN;
+            entry->flaw = &outside;
         else if (!add_piece(records, entry, *chunk, error))
             return false;
     }
@@ -187,7 +199,8 @@ static bool read_entry(struct dcp_records *records, struct save_entry *entry,
     uint32_t dtype = dtype_in(field_of(description, "properties"));
     int64_t dims[LIMIT_RANK];
     struct shape shape = {.dims = dims, .rank = RANK_UNKNOWN};
-    py_sizes(field_of(description, "size"), dims, &shape.rank);
+    if (is_tensor)
+        py_sizes(field_of(description, "size"), dims, &shape.rank);
     if (!entry->path) {
         entry->is_tensor = is_tensor;
         entry->dtype = dtype;
@@ -200,8 +213,7 @@ static bool read_entry(struct dcp_records *records, struct save_entry *entry,
     }
     if (is_tensor != entry->is_tensor || dtype != entry->dtype ||
         !shape_equal(shape, entry->shape)) {
-        entry->damage = "has another type or shape on each rank, so it is no one tensor; save it "
-                        "under a name for each rank";
+        entry->flaw = &unlike;
         return true;
     }
     if (!is_tensor)

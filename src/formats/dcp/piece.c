@@ -14,6 +14,9 @@
 /* What a tensor's zip may hold besides its elements. */
 #define ZIP_OVERHEAD (64 * KIB)
 
+/* Opening a zip takes a dozen reads, so a piece up to this size is read once, into memory. */
+#define SMALL_PIECE (8 * KIB)
+
 struct piece_reader {
     size_t users; /* under readers_lock */
     atomic_uint_least64_t served;
@@ -53,8 +56,16 @@ static const struct source *open_region(struct region region, struct arena *aren
     const char *path =
         arena_printf(arena, error, "%s@%" PRIu64, region.source->path, region.offset);
     struct source *source = path ? slice_open(region, path, arena, error) : NULL;
-    if (source)
-        source->read_for_parser = NULL;
+    if (!source)
+        return NULL;
+    source->read_for_parser = NULL;
+    if (source->size > SMALL_PIECE)
+        return source;
+    char *bytes = ARENA_NEW(arena, char, source->size, error);
+    if (!bytes || !source_read(source, 0, bytes, source->size, error))
+        return NULL;
+    *source = source_in_memory((struct span){.data = bytes, .size = source->size}, path);
+    source->checksum = region.source->checksum;
     return source;
 }
 

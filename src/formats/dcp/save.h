@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "tensor/partitions.h"
+#include "tensor/tiles.h"
 
 /* A .distcp file, which holds pieces end to end. */
 struct piece_file {
@@ -27,7 +28,7 @@ enum piece_form {
 /* A box of a tensor, or all of any other value. */
 struct save_piece {
     const struct interval *box;
-    const struct save_entry *entry;
+    struct save_entry *entry;
     struct piece_file *file;
     uint64_t offset;
     uint64_t size;
@@ -58,8 +59,9 @@ struct save_entry {
     bool is_tensor;
     uint32_t dtype;
     struct shape shape;
-    const char *damage;   /* what is wrong with its description, to follow its key; or NULL */
-    struct buffer pieces; /* of struct save_piece, without the empty ones */
+    const struct fault *flaw; /* in its description, with a message to follow its key; or NULL */
+    struct buffer pieces;     /* of struct save_piece, without the empty ones */
+    struct tiling tiling;     /* has no owner unless the tensor is read in tiles */
 };
 
 /* A piece that an earlier rank has saved too, in a save with metadata for each rank. */

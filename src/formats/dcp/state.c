@@ -43,7 +43,7 @@ static struct py_value *new_leaf(struct nesting_state *state, const struct save_
         return new_value(state, (struct py_value){.kind = PY_PERSISTENT}, error);
     if (!state->reads_values)
         return &state->none;
-    if (entry->damage)
+    if (entry->flaw)
         return new_text(state, SPAN(UNREADABLE), error);
     if (piece_unpickle(entry_pieces(entry), &state->file, &sources, error))
         return state->file.value.root;

@@ -2,7 +2,11 @@
 
 #include "base/limits.h"
 #include "formats/dcp/piece.h"
+#include "io/block_cache.h"
 #include "tensor/tensor_list.h"
+
+#define WORTHWHILE_READ (16 * KIB)
+#define USUAL_LARGEST_TILE (16 * MIB)
 
 static struct save_piece *pieces_of(const struct tensor *tensor)
 {
@@ -12,7 +16,47 @@ static struct save_piece *pieces_of(const struct tensor *tensor)
 static bool read_joined(const struct tensor *tensor, uint64_t first, size_t count, void *out,
                         enum verification verification, struct error *error)
 {
+    const struct tiling *tiling = &pieces_of(tensor)->entry->tiling;
+    size_t element_size = tensor->element_size;
+    if (tiling->owner)
+        return tiles_read(tiling, first * element_size, out, count * element_size, error);
     return partitions_read(&piece_partitions, tensor, first, count, out, verification, error);
+}
+
+static bool fill_tile(const struct tile *tile, unsigned share, char *out, struct error *error)
+{
+    const struct tensor *tensor = tile->owner;
+    return partitions_read(&piece_partitions, tensor, tile->start / tensor->element_size,
+                           tile->size / tensor->element_size, out, tensor->set->verification,
+                           error);
+}
+
+/* Where many pieces lie side by side, a short read of the whole takes a few bytes from each. Where
+ * they are compressed and do not fit in the cache together, it decompresses them all. */
+static size_t best_tile_size(const struct tensor *tensor)
+{
+    const struct save_piece *pieces = pieces_of(tensor);
+    size_t abreast = 0;
+    while (abreast < tensor->partitions && pieces[abreast].box->start == 0)
+        abreast++;
+    uint64_t piece_size = box_elements(tensor->shape, pieces->box) * tensor->element_size;
+    uint64_t run_size = box_run_length(tensor->shape, pieces->box) * tensor->element_size;
+    if (pieces->form == PIECE_ZSTD && abreast > 1 && piece_size > BLOCK_BUDGET / 2 / abreast)
+        return LARGEST_TILE;
+    return run_size < WORTHWHILE_READ ? MIN(abreast * WORTHWHILE_READ, USUAL_LARGEST_TILE) : 0;
+}
+
+static bool choose_tiles(struct tensor *tensor, struct arena *arena, struct error *error)
+{
+    size_t size = !tensor->fault && tensor->partitions > 1 ? best_tile_size(tensor) : 0;
+    if (size <= CHUNK_BYTES)
+        return true;
+    pieces_of(tensor)->entry->tiling =
+        (struct tiling){.owner = tensor,
+                        .tile_size = size,
+                        .period = tensor->elements * tensor->element_size,
+                        .fill = fill_tile};
+    return arena_defer(arena, tiles_forget, tensor, error);
 }
 
 static bool verify(const struct tensor *tensor, atomic_uint_least64_t *progress,
@@ -60,8 +104,8 @@ static bool check_pieces_are_there(const struct tensor *tensor, struct error *er
 static bool store_joined(struct tensor_list *list, struct tensor *tensor,
                          const struct save_entry *entry, struct error *error)
 {
-    if (entry->damage)
-        return tensor_list_reject(list, tensor, ERROR_DAMAGED, entry->damage, error);
+    if (entry->flaw)
+        return tensor_list_reject(list, tensor, entry->flaw->code, entry->flaw->message, error);
     if (entry->dtype == DTYPE_OBJECT)
         return tensor_list_reject(list, tensor, ERROR_UNSUPPORTED,
                                   "has a type that smfs lacks; convert it in PyTorch, and save it "
@@ -97,5 +141,9 @@ bool save_list_tensors(const struct save *save, struct model *model, struct erro
         if (!tensor->fault && !store_joined(&list, tensor, entry, error))
             return false;
     }
-    return tensor_list_finish(&list, error);
+    struct tensor *tensors = tensor_list_finish(&list, error);
+    for (size_t i = 0; tensors && i < model->tensors.count; i++)
+        if (!choose_tiles(&tensors[i], &model->arena, error))
+            return false;
+    return tensors;
 }
