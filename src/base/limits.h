@@ -56,8 +56,9 @@
 #define LIMIT_PIPELINE_PARTS 100
 
 #define LIMIT_DCP_METADATA_BYTES (1 * GIB)
-#define LIMIT_DCP_PIECES 4000000       /* tensors times the ranks that hold a part of each */
-#define LIMIT_DCP_ZSTD_BYTES (4 * GIB) /* of one compressed piece, which is held in memory */
+#define LIMIT_DCP_PIECES 4000000              /* tensors times the ranks that hold a part of each */
+#define LIMIT_DCP_ZSTD_BYTES (4 * GIB)        /* of one compressed piece, which is held in memory */
+#define LIMIT_DCP_ZSTD_VALUE_BYTES (64 * MIB) /* of a compressed value that is no tensor */
 
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */

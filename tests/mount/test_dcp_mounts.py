@@ -72,4 +72,5 @@ def test_a_linked_piece_cannot_lead_outside(tmp_path):
     private.chmod(0o600)
     (save / "__1_0.distcp").symlink_to(private)
     (tmp_path / "mnt").mkdir()
-    assert "__1_0.distcp" in smfs("-f", "-o", "allow_other", save, tmp_path / "mnt", status=1, timeout=20).stderr
+    refusal = smfs("-f", "-o", "allow_other", save, tmp_path / "mnt", status=1, timeout=20).stderr
+    assert "__1_0.distcp" in refusal and "private file outside" in refusal

@@ -94,7 +94,8 @@ def run(tmp_path):
     """As the Trainer of Hugging Face leaves it."""
     for step in 5, 10, 100:
         folder = tmp_path / f"run/checkpoint-{step}"
-        Save().tensor("model.w", MATRIX * step, grid((0, 2, 4), (0, 6))).write(folder / "pytorch_model_fsdp_0")
+        model = Save().tensor("model.w", MATRIX * step, grid((0, 2, 4), (0, 6)))
+        model.write(folder / "pytorch_model_fsdp_0")
         Save(paths={"m": ("optimizer", "state", "w", "exp_avg")}).tensor("m", np.tile(MATRIX, 2)).write(
             folder / "optimizer_0")
         for name in "scheduler.pt", "rng_state_0.pth":
@@ -304,8 +305,9 @@ def test_ranks_that_saved_different_things_under_one_name_are_noted(tmp_path):
         save.value("seed", zip_of(rank // 2), rank).tensor("local", MATRIX[rank:], first_rank=rank)
         save.write(tmp_path, f"__{rank}.metadata")
     findings = check(tmp_path, status=1)
-    assert [(finding["file"][-12:], finding["message"].split()[5]) for finding in having(findings, "ambiguous")
-            ] == [("__2_0.distcp", "seed"), ("__1_0.distcp", "w")]
+    assert [finding["message"].partition(" than ")[0] for finding in having(findings, "ambiguous")] == [
+        f"{tmp_path}/__2_0.distcp has other values for seed",
+        f"{tmp_path}/__1_0.distcp has other values for w"]
     assert expect(findings, "error", "unsupported", "differs between ranks")["tensor"] == "local"
     assert raw(tmp_path, "w") == MATRIX.tobytes()
     assert "lowest rank" in cat(tmp_path, "summary.txt")
@@ -355,6 +357,14 @@ def test_a_tensor_with_too_many_pieces_is_refused(tmp_path):
     save.describe("w", "float32", (4, 6), itertools.repeat((slice(0, 4), slice(0, 3)), 65537))
     assert "more pieces than the limit" in capped("check", save.write(tmp_path), status=1).stdout
     assert set(rows(tmp_path)) == {"w", "b"}
+
+
+def test_entries_cannot_share_one_piece(tmp_path):
+    save = Save().value("v", zip_of(1))
+    for name in "abc":
+        save.value(name, b"")
+        save.place(name, None, "__0_0.distcp", b"", offset=0, length=len(save.files["__0_0.distcp"]))
+    expect(check(save.write(tmp_path), status=1), "error", "damaged", "but the metadata places")
 
 
 def test_no_output_overwrites_a_file_of_the_save(tmp_path):

@@ -119,7 +119,8 @@ def test_damage_to_any_record_is_found(tmp_path, record):
     assert record in result.stdout
 
 
-@pytest.mark.parametrize("name, words", [("exported.pt2", "torch.export.load"), ("package.pt", "torch.package")])
+@pytest.mark.parametrize("name, words", [("exported.pt2", "torch.export.load"),
+                                         ("package.pt", "torch.package")])
 def test_other_containers_are_refused_by_name(name, words):
     assert words in smtool("info", FILES / name, status=2).stderr
 

@@ -72,15 +72,10 @@ static bool warn_of_hidden_tensors(struct checker *checker, const struct save_pi
     return true;
 }
 
-static void free_pickles(struct torch_file *file)
-{
-    pickles_free(&file->pickles);
-}
-
 static bool inspect(struct checker *checker, const struct save_piece *piece, struct error *error)
 {
     AUTO(arena_free) struct arena sources = {0};
-    AUTO(free_pickles) struct torch_file file = {0};
+    AUTO(piece_pickles_free) struct torch_file file = {0};
     bool is_tensor = piece->entry->is_tensor;
     bool is_read = piece_unpickle(piece, &file, &sources, error);
     if (!gather_imports(&checker->unusual, &file.pickles, error) || !is_read)

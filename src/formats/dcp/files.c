@@ -97,6 +97,18 @@ static bool keep_fault(struct model *model, struct piece_file *file, const char 
     return file->fault;
 }
 
+/* Pieces that share their bytes would let a small file be unpickled without end. A single wrong
+ * length is left to spoil only its own tensor. */
+static bool check_room(const struct piece_file *file, struct error *error)
+{
+    if (file->claimed / 2 <= file->source->size)
+        return true;
+    return fail(error, ERROR_DAMAGED,
+                "%s holds %" PRIu64 " bytes, but the metadata places %" PRIu64
+                " in it; " COPY_AGAIN,
+                file->source->path, file->source->size, file->claimed);
+}
+
 static bool hold_file(struct model *model, struct piece_file *file, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
@@ -113,7 +125,7 @@ static bool hold_file(struct model *model, struct piece_file *file, struct error
         return keep_fault(model, file, path, error);
     }
     if (file->source->size >= file->needed)
-        return true;
+        return check_room(file, error) || keep_fault(model, file, path, error);
     if (!refuse_lfs_pointer(file->source, error))
         return keep_fault(model, file, path, error);
     problems_report(&model->problems, SEVERITY_ERROR, problem_of_error(ERROR_SHORT_SHARD), path,

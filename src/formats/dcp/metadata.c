@@ -128,6 +128,7 @@ static bool add_piece(struct dcp_records *records, struct save_entry *entry,
                                .offset = place->offset,
                                .size = place->size,
                                .form = place->form};
+    piece.file->claimed += MIN(piece.size, UINT64_MAX - piece.file->claimed);
     if (is_in_safetensors_form(&piece))
         join_safetensors(entry, &piece);
     BUFFER_PUSH(&entry->pieces, piece);

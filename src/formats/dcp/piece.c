@@ -82,7 +82,7 @@ static const struct source *open_zip(const struct save_piece *piece, struct aren
     const struct source *stored = open_region(region_of(piece), arena, error);
     if (!stored || piece->form != PIECE_ZSTD)
         return stored;
-    uint64_t limit = LIMIT_PICKLE_BYTES;
+    uint64_t limit = LIMIT_DCP_ZSTD_VALUE_BYTES;
     if (entry->is_tensor)
         limit =
             box_elements(entry->shape, piece->box) * dtype_of(entry->dtype)->size + ZIP_OVERHEAD;
@@ -108,15 +108,10 @@ bool piece_unpickle(const struct save_piece *piece, struct torch_file *file, str
     return false;
 }
 
-static void free_pickles(struct torch_file *file)
-{
-    pickles_free(&file->pickles);
-}
-
 static const struct tensor *open_pickled(const struct save_piece *piece,
                                          struct piece_reader *reader, struct error *error)
 {
-    AUTO(free_pickles) struct torch_file file = {0};
+    AUTO(piece_pickles_free) struct torch_file file = {0};
     AUTO(tensor_list_free) struct tensor_list list = {.set = &reader->set, .arena = &reader->arena};
     AUTO(problems_free) struct problems notes = {0};
     if (!piece_unpickle(piece, &file, &reader->arena, error))

@@ -15,6 +15,12 @@ bool piece_is_there(const struct save_piece *piece, struct error *error);
 bool piece_unpickle(const struct save_piece *piece, struct torch_file *file, struct arena *arena,
                     struct error *error);
 
+/* For AUTO. */
+static inline void piece_pickles_free(struct torch_file *file)
+{
+    pickles_free(&file->pickles);
+}
+
 extern const struct partition_kind piece_partitions;
 
 /* Reads a tensor's piece through, unless that has been done. */

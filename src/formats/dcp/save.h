@@ -10,7 +10,8 @@ struct piece_file {
     struct span name;
     const struct source *source; /* NULL if it has a fault */
     const struct fault *fault;
-    uint64_t needed; /* the end of its last piece */
+    uint64_t needed;  /* the end of its last piece */
+    uint64_t claimed; /* the sizes of all its pieces together */
 
     /* If its tensors are in safetensors form, they share one header and reach to its end. */
     const struct save_entry *last_in_safetensors;

@@ -9,7 +9,7 @@
 #define STEPS_PER_ITEM 16
 
 /* Set the first two and zero the rest. */
-struct nesting_state {
+struct nested_state {
     const struct model *model;
     bool reads_values; /* or else they are all None */
     struct torch_file file;
@@ -17,25 +17,25 @@ struct nesting_state {
     struct py_value none;
 };
 
-static void nesting_free(struct nesting_state *state)
+static void nested_state_free(struct nested_state *state)
 {
     pickles_free(&state->file.pickles);
 }
 
-static struct py_value *new_value(struct nesting_state *state, struct py_value content,
+static struct py_value *new_value(struct nested_state *state, struct py_value content,
                                   struct error *error)
 {
     return py_new(content, &state->file.pickles.arena, error);
 }
 
-static struct py_value *new_text(struct nesting_state *state, struct span text, struct error *error)
+static struct py_value *new_text(struct nested_state *state, struct span text, struct error *error)
 {
     struct py_value content = {.kind = PY_TEXT, .string = {.data = text.data, .size = text.size}};
     return new_value(state, content, error);
 }
 
 /* A tensor stands as a reference to nothing. */
-static struct py_value *new_leaf(struct nesting_state *state, const struct save_entry *entry,
+static struct py_value *new_leaf(struct nested_state *state, const struct save_entry *entry,
                                  struct error *error)
 {
     AUTO(arena_free) struct arena sources = {0};
@@ -56,8 +56,8 @@ static enum py_kind container_for(struct path_step step)
 }
 
 /* An empty dict leaves no entry, and so a gap in its list. */
-static bool add_child(struct nesting_state *state, struct py_value *container,
-                      struct path_step step, struct py_value *child, struct error *error)
+static bool add_child(struct nested_state *state, struct py_value *container, struct path_step step,
+                      struct py_value *child, struct error *error)
 {
     struct pickles *pickles = &state->file.pickles;
     if (container->kind == PY_DICT) {
@@ -84,7 +84,7 @@ static size_t shared_depth(const struct save_entry *before, const struct save_en
 }
 
 /* Entries come in the order of their paths, so each goes into the last container of every level. */
-static bool add_entry(struct nesting_state *state, const struct save_entry *entry, size_t shared,
+static bool add_entry(struct nested_state *state, const struct save_entry *entry, size_t shared,
                       struct error *error)
 {
     struct py_value *container = &state->root;
@@ -101,7 +101,7 @@ static bool add_entry(struct nesting_state *state, const struct save_entry *entr
     return leaf && add_child(state, container, entry->path[entry->depth - 1], leaf, error);
 }
 
-static bool nest(struct nesting_state *state, struct error *error)
+static bool nest(struct nested_state *state, struct error *error)
 {
     const struct save *save = state->model->own;
     state->root.kind = PY_DICT;
@@ -117,7 +117,7 @@ static bool nest(struct nesting_state *state, struct error *error)
 bool dcp_label(const struct model *model, const struct tensor_set *set, struct tensor_label *labels,
                struct arena *arena, struct error *error)
 {
-    AUTO(nesting_free) struct nesting_state state = {.model = model};
+    AUTO(nested_state_free) struct nested_state state = {.model = model};
     AUTO(buffer_free) struct buffer roles = {0};
     struct saved_value saved = {.root = &state.root};
     size_t count;
@@ -135,7 +135,7 @@ bool dcp_label(const struct model *model, const struct tensor_set *set, struct t
 
 json_t *dcp_metadata(const struct model *model, struct error *error)
 {
-    AUTO(nesting_free) struct nesting_state state = {.model = model, .reads_values = true};
+    AUTO(nested_state_free) struct nested_state state = {.model = model, .reads_values = true};
     json_auto_t *values = json_object();
     if (!nest(&state, error) || !add_plain_values(values, &state.root, error))
         return NULL;

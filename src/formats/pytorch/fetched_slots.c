@@ -28,7 +28,8 @@ void fetched_slots_number(struct fetched_slots *slots)
 {
     struct group *groups = BUFFER_ITEMS(&slots->groups, struct group);
     for (size_t i = 1; i < group_count(slots); i++)
-        groups[i].before = groups[i - 1].before + (uint64_t)__builtin_popcountll(groups[i - 1].bits);
+        groups[i].before =
+            groups[i - 1].before + (uint64_t)__builtin_popcountll(groups[i - 1].bits);
 }
 
 bool fetched_slots_find(const struct fetched_slots *slots, uint64_t slot, uint64_t *number)
