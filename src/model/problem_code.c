@@ -3,6 +3,7 @@
 static const char *const names[PROBLEM_CODE_END] = {
     [PROBLEM_BROKEN_SIGNATURE] = "broken_signature",
     [PROBLEM_CONFIG_MISMATCH] = "config_mismatch",
+    [PROBLEM_DIFFERENT_RANKS] = "different_ranks",
     [PROBLEM_DIFFERENT_SAVES] = "different_saves",
     [PROBLEM_EMPTY_WEIGHTS] = "empty_weights",
     [PROBLEM_FILE_OP] = "file_op",
@@ -39,6 +40,7 @@ static const char *const names[PROBLEM_CODE_END] = {
     [PROBLEM_UNINITIALIZED_TABLE] = "uninitialized_table",
     [PROBLEM_UNKNOWN_OP] = "unknown_op",
     [PROBLEM_UNKNOWN_QUANTIZATION] = "unknown_quantization",
+    [PROBLEM_UNLISTED_TENSORS] = "unlisted_tensors",
     [PROBLEM_UNLOADABLE] = "unloadable",
     [PROBLEM_UNRESTORED_VARIABLE] = "unrestored_variable",
     [PROBLEM_VERSION_IS_FILE] = "version_is_file",

@@ -277,7 +277,7 @@ def test_python_code_is_noted_wherever_it_is(tmp_path):
 def test_tensors_within_a_plain_value_are_not_passed_over_in_silence(tmp_path):
     flat = MATRIX[0]
     halves().value("pair", zip_of((view_of(flat, "0", flat), 1), {"0": flat})).write(tmp_path)
-    expect(check(tmp_path, status=0), "warning", "unsupported", "value pair holds 1 array")
+    expect(check(tmp_path, status=0), "warning", "unlisted_tensors", "value pair holds 1 array")
 
 
 def test_values_are_nested_by_their_paths(tmp_path):
@@ -305,7 +305,8 @@ def test_ranks_that_saved_different_things_under_one_name_are_noted(tmp_path):
         save.value("seed", zip_of(rank // 2), rank).tensor("local", MATRIX[rank:], first_rank=rank)
         save.write(tmp_path, f"__{rank}.metadata")
     findings = check(tmp_path, status=1)
-    assert [finding["message"].partition(" than ")[0] for finding in having(findings, "ambiguous")] == [
+    differences = having(findings, "different_ranks")
+    assert [finding["message"].partition(" than ")[0] for finding in differences] == [
         f"{tmp_path}/__2_0.distcp has other values for seed",
         f"{tmp_path}/__1_0.distcp has other values for w"]
     assert expect(findings, "error", "unsupported", "differs between ranks")["tensor"] == "local"

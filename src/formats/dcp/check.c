@@ -64,11 +64,11 @@ static bool warn_of_hidden_tensors(struct checker *checker, const struct save_pi
     if (!walk_for_roles(&file->value, &file->pickles, path, &roles, &count, error))
         return false;
     if (count)
-        problems_report(
-            checker->problems, SEVERITY_WARNING, problem_of_error(ERROR_UNSUPPORTED), path,
-            "%s: value %s holds %zu array%s that the metadata does not list, so smfs "
-            "does not show, compare or copy %s; save weights in dicts or lists",
-            path, show(piece->entry->key).text, count, plural(count), count == 1 ? "it" : "them");
+        problems_report(checker->problems, SEVERITY_WARNING, PROBLEM_UNLISTED_TENSORS, path,
+                        "%s: value %s holds %zu array%s that the metadata does not list, so smfs "
+                        "does not show, compare or copy %s; save weights in dicts or lists",
+                        path, show(piece->entry->key).text, count, plural(count),
+                        count == 1 ? "it" : "them");
     return true;
 }
 
@@ -154,8 +154,7 @@ static bool check_copies(struct checker *checker, const struct save *save, struc
             continue;
         told = pair->copy.entry;
         const char *path = path_of(checker, &pair->copy);
-        problems_report(checker->problems, SEVERITY_WARNING, problem_of_error(ERROR_AMBIGUOUS),
-                        path,
+        problems_report(checker->problems, SEVERITY_WARNING, PROBLEM_DIFFERENT_RANKS, path,
                         "%s has other values for %s than %s, and smfs shows only the latter; save "
                         "what differs between ranks under a name for each",
                         path, show(told->key).text, path_of(checker, &pair->original));

@@ -464,7 +464,7 @@ struct py_value *pickle_load(struct pickles *pickles, const struct source *sourc
     struct machine machine = {reader_on(source, error), &pickles->arena, &pickles->imports,
                               &pickles->references, .offset = *offset};
     const struct opcode *opcode;
-    uint64_t operand;
+    uint64_t operand = 0;
     while (pickles_spend(pickles, 1, source->path, error) &&
            take_opcode(&machine, &opcode, &operand)) {
         if (!opcode) {
@@ -481,7 +481,7 @@ static bool pass_through(struct machine *machine,
                          bool (*visit)(struct machine *, const struct opcode *, uint64_t))
 {
     const struct opcode *opcode;
-    uint64_t operand;
+    uint64_t operand = 0;
     machine->offset = 0;
     while (take_opcode(machine, &opcode, &operand)) {
         if (!opcode)
