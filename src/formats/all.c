@@ -12,16 +12,7 @@
 #include "formats/tflite/tflite.h"
 
 const struct format *const all_formats[] = {
-    &dcp_format,
-    &keras_format,
-    &hdf5_format,
-    &tflite_format,
-    &tfjs_format,
-    &onnx_format,
-    &tensorflow_format,
-    &safetensors_format,
-    &pytorch_format,
-    &numpy_format,
-    &hub_format,
-    NULL,
+    &dcp_format,     &keras_format, &hdf5_format,       &tflite_format,
+    &tfjs_format,    &onnx_format,  &tensorflow_format, &safetensors_format,
+    &pytorch_format, &numpy_format, &hub_format,        NULL,
 };

@@ -58,8 +58,8 @@ static bool note_imports(struct dcp_records *records, struct error *error)
         if (!is_own_import(names[i]))
             names[kept++] = names[i];
     imports->size = kept * sizeof *names;
-    return imports_report(&records->pickles, PICKLER_ANY, records->path, &records->names->save->notes,
-                          error);
+    return imports_report(&records->pickles, PICKLER_ANY, records->path,
+                          &records->names->save->notes, error);
 }
 
 /* A field of a dataclass, or NULL. */
