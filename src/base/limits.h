@@ -23,6 +23,7 @@
 #define LIMIT_GRAPH_BYTES (2 * GIB)        /* protobuf's own limit */
 #define LIMIT_TENSOR_BYTES ((uint64_t)1 << 50)
 #define LIMIT_FILLED_STRING_BYTES (16 * MIB) /* what repeating a constant's last string may add */
+#define LIMIT_UNWRITTEN_BYTES (16 * GIB)     /* of a tensor of which only some chunks are stored */
 #define LIMIT_ARCHIVE_MEMBERS 2000000
 #define LIMIT_ARCHIVE_NESTING 4
 #define LIMIT_TAR_HEADER_BYTES (16 * MIB)
@@ -63,8 +64,7 @@
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */
 #define LIMIT_HDF5_CHUNK_BYTES (1 * GIB)
-#define LIMIT_HDF5_UNWRITTEN_BYTES (16 * GIB) /* of a dataset that is written in part */
-#define LIMIT_HDF5_MEMORY (2 * GIB)           /* the address space of the helper */
-#define LIMIT_HDF5_SECONDS 300                /* its processor time */
-#define LIMIT_HDF5_STEP_SECONDS 5             /* and that for any one object */
-#define LIMIT_HDF5_SILENT_SECONDS 30          /* by the clock, without a word from it */
+#define LIMIT_HDF5_MEMORY (2 * GIB)  /* the address space of the helper */
+#define LIMIT_HDF5_SECONDS 300       /* its processor time */
+#define LIMIT_HDF5_STEP_SECONDS 5    /* and that for any one object */
+#define LIMIT_HDF5_SILENT_SECONDS 30 /* by the clock, without a word from it */

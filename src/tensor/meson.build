@@ -1,5 +1,7 @@
 core_sources += files(
   'cast.c',
+  'chunk_grid.c',
+  'chunk_reader.c',
   'dtype.c',
   'gather.c',
   'inner.c',

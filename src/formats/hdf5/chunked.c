@@ -1,351 +1,42 @@
 #include "formats/hdf5/chunked.h"
 
-#include "base/interrupt.h"
 #include "base/limits.h"
-#include "tensor/tiles.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#define TILE_BYTES (8 * MIB)
-#define LEAST_POSTPONED (4 * KIB) /* a smaller chunk is soon decoded */
+_Static_assert(HDF5_MAX_RANK <= CHUNK_GRID_MAX_RANK, "any dataset fits a grid");
 
-struct chunked {
-    struct chunk_grid grid;
-    struct shape shape;
-    struct chunk *chunks; /* by number */
-    size_t count;
-    bool is_wide; /* the cache cannot keep all the chunks that one row crosses */
-    bool verifies;
+struct filter_codec {
+    struct chunk_codec codec;
+    struct pipeline pipeline;
 };
 
-/* A part of a tensor, from `start` up to `end` on each axis. */
-struct box {
-    int64_t start[HDF5_MAX_RANK];
-    int64_t end[HDF5_MAX_RANK];
-};
-
-static void fill(char *out, size_t count, const char *element, size_t size)
+static bool undo_filters(const struct chunk_codec *codec, const struct chunk *chunk, bool verifies,
+                         struct buffer *bytes, struct error *error)
 {
-    memcpy(out, element, size);
-    for (size_t done = 1; done < count; done *= 2)
-        memcpy(out + done * size, out, MIN(done, count - done) * size);
-}
-
-/* Moves an index on, in row-major order over the first axes of a box. False past its end. */
-static bool advance(int64_t *index, const struct box *box, int axes)
-{
-    for (int axis = axes - 1; axis >= 0; axis--) {
-        if (++index[axis] < box->end[axis])
-            return true;
-        index[axis] = box->start[axis];
-    }
-    return false;
-}
-
-/* What one chunk has of the box that is being read. */
-struct overlap_copy {
-    const struct chunked *stored;
-    const int64_t *cell; /* the chunk's place in the grid */
-    const struct box *wanted;
-    char *out; /* holds the wanted box */
-    struct box shared;
-    size_t skipped; /* elements at the start of the chunk that are not at hand */
-};
-
-static struct box shared_box(const struct overlap_copy *copy)
-{
-    const int64_t *dims = copy->stored->grid.chunk_dims;
-    struct box shared = {0};
-    for (int axis = 0; axis < copy->stored->shape.rank; axis++) {
-        shared.start[axis] = MAX(copy->wanted->start[axis], copy->cell[axis] * dims[axis]);
-        shared.end[axis] = MIN(copy->wanted->end[axis], (copy->cell[axis] + 1) * dims[axis]);
-    }
-    return shared;
-}
-
-/* The number within the chunk of the element with that index in the tensor. */
-static size_t position_in_chunk(const struct overlap_copy *copy, const int64_t *index)
-{
-    const int64_t *dims = copy->stored->grid.chunk_dims;
-    size_t position = 0;
-    for (int axis = 0; axis < copy->stored->shape.rank; axis++)
-        position = position * dims[axis] + (index[axis] - copy->cell[axis] * dims[axis]);
-    return position;
-}
-
-/* No bytes stand for the fill. */
-static void copy_rows(const struct overlap_copy *copy, const char *bytes)
-{
-    const struct chunk_grid *grid = &copy->stored->grid;
-    const struct box *wanted = copy->wanted;
-    int last = copy->stored->shape.rank - 1;
-    int64_t index[HDF5_MAX_RANK];
-    memcpy(index, copy->shared.start, sizeof index);
-    size_t size = grid->pipeline.element_size;
-    size_t run = (size_t)(copy->shared.end[last] - copy->shared.start[last]);
-    do {
-        size_t from = position_in_chunk(copy, index) - copy->skipped;
-        size_t to = 0;
-        for (int axis = 0; axis <= last; axis++)
-            to = to * (wanted->end[axis] - wanted->start[axis]) + index[axis] - wanted->start[axis];
-        if (bytes)
-            memcpy(copy->out + to * size, bytes + from * size, run * size);
-        else
-            fill(copy->out + to * size, run, grid->fill, size);
-    } while (advance(index, &copy->shared, last));
-}
-
-static struct chunk_reader reader_of(const struct chunked *stored)
-{
-    return (struct chunk_reader){.kept = stored->grid.kept,
-                                 .source = stored->grid.source,
-                                 .pipeline = &stored->grid.pipeline,
-                                 .verifies = stored->verifies};
-}
-
-/* Takes only the stretch of the chunk from the first wanted element to the last. */
-static bool copy_from_part(struct overlap_copy *copy, struct chunk *chunk, struct error *error)
-{
-    int64_t last[HDF5_MAX_RANK] = {0};
-    for (int axis = 0; axis < copy->stored->shape.rank; axis++)
-        last[axis] = copy->shared.end[axis] - 1;
-    size_t element_size = copy->stored->grid.pipeline.element_size;
-    copy->skipped = position_in_chunk(copy, copy->shared.start);
-    size_t size = (position_in_chunk(copy, last) + 1 - copy->skipped) * element_size;
-    AUTO(free_pointer) char *part = malloc(size);
-    if (!part)
+    const struct pipeline *pipeline = &((const struct filter_codec *)codec)->pipeline;
+    enum unfiltered outcome = pipeline_undo(pipeline, chunk->variant, verifies, bytes);
+    if (outcome == UNFILTERED_WELL)
+        return true;
+    if (outcome == UNFILTERED_NO_MEMORY)
         return fail_memory(error);
-    if (!chunk_read_part(reader_of(copy->stored), chunk, copy->skipped * element_size, part, size,
-                         error))
-        return false;
-    copy_rows(copy, part);
-    return true;
-}
-
-static int number_order(const void *number, const void *chunk)
-{
-    return ORDER(*(const uint64_t *)number, ((const struct chunk *)chunk)->record.number);
-}
-
-struct cell {
-    int64_t index[HDF5_MAX_RANK];
-};
-
-/* Given a list, it puts the cell there rather than wait for a chunk that another thread decodes. */
-static bool read_cell(struct overlap_copy copy, struct buffer *postponed, struct error *error)
-{
-    const struct chunked *stored = copy.stored;
-    uint64_t number = 0;
-    for (int axis = 0; axis < stored->shape.rank; axis++)
-        number = number * divide_up(stored->shape.dims[axis], stored->grid.chunk_dims[axis]) +
-                 copy.cell[axis];
-    struct chunk *chunk =
-        bsearch(&number, stored->chunks, stored->count, sizeof *chunk, number_order);
-    copy.shared = shared_box(&copy);
-    if (!chunk) {
-        copy_rows(&copy, NULL);
-        return true;
-    }
-    if (stored->is_wide)
-        return copy_from_part(&copy, chunk, error);
-    bool is_slow = stored->grid.pipeline.chunk_size >= LEAST_POSTPONED;
-    if (postponed && is_slow && chunk_is_busy(reader_of(stored), chunk)) {
-        buffer_add(postponed, copy.cell, sizeof(struct cell));
-        return buffer_ok(postponed, error);
-    }
-    AUTO(block_release) struct block *decoded = chunk_get(reader_of(stored), chunk, error);
-    if (!decoded)
-        return false;
-    copy_rows(&copy, decoded->bytes.data);
-    return true;
-}
-
-/* Threads that need the same chunks each decode some, and come back for the others. */
-static bool read_cells(struct overlap_copy copy, const struct box *cells, struct error *error)
-{
-    AUTO(buffer_free) struct buffer postponed = {0};
-    struct cell cell;
-    memcpy(cell.index, cells->start, sizeof cell.index);
-    copy.cell = cell.index;
-    do {
-        if (!read_cell(copy, &postponed, error))
-            return false;
-    } while (advance(cell.index, cells, copy.stored->shape.rank));
-    for (size_t i = 0; i < BUFFER_COUNT(&postponed, struct cell); i++) {
-        copy.cell = BUFFER_ITEMS(&postponed, struct cell)[i].index;
-        if (!read_cell(copy, NULL, error))
-            return false;
-    }
-    return true;
-}
-
-/* The largest box that is a run of elements from `first`, and has no more than `count`. */
-static size_t box_from(struct shape shape, uint64_t first, size_t count, struct box *box)
-{
-    shape_unravel(shape, first, box->start);
-    size_t elements = 1;
-    bool is_whole = true;
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        int64_t left = shape.dims[axis] - box->start[axis];
-        int64_t length = is_whole ? MIN(left, (int64_t)(count / elements)) : 1;
-        box->end[axis] = box->start[axis] + length;
-        elements *= (size_t)length;
-        is_whole &= length == shape.dims[axis];
-    }
-    return elements;
-}
-
-static bool read_boxes(const struct chunked *stored, uint64_t first, size_t count, char *out,
-                       struct error *error)
-{
-    const struct chunk_grid *grid = &stored->grid;
-    for (size_t done = 0; done < count;) {
-        struct box wanted, cells;
-        struct overlap_copy copy = {
-            .stored = stored, .wanted = &wanted, .out = out + done * grid->pipeline.element_size};
-        done += box_from(stored->shape, first + done, count - done, &wanted);
-        for (int axis = 0; axis < stored->shape.rank; axis++) {
-            cells.start[axis] = wanted.start[axis] / grid->chunk_dims[axis];
-            cells.end[axis] = (int64_t)divide_up(wanted.end[axis], grid->chunk_dims[axis]);
-        }
-        if (!read_cells(copy, &cells, error))
-            return false;
-    }
-    return true;
-}
-
-static bool fill_tile(const struct tile *tile, unsigned share, char *out, struct error *error)
-{
-    const struct chunked *stored = tile->owner;
-    size_t element_size = stored->grid.pipeline.element_size;
-    return keep_going(error) &&
-           read_boxes(stored, tile->start / element_size, tile->size / element_size, out, error);
-}
-
-static bool read_elements(const struct tensor *tensor, uint64_t first, size_t count, char *out,
-                          struct error *error)
-{
-    const struct chunked *stored = tensor->stored;
-    size_t element_size = tensor->element_size;
-    if (!stored->count) {
-        fill(out, count, stored->grid.fill, element_size);
-        return true;
-    }
-    if (!stored->is_wide)
-        return read_boxes(stored, first, count, out, error);
-    /* A few rows take only a few bytes from each chunk, so many are gathered at once. */
-    struct tiling tiling = {.owner = stored,
-                            .tile_size = TILE_BYTES,
-                            .period = tensor->elements * element_size,
-                            .fill = fill_tile};
-    return tiles_read(&tiling, first * element_size, out, count * element_size, error);
-}
-
-static bool read_chunked(const struct tensor *tensor, uint64_t first, size_t count, void *out,
-                         enum verification verification, struct error *error)
-{
-    const struct chunked *stored = tensor->stored;
-    const struct chunk_grid *grid = &stored->grid;
-    size_t size = count * tensor->element_size;
-    if (stored->verifies && !source_verify(grid->source, error))
-        return false;
-    if (!read_elements(tensor, first, count, out, error))
-        return false;
-    if (grid->is_big_endian)
-        dtype_swap_bytes(tensor_dtype(tensor), out, size);
-    return true;
-}
-
-static bool verify_chunks(const struct tensor *tensor, atomic_uint_least64_t *progress,
-                          struct error *error)
-{
-    const struct chunked *stored = tensor->stored;
-    struct chunk_reader reader = reader_of(stored);
-    reader.verifies = true;
-    if (!source_verify(reader.source, error))
-        return tensor_blame(tensor, error);
-    for (const struct chunk *chunk = stored->chunks; chunk < stored->chunks + stored->count;
-         chunk++) {
-        AUTO(buffer_free) struct buffer bytes = {0};
-        if (!chunk_decode(reader, chunk, &bytes, error))
-            return tensor_blame(tensor, error);
-        if (progress)
-            *progress += bytes.size;
-    }
-    return true;
-}
-
-static uint64_t cost_of_chunks(const struct tensor *tensor)
-{
-    const struct chunked *stored = tensor->stored;
-    return stored->count * stored->grid.pipeline.chunk_size;
-}
-
-static struct region place_of_chunks(const struct tensor *tensor)
-{
-    const struct chunked *stored = tensor->stored;
-    return (struct region){stored->grid.source, stored->count ? stored->chunks->record.offset : 0};
-}
-
-static bool chunks_have_checksum(const struct tensor *tensor)
-{
-    const struct chunk_grid *grid = &((const struct chunked *)tensor->stored)->grid;
-    return grid->source->checksum || pipeline_has_checksum(&grid->pipeline);
-}
-
-static bool count_unwritten(const struct tensor *tensor, uint64_t *repeats, struct error *error)
-{
-    const struct chunked *stored = tensor->stored;
-    *repeats = stored->count || !tensor->elements ? 0 : tensor->elements - 1;
-    return true;
-}
-
-/* Reading it through decodes every chunk once, which verifies it. */
-static const struct storage full_storage = {
-    .read = read_chunked,
-    .place = place_of_chunks,
-    .has_checksum = chunks_have_checksum,
-};
-
-static const struct storage sparse_storage = {
-    .read = read_chunked,
-    .verify = verify_chunks,
-    .cost = cost_of_chunks,
-    .place = place_of_chunks,
-    .has_checksum = chunks_have_checksum,
-    .count_repeats = count_unwritten,
-};
-
-/* How many chunks lie side by side along the axes from that one on. */
-static uint64_t chunks_from(const struct tensor *tensor, const int64_t *chunk_dims, int axis)
-{
-    uint64_t count = 1;
-    for (; axis < tensor->shape.rank; axis++)
-        count *= divide_up(tensor->shape.dims[axis], chunk_dims[axis]);
-    return count;
-}
-
-/* Row-major reading comes back to a chunk only along the first axis on which it has depth. */
-static bool is_too_wide(const struct tensor *tensor, const struct chunk_grid *grid)
-{
-    int axis = 0;
-    while (axis < tensor->shape.rank && grid->chunk_dims[axis] == 1)
-        axis++;
-    uint64_t across = chunks_from(tensor, grid->chunk_dims, axis + 1);
-    size_t chunk_size = MAX(grid->pipeline.chunk_size, sizeof(struct block));
-    return across > 1 && across > CHUNK_WORKING_SET / 2 / chunk_size;
+    bool is_checksum = outcome == UNFILTERED_BAD_CHECKSUM;
+    return fail(error, is_checksum ? ERROR_CHECKSUM : ERROR_DAMAGED,
+                "%s is damaged: the chunk at byte %" PRIu64 " %s; " COPY_AGAIN,
+                chunk->stored.source->path, chunk->stored.offset,
+                is_checksum ? "fails its Fletcher-32 checksum" : "does not decode");
 }
 
 /* Works out the pipeline's sizes, and rejects the tensor if its chunks cannot all be read. */
-static bool check_chunks(struct tensor_list *list, struct tensor *tensor, struct chunked *stored,
+static bool check_chunks(struct tensor_list *list, struct tensor *tensor,
+                         const struct chunked_dataset *dataset, struct pipeline *pipeline,
                          struct error *error)
 {
-    struct chunk_grid *grid = &stored->grid;
     char what[160];
-    uint64_t elements, end = 0;
-    if (!grid->chunk_dims || !tensor->shape.rank ||
-        !shape_elements((struct shape){grid->chunk_dims, tensor->shape.rank}, &elements) ||
+    struct shape chunk_shape = {.dims = dataset->chunk_dims, .rank = tensor->shape.rank};
+    uint64_t elements;
+    if (!chunk_shape.dims || !chunk_shape.rank || !shape_elements(chunk_shape, &elements) ||
         !elements)
         return tensor_list_reject(list, tensor, ERROR_DAMAGED,
                                   "has a damaged shape of chunks; " COPY_AGAIN, error);
@@ -354,55 +45,80 @@ static bool check_chunks(struct tensor_list *list, struct tensor *tensor, struct
                  LIMIT_HDF5_CHUNK_BYTES);
         return tensor_list_reject(list, tensor, ERROR_LIMIT, what, error);
     }
-    grid->pipeline.element_size = tensor->element_size;
-    grid->pipeline.chunk_size = elements * tensor->element_size;
-    stored->is_wide = is_too_wide(tensor, grid);
-    if (stored->is_wide && !arena_defer(list->arena, tiles_forget, stored, error))
-        return false;
-    uint64_t cells = chunks_from(tensor, grid->chunk_dims, 0);
+    pipeline->element_size = tensor->element_size;
+    pipeline->chunk_size = elements * tensor->element_size;
+    uint64_t cells = chunk_grid_cells(tensor->shape, dataset->chunk_dims);
     /* A few bytes could stand for terabytes, all of which smtool check would have to look at. */
-    if (cells - MIN(cells, stored->count) >
-        LIMIT_HDF5_UNWRITTEN_BYTES / grid->pipeline.chunk_size) {
+    if (cells - MIN(cells, dataset->count) > LIMIT_UNWRITTEN_BYTES / pipeline->chunk_size) {
         snprintf(
             what, sizeof what,
             "has more than %zu bytes that were never written among its chunks; read it with h5py",
-            LIMIT_HDF5_UNWRITTEN_BYTES);
+            LIMIT_UNWRITTEN_BYTES);
         return tensor_list_reject(list, tensor, ERROR_LIMIT, what, error);
     }
-    tensor->storage = stored->count == cells ? &full_storage : &sparse_storage;
-    for (size_t i = 0; i < stored->count; i++) {
-        const struct chunk_record *chunk = &stored->chunks[i].record;
-        if ((i && chunk->number <= stored->chunks[i - 1].record.number) || chunk->number >= cells ||
-            chunk->size > pipeline_bound(&grid->pipeline) || chunk->offset > INT64_MAX)
+    uint64_t end = 0;
+    for (size_t i = 0; i < dataset->count; i++) {
+        const struct chunk_record *chunk = &dataset->chunks[i];
+        if ((i && chunk->number <= chunk[-1].number) || chunk->number >= cells ||
+            chunk->size > pipeline_bound(pipeline) || chunk->offset > INT64_MAX)
             return tensor_list_reject(list, tensor, ERROR_DAMAGED,
                                       "has a damaged index of chunks; " COPY_AGAIN, error);
         end = MAX(end, chunk->offset + chunk->size);
     }
+    if (end <= dataset->source->size)
+        return true;
     snprintf(what, sizeof what,
              "is cut: the file holds %" PRIu64 " of %" PRIu64 " bytes; " COPY_AGAIN,
-             grid->source->size, end);
-    return end <= grid->source->size ||
-           tensor_list_reject(list, tensor, ERROR_SHORT_SHARD, what, error);
+             dataset->source->size, end);
+    return tensor_list_reject(list, tensor, ERROR_SHORT_SHARD, what, error);
 }
 
-bool store_in_chunks(struct tensor_list *list, struct tensor *tensor, const struct chunk_grid *grid,
-                     const struct chunk_record *records, size_t count, struct error *error)
+static bool lies_plainly(const struct chunked_dataset *dataset, const struct pipeline *pipeline)
 {
+    for (size_t i = 0; i < dataset->count; i++)
+        if (dataset->chunks[i].size != pipeline->chunk_size)
+            return false;
+    return !pipeline->count;
+}
+
+static struct chunk *chunks_of(const struct chunked_dataset *dataset, struct arena *arena,
+                               struct error *error)
+{
+    struct chunk *chunks = ARENA_NEW(arena, struct chunk, dataset->count, error);
+    for (size_t i = 0; chunks && i < dataset->count; i++) {
+        const struct chunk_record *record = &dataset->chunks[i];
+        chunks[i] = (struct chunk){
+            .number = record->number,
+            .stored = {.source = dataset->source, .offset = record->offset, .size = record->size},
+            .variant = record->skipped_filters};
+    }
+    return chunks;
+}
+
+bool store_chunked_dataset(struct tensor_list *list, struct tensor *tensor,
+                           const struct chunked_dataset *dataset, struct error *error)
+{
+    const struct dataset_record *record = dataset->record;
+    struct filter_codec *filters = ARENA_NEW(list->arena, struct filter_codec, 1, error);
+    if (!filters)
+        return false;
+    filters->codec = (struct chunk_codec){.decode = undo_filters, .kept = dataset->kept};
+    struct pipeline *pipeline = &filters->pipeline;
+    pipeline->count = MIN(record->filter_count, HDF5_MAX_FILTERS);
+    memcpy(pipeline->filters, record->filters, sizeof record->filters);
+    if (dataset->count && !check_chunks(list, tensor, dataset, pipeline, error))
+        return false;
     if (tensor->fault)
         return true;
-    struct chunked *stored = ARENA_NEW(list->arena, struct chunked, 1, error);
-    struct chunk *chunks = stored ? ARENA_NEW(list->arena, struct chunk, count, error) : NULL;
-    if (!chunks)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        chunks[i].record = records[i];
-    /* What one caller decodes, others are served, so only the set can waive the checksum. */
-    *stored = (struct chunked){.grid = *grid,
-                               .shape = tensor->shape,
-                               .chunks = chunks,
-                               .count = count,
-                               .verifies = list->set->verification != VERIFY_NEVER};
-    tensor->storage = &sparse_storage;
-    tensor->stored = stored;
-    return !count || check_chunks(list, tensor, stored, error);
+
+    struct chunk_grid grid = {.source = dataset->source,
+                              .chunk_dims = dataset->chunk_dims,
+                              .chunks = chunks_of(dataset, list->arena, error),
+                              .count = dataset->count,
+                              .codec = lies_plainly(dataset, pipeline) ? NULL : &filters->codec,
+                              .has_checksum =
+                                  dataset->source->checksum || pipeline_has_checksum(pipeline),
+                              .is_big_endian = record->is_big_endian};
+    memcpy(grid.fill, record->fill, sizeof record->fill);
+    return grid.chunks && store_in_chunks(tensor, &grid, list->arena, error);
 }

@@ -1,18 +1,19 @@
-/* Tensors that are stored as a grid of equal boxes, each filtered by itself. */
+/* Datasets that are stored in chunks, each filtered by itself. */
 #pragma once
 
-#include "formats/hdf5/chunk_reader.h"
+#include "formats/hdf5/filters.h"
+#include "tensor/chunk_grid.h"
 #include "tensor/tensor_list.h"
 
-struct chunk_grid {
+struct chunked_dataset {
     const struct source *source;
     struct kept_chunks *kept;
-    const int64_t *chunk_dims; /* NULL if nothing was written */
-    struct pipeline pipeline;  /* its sizes are worked out from the tensor */
-    bool is_big_endian;
-    char fill[LARGEST_ELEMENT]; /* stands for the elements of chunks that were never written */
+    const struct dataset_record *record;
+    const int64_t *chunk_dims; /* outlive the set; NULL if nothing was written */
+    const struct chunk_record *chunks;
+    size_t count;
 };
 
-/* Like the storages of plain.h. It copies the grid and the records, but not the dims. */
-bool store_in_chunks(struct tensor_list *list, struct tensor *tensor, const struct chunk_grid *grid,
-                     const struct chunk_record *records, size_t count, struct error *error);
+/* Like the storages of plain.h. */
+bool store_chunked_dataset(struct tensor_list *list, struct tensor *tensor,
+                           const struct chunked_dataset *dataset, struct error *error);

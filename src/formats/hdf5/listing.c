@@ -85,16 +85,13 @@ static bool store_chunks(struct parser *parser, struct tensor *tensor,
         listing->kept_chunks = kept_chunks_new(listing->tensors.arena, error);
     if (!listing->kept_chunks)
         return false;
-    struct chunk_grid grid = {.source = parser->source,
-                              .kept = listing->kept_chunks,
-                              .chunk_dims = chunk_dims,
-                              .pipeline.count = MIN(record->filter_count, HDF5_MAX_FILTERS),
-                              .is_big_endian = record->is_big_endian};
-    memcpy(grid.pipeline.filters, record->filters, sizeof record->filters);
-    memcpy(grid.fill, record->fill, sizeof record->fill);
-    return store_in_chunks(&listing->tensors, tensor, &grid,
-                           BUFFER_ITEMS(&parser->chunks, struct chunk_record),
-                           BUFFER_COUNT(&parser->chunks, struct chunk_record), error);
+    struct chunked_dataset dataset = {.source = parser->source,
+                                      .kept = listing->kept_chunks,
+                                      .record = record,
+                                      .chunk_dims = chunk_dims,
+                                      .chunks = BUFFER_ITEMS(&parser->chunks, struct chunk_record),
+                                      .count = BUFFER_COUNT(&parser->chunks, struct chunk_record)};
+    return store_chunked_dataset(&listing->tensors, tensor, &dataset, error);
 }
 
 static bool take_shape(struct parser *parser, struct span *body, size_t rank, struct shape *shape,

@@ -1,5 +1,4 @@
 core_sources += files(
-  'chunk_reader.c',
   'chunked.c',
   'filters.c',
   'helper_path.c',

@@ -1,10 +1,8 @@
-#include "formats/hdf5/chunk_reader.h"
+#include "tensor/chunk_reader.h"
 
 #include "archive/spool.h"
 #include "base/interrupt.h"
 #include "base/thread.h"
-
-#include <inttypes.h>
 
 struct kept_chunks {
     struct block_group in_memory;
@@ -28,24 +26,36 @@ struct kept_chunks *kept_chunks_new(struct arena *arena, struct error *error)
     return arena_defer(arena, kept_chunks_free, kept, error) ? kept : NULL;
 }
 
-bool chunk_decode(struct chunk_reader reader, const struct chunk *chunk, struct buffer *bytes,
-                  struct error *error)
+static bool may_be_read(struct chunk_reader reader, const struct chunk *chunk, struct error *error)
 {
-    const struct chunk_record *record = &chunk->record;
-    char *stored = buffer_room(bytes, record->size);
-    if (!keep_going(error) || !buffer_ok(bytes, error) ||
-        !source_read(reader.source, record->offset, stored, record->size, error))
+    return keep_going(error) && (!reader.verifies || source_verify(chunk->stored.source, error));
+}
+
+/* Puts all of a chunk into the empty buffer. */
+static bool chunk_decode(struct chunk_reader reader, const struct chunk *chunk,
+                         struct buffer *bytes, struct error *error)
+{
+    struct region stored = chunk->stored;
+    if (!may_be_read(reader, chunk, error))
         return false;
-    bytes->size = record->size;
-    enum unfiltered outcome =
-        pipeline_undo(reader.pipeline, record->skipped_filters, reader.verifies, bytes);
-    if (outcome == UNFILTERED_NO_MEMORY)
+    char *room = buffer_room(bytes, stored.size);
+    if (!room)
         return fail_memory(error);
-    bool is_checksum = outcome == UNFILTERED_BAD_CHECKSUM;
-    return outcome == UNFILTERED_WELL ||
-           fail(error, is_checksum ? ERROR_CHECKSUM : ERROR_DAMAGED,
-                "%s is damaged: the chunk at byte %" PRIu64 " %s; " COPY_AGAIN, reader.source->path,
-                record->offset, is_checksum ? "fails its Fletcher-32 checksum" : "does not decode");
+    if (!source_read(stored.source, stored.offset, room, stored.size, error))
+        return false;
+    bytes->size = stored.size;
+    return reader.codec->decode(reader.codec, chunk, reader.verifies, bytes, error);
+}
+
+bool chunk_verify(struct chunk_reader reader, const struct chunk *chunk, struct error *error)
+{
+    AUTO(buffer_free) struct buffer bytes = {0};
+    if (reader.codec)
+        return chunk_decode(reader, chunk, &bytes, error);
+    struct region stored = chunk->stored;
+    uint32_t ignored = 0;
+    return may_be_read(reader, chunk, error) &&
+           source_crc32c(stored.source, stored.offset, stored.size, &ignored, error);
 }
 
 struct decoding {
@@ -62,11 +72,11 @@ static bool decode_block(void *context, struct block *block, struct error *error
 static struct block_request request_for(struct chunk_reader reader, const struct chunk *chunk)
 {
     /* Its offset would not do as the number: two tensors may name one place with other filters. */
-    return (struct block_request){.group = &reader.kept->in_memory,
+    return (struct block_request){.group = &reader.codec->kept->in_memory,
                                   .working_set.bytes = CHUNK_WORKING_SET,
-                                  .owner = reader.kept,
+                                  .owner = reader.codec->kept,
                                   .number = (uintptr_t)chunk / sizeof *chunk,
-                                  .size = reader.pipeline->chunk_size};
+                                  .size = reader.chunk_size};
 }
 
 struct block *chunk_get(struct chunk_reader reader, const struct chunk *chunk, struct error *error)
@@ -98,16 +108,16 @@ static void spool_chunk(struct kept_chunks *kept, struct chunk *chunk, struct sp
 bool chunk_read_part(struct chunk_reader reader, struct chunk *chunk, size_t offset, char *out,
                      size_t size, struct error *error)
 {
-    size_t chunk_size = reader.pipeline->chunk_size;
-    if (!reader.pipeline->count && chunk->record.size == chunk_size)
-        return source_read(reader.source, chunk->record.offset + offset, out, size, error);
-    uint64_t end = spool_end_of(reader.kept, chunk);
-    if (end && spool_read(&reader.kept->spool, end - chunk_size + offset, out, size))
+    if (!reader.codec)
+        return may_be_read(reader, chunk, error) &&
+               source_read(chunk->stored.source, chunk->stored.offset + offset, out, size, error);
+    uint64_t end = spool_end_of(reader.codec->kept, chunk);
+    if (end && spool_read(&reader.codec->kept->spool, end - reader.chunk_size + offset, out, size))
         return true;
     AUTO(buffer_free) struct buffer bytes = {0};
     if (!chunk_decode(reader, chunk, &bytes, error))
         return false;
     memcpy(out, bytes.data + offset, size);
-    spool_chunk(reader.kept, chunk, buffer_span(&bytes));
+    spool_chunk(reader.codec->kept, chunk, buffer_span(&bytes));
     return true;
 }
