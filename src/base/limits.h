@@ -61,6 +61,11 @@
 #define LIMIT_DCP_ZSTD_BYTES (4 * GIB)        /* of one compressed piece, which is held in memory */
 #define LIMIT_DCP_ZSTD_VALUE_BYTES (64 * MIB) /* of a compressed value that is no tensor */
 
+#define LIMIT_ORBAX_ITEMS 1000     /* with arrays, in one step */
+#define LIMIT_ORBAX_CHUNKS 4000000 /* of one item */
+#define LIMIT_ORBAX_FILES 1000000  /* of one item */
+#define LIMIT_ORBAX_DEPTH 64       /* of an item's folders, and of its tree of nodes */
+
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */
 #define LIMIT_HDF5_CHUNK_BYTES (1 * GIB)

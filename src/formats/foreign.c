@@ -64,8 +64,9 @@ static const struct magic unread[] = {
     MAGIC(4, "PTMF", "a PyTorch mobile module" CONVERT_IT),
     MAGIC(4, "ET12", "an ExecuTorch program" CONVERT_IT),
     MAGIC(0, "\x12\x01\0\0\0\0\0\0", "an MXNet model, which smfs does not read; export it to ONNX"),
-    MAGIC(0, "\x0C\xDB\x3A\x2A",
-          "part of an Orbax checkpoint, which smfs does not read; save it as safetensors"),
+    MAGIC(
+        0, "\x0C\xDB\x3A\x2A",
+        "the manifest of an Orbax checkpoint, out of its place; name the folder that it came from"),
     MAGIC(0, "\x80\2", PICKLE),
     MAGIC(0, "\x80\3", PICKLE),
     MAGIC(0, "\x80\4", PICKLE),

@@ -1,6 +1,7 @@
 #include "model/problem_code.h"
 
 static const char *const names[PROBLEM_CODE_END] = {
+    [PROBLEM_ABSENT_CHUNKS] = "absent_chunks",
     [PROBLEM_BROKEN_SIGNATURE] = "broken_signature",
     [PROBLEM_CONFIG_MISMATCH] = "config_mismatch",
     [PROBLEM_DIFFERENT_RANKS] = "different_ranks",

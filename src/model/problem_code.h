@@ -5,7 +5,8 @@
 
 /* The values below the first are the error codes, since any error can be listed as a problem. */
 enum problem_code {
-    PROBLEM_BROKEN_SIGNATURE = ERROR_INTERRUPTED + 1,
+    PROBLEM_ABSENT_CHUNKS = ERROR_INTERRUPTED + 1,
+    PROBLEM_BROKEN_SIGNATURE,
     PROBLEM_CONFIG_MISMATCH,
     PROBLEM_DIFFERENT_RANKS,
     PROBLEM_DIFFERENT_SAVES,

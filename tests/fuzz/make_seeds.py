@@ -20,6 +20,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
 import keras_seeds  # noqa: E402
 from support import archives, dcp, graph, hub, signatures, snappy, tflite, torch_file, wire  # noqa: E402
+from support import archives, graph, hub, orbax, signatures, snappy, tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
 FILE_NAMES = re.findall(r'"(.+)"', (HERE / "file_names.inc").read_text())
@@ -176,6 +177,28 @@ def tfjs_models() -> Seeds:
             yield path.parent.name, json.dumps(document, separators=(",", ":")).encode() + b"\0" + data
 
 
+def orbax_items() -> Seeds:
+    array = np.arange(12, dtype=np.float32).reshape(3, 4)
+    items = {"zarr2": orbax.zarr2("w", array, [4, 2]), "plain": orbax.zarr2("w", array, [3, 3], compressor=None),
+             "zarr3": orbax.zarr3("w", array, [2, 2], [4, 4], separator=".")}
+    step = (FIXTURES / "orbax/small-files/_CHECKPOINT_METADATA").read_bytes()
+    for name, values in items.items():
+        for stores_zeros in False, True:
+            tree = orbax.tree_metadata(values, store_array_data_equal_to_fill_value=stores_zeros)
+            files = values | {"_METADATA": tree, "_CHECKPOINT_METADATA": step}
+            yield f"{name}-{stores_zeros}", encode_folder(files, NO_VERIFY)
+    old = FIXTURES / "orbax/small-old"
+    yield "old", encode_folder({name: (old / name).read_bytes() for name in ("checkpoint", "w/.zarray", "w/0.0")}, 0)
+
+
+def orbax_databases() -> Seeds:
+    """See targets/ocdbt.c."""
+    values = dict(sorted(orbax.zarr2("w", np.arange(4, dtype=np.int8), [2], compressor=None).items()))
+    bodies = [orbax.manifest(1, "shard1", 530, older=1), orbax.interior(1, "shard2", 530),
+              orbax.leaf(values, {"w/1": "shard1"})]
+    yield "two-levels", b"".join(body.ljust(512, b"\0") for body in bodies)
+
+
 def members_matching(pattern: str, suffix: str) -> Seeds:
     for path in filter(zipfile.is_zipfile, sorted(FIXTURES.glob(pattern))):
         with zipfile.ZipFile(path) as archive:
@@ -283,6 +306,8 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "tflite": tflite_models,
     "onnx": lambda: [*files_matching("*.onnx"), *models_with_layers(".onnx")],
     "tfjs": tfjs_models,
+    "orbax": orbax_items,
+    "ocdbt": orbax_databases,
     "keras_config": lambda: keras_seeds.configs(FIXTURES),
     "hdf5_listing": keras_seeds.listings,
 }

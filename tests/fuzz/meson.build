@@ -23,6 +23,8 @@ fuzz_targets = {
   'tflite': false,
   'onnx': true,
   'tfjs': false,
+  'orbax': true,
+  'ocdbt': false,
   'keras_config': false,
   'hdf5_listing': false,
 }

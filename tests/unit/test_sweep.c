@@ -160,7 +160,7 @@ static void copy_model(const struct specimen *specimen, const char *folder)
     struct path fixture = fixture_path(specimen->fixture);
     for (const char *const *pattern = specimen->files; *pattern; pattern++) {
         AUTO(globfree) glob_t found;
-        assert_int_equal(glob(path_in(fixture.text, *pattern).text, 0, NULL, &found), 0);
+        assert_int_equal(glob(path_in(fixture.text, *pattern).text, GLOB_BRACE, NULL, &found), 0);
         for (size_t i = 0; i < found.gl_pathc; i++) {
             AUTO(buffer_free) struct buffer content = file_read(found.gl_pathv[i]);
             const char *name = found.gl_pathv[i] + strlen(fixture.text) + 1;
@@ -187,7 +187,8 @@ static void survives_any_damage(void **state)
     assert_int_equal(sweep.right > 0, specimen->guarded != GUARDS_NOTHING);
 
     AUTO(globfree) glob_t swept;
-    assert_int_equal(glob(path_in(sweep.folder.text, specimen->swept).text, 0, NULL, &swept), 0);
+    assert_int_equal(
+        glob(path_in(sweep.folder.text, specimen->swept).text, GLOB_BRACE, NULL, &swept), 0);
     for (size_t i = 0; i < swept.gl_pathc; i++)
         sweep_file(&sweep, swept.gl_pathv[i]);
     /* Cutting a file to nothing is always refused, so flips are counted apart. */
@@ -246,6 +247,9 @@ int main(int argc, char **argv)
         {"ONNX", "onnx", {"external.onnx", "external.data"}, "*"},
         {"ONNX with subgraphs", "onnx", {"flow.onnx"}, "*"},
         {"ONNX in blocks", "onnx", {"blocks.onnx"}, "*"},
+        {"Orbax database", "orbax/small-ocdbt", {"{_*,m*,d/*,o*/d/*}"}, "{m*,d/*}", GUARDS_VALUES},
+        {"Orbax files", "orbax/small-files", {"{_*,w/z*,w/c/*/*}"}, "{_*,w/z*,w/c/*/*}"},
+        {"early Orbax", "orbax/small-old", {"{c*,w/.z*,w/0*}"}, "{c*,w/.z*,w/0*}"},
         {"TensorFlow.js", "tfjs/graph", {"model.json", "*.bin"}, "*"},
         {"TensorFlow.js shards", "tfjs/manifest", {"weights_*", "*.bin"}, "*"},
     };

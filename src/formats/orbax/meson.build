@@ -1,0 +1,16 @@
+core_sources += files(
+  'aggregated.c',
+  'chunks.c',
+  'decoder.c',
+  'folders.c',
+  'frames.c',
+  'item.c',
+  'key_store.c',
+  'layout.c',
+  'ocdbt.c',
+  'orbax.c',
+  'roles.c',
+  'shards.c',
+  'step.c',
+  'zarr.c',
+)
