@@ -65,6 +65,7 @@
 #define LIMIT_ORBAX_CHUNKS 4000000 /* of one item */
 #define LIMIT_ORBAX_FILES 1000000  /* of one item */
 #define LIMIT_ORBAX_DEPTH 64       /* of an item's folders, and of its tree of nodes */
+#define LIMIT_ZARR_METADATA_BYTES (64 * KIB)
 
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */

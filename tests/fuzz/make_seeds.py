@@ -179,7 +179,8 @@ def tfjs_models() -> Seeds:
 
 def orbax_items() -> Seeds:
     array = np.arange(12, dtype=np.float32).reshape(3, 4)
-    items = {"zarr2": orbax.zarr2("w", array, [4, 2]), "plain": orbax.zarr2("w", array, [3, 3], compressor=None),
+    items = {"zarr2": orbax.zarr2("w", array, [4, 2]),
+             "plain": orbax.zarr2("w", array, [3, 3], compressor=None),
              "zarr3": orbax.zarr3("w", array, [2, 2], [4, 4], separator=".")}
     step = (FIXTURES / "orbax/small-files/_CHECKPOINT_METADATA").read_bytes()
     for name, values in items.items():
@@ -188,7 +189,7 @@ def orbax_items() -> Seeds:
             files = values | {"_METADATA": tree, "_CHECKPOINT_METADATA": step}
             yield f"{name}-{stores_zeros}", encode_folder(files, NO_VERIFY)
     old = FIXTURES / "orbax/small-old"
-    yield "old", encode_folder({name: (old / name).read_bytes() for name in ("checkpoint", "w/.zarray", "w/0.0")}, 0)
+    yield "old", encode_folder(archives.files_of(old), 0)
 
 
 def orbax_databases() -> Seeds:

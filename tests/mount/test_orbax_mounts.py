@@ -65,7 +65,8 @@ def test_chunk_that_is_changed_gives_no_wrong_bytes(tmp_path):
 
 def test_huge_frame_takes_little_memory(tmp_path):
     fills = [number % 251 for number in range(8192)]
-    values = {"w/.zarray": orbax.zarr2_metadata([1 << 30], [1 << 30], "|u1"), "w/0": orbax.frame_of_runs(fills)}
+    values = {"w/.zarray": orbax.zarr2_metadata([1 << 30], [1 << 30], "|u1"),
+              "w/0": orbax.frame_of_runs(fills)}
     with mount(orbax.write_files(tmp_path, values)) as m, raw_path(m, "w").open("rb") as file:
         for fill in fills:
             assert file.read(orbax.BLOCK_SIZE) == bytes([fill]) * orbax.BLOCK_SIZE

@@ -168,7 +168,8 @@ def manifest(height: int, file: str, size: int, *, older: int = 0, kind: int = 0
 def write_root(folder: Path, body: bytes, height: int = 0, **options: int) -> Path:
     node = envelope(NODE_MAGIC, body)
     write(folder / "d/root", node)
-    write(folder / "manifest.ocdbt", envelope(MANIFEST_MAGIC, manifest(height, "d/root", len(node), **options)))
+    body = manifest(height, "d/root", len(node), **options)
+    write(folder / "manifest.ocdbt", envelope(MANIFEST_MAGIC, body))
     return folder
 
 

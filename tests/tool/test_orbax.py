@@ -130,7 +130,8 @@ def test_check_claims_only_the_checksums_that_there_are(saves):
 
 
 def test_roles(saves, tmp_path):
-    for model, prefix in ("run", "opt_state/"), ("items", "opt_state/"), ("items/checkpoint_00000050/opt_state", ""):
+    prefixes = {"run": "opt_state/", "items": "opt_state/", "items/checkpoint_00000050/opt_state": ""}
+    for model, prefix in prefixes.items():
         for key, role in roles(saves / model).items():
             assert role == ("optimizer" if key.startswith(prefix) else "other" if key == "step" else "weight")
     expected = {"state.opt_state.trace.w": "optimizer", "adam.mu.w": "optimizer", "adam.count": "optimizer",
@@ -147,12 +148,13 @@ def test_items_of_json_are_metadata(saves):
 
 def test_weights_are_exported(saves, tmp_path):
     smtool("edit", saves / "run", tmp_path / "w.safetensors", "--weights")
-    assert set(rows(tmp_path / "w.safetensors")) == {"params/dense/bias", "params/dense/kernel", "params/mu/kernel"}
+    assert list(rows(tmp_path / "w.safetensors")) == ["params/dense/bias", "params/dense/kernel",
+                                                      "params/mu/kernel"]
     smtool("diff", "--weights", saves / "run", tmp_path / "w.safetensors")
 
 
-@pytest.mark.parametrize("file", ["100/default/_METADATA", "9/_CHECKPOINT_METADATA", "9/default/manifest.ocdbt",
-                                  "100/default/d/*", "9/default/ocdbt.process_0/d/*"])
+@pytest.mark.parametrize("file", ["100/default/_METADATA", "9/_CHECKPOINT_METADATA", "100/default/d/*",
+                                  "9/default/manifest.ocdbt", "9/default/ocdbt.process_0/d/*"])
 def test_no_output_overwrites_a_file_of_the_run(copy, file):
     run = copy("run")
     before = files_of(run)
@@ -219,6 +221,12 @@ def test_history_names_a_destroyed_step(copy):
     assert "holds no item" in result.stdout + result.stderr
 
 
+def test_latest_step_that_is_a_file(copy):
+    run = copy("run")
+    write(run / "200", b"")
+    assert f"{run}/200" in smtool("info", run, status=2).stderr
+
+
 def test_two_series_are_no_run(copy, tmp_path):
     copy("small-files", "best_1")
     copy("small-ocdbt", "last_2")
@@ -282,7 +290,8 @@ def test_damaged_file_spoils_one_tensor(copy, truth, name, file, damage, code, p
 
 
 @pytest.mark.parametrize("name, file", [("sharded-ocdbt-3", "_METADATA"), ("sharded-files-2", "_METADATA"),
-                                        ("aggregated", "checkpoint"), ("files-without-metadata", "checkpoint")])
+                                        ("aggregated", "checkpoint"),
+                                        ("files-without-metadata", "checkpoint")])
 def test_cut_list_leaves_the_model_incomplete(copy, name, file):
     save = copy(name)
     os.truncate(save / file, (save / file).stat().st_size // 2)
@@ -363,7 +372,8 @@ def test_chunk_that_a_shard_lacks(tmp_path):
 
 
 @pytest.mark.parametrize("fields, phrase", [
-    ({"compressor": {"id": "blosc"}}, 'compressor "blosc"'), ({"filters": [{"id": "delta"}]}, 'filter "delta"'),
+    ({"compressor": {"id": "blosc"}}, 'compressor "blosc"'),
+    ({"filters": [{"id": "delta"}]}, 'filter "delta"'),
     ({"order": "F"}, 'order "F"'), ({"dtype": "<M8[s]"}, 'type "<M8[s]"')])
 def test_unsupported_array_spoils_no_other(tmp_path, fields, phrase):
     item = orbax.write_files(tmp_path, with_other(orbax.zarr2("w", GRID, GRID.shape, **fields)))

@@ -17,7 +17,7 @@ struct decoder *decoder_take(const struct zstd_stream *stream, uint64_t offset,
                              struct error *error);
 
 /* For AUTO. Puts it back in the pool, unless it has failed or come to the end. */
-void decoder_release(struct decoder **decoder);
+void decoder_release(struct decoder **variable);
 
 uint64_t decoder_position(const struct decoder *decoder);
 

@@ -11,7 +11,7 @@
 
 struct step {
     struct numbered_name name;
-    struct listing listing;
+    const char *path;
     bool is_save; /* or else it has been destroyed */
 };
 
@@ -20,7 +20,7 @@ static int step_order(const void *a, const void *b)
     const struct step *first = a;
     const struct step *second = b;
     int order = ORDER(first->name.number, second->name.number);
-    return order ? order : strcmp(first->listing.directory, second->listing.directory);
+    return order ? order : strcmp(first->path, second->path);
 }
 
 static bool gather_steps(const struct listing *folder, struct buffer *steps, struct arena *arena,
@@ -29,14 +29,16 @@ static bool gather_steps(const struct listing *folder, struct buffer *steps, str
     for (size_t i = 0; i < folder->count; i++) {
         const struct listed_name *entry = &folder->names[i];
         struct step step;
-        if (entry->type == DT_REG || entry->name.data[0] == '.' ||
-            !split_step_name(entry->name, &step.name))
+        if (entry->name.data[0] == '.' || !split_step_name(entry->name, &step.name))
             continue;
-        if (!keep_going(error) || !list_within(folder, entry->name, &step.listing, arena, error))
+        AUTO(arena_free) struct arena scratch = {0};
+        struct listing inner;
+        if (!keep_going(error) || !list_within(folder, entry, &inner, &scratch, error))
             return false;
-        step.is_save = is_save(&step.listing) || is_temporary_name(entry->name);
-        if (!step.is_save) /* it may be a data set's, of any size */
-            step.listing.count = 0;
+        step.is_save = is_save(&inner) || is_temporary_name(entry->name);
+        step.path = arena_copy(arena, span_of(inner.directory), error);
+        if (!step.path)
+            return false;
         BUFFER_PUSH(steps, step);
     }
     return buffer_ok(steps, error);
@@ -95,15 +97,15 @@ static bool claim_run(const struct listing *folder, struct location *location, s
     size_t count = BUFFER_COUNT(&list, struct step);
     if (!count)
         return true;
-    const char *last = steps[count - 1].listing.directory;
+    const char *last = steps[count - 1].path;
     size_t finished = count;
-    while (finished && is_unfinished(&steps[finished - 1].listing))
+    while (finished && is_unfinished(folder->store, steps[finished - 1].path))
         finished--;
     if (!finished) {
         location->notice = arena_printf(arena, error, "Orbax has not finished saving %s. ", last);
         return location->notice;
     }
-    if (!locate_at(location, steps[finished - 1].listing.directory, arena, error))
+    if (!locate_at(location, steps[finished - 1].path, arena, error))
         return false;
     if (finished == count)
         location->notice = arena_printf(arena, error, "chose %s, the highest step", last);
@@ -146,7 +148,7 @@ static bool survey_folder(const struct listing *folder, struct survey *survey, s
     for (size_t i = 0; i < BUFFER_COUNT(&steps, struct step); i++) {
         const struct step *step = &BUFFER_ITEMS(&steps, struct step)[i];
         survey->needs_claim = true;
-        if (!step->is_save && !add_model(survey, step->listing.directory, false, arena, error))
+        if (!step->is_save && !add_model(survey, step->path, false, arena, error))
             return false;
     }
     return true;
@@ -166,12 +168,7 @@ static bool owns_folder(const struct listing *folder, struct span name,
 static bool check_finished(const struct location *location, const struct model_version *version,
                            bool *is_finished, struct error *error)
 {
-    AUTO(arena_free) struct arena scratch = {0};
-    struct listing save;
-    *is_finished = false;
-    if (!store_list(location->store, location->path, &save, &scratch, error))
-        return error_is_in_files_or_disk(error);
-    *is_finished = !is_unfinished(&save);
+    *is_finished = !is_unfinished(location->store, location->path);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "formats/orbax/chunks.h"
 #include "formats/orbax/layout.h"
 #include "formats/orbax/ocdbt.h"
+#include "formats/orbax/shards.h"
 #include "io/slice.h"
 #include "tensor/plain.h"
 
@@ -23,10 +24,11 @@ struct loader {
     struct buffer aggregated_keys; /* of spans, in order */
     struct buffer placeholders;
     struct buffer added_names; /* of spans: those of the arrays that have become tensors */
-    uint64_t piece_count;
+    uint64_t chunk_count;
     size_t arrays_with_gaps;
     struct span first_with_gaps;
     const json_t *strings; /* NULL until it is needed */
+    const struct fault *strings_fault;
 };
 
 static void loader_free(struct loader *loader)
@@ -63,7 +65,7 @@ bool item_open(struct item *item, struct model *model, const struct listing *fol
 {
     item->folder = arena_copy(&model->arena, span_of(folder->directory), error);
     item->is_database =
-        folder_has(folder, MANIFEST_FILE) || folder_has(folder, PROCESS_FOLDER_PREFIX "0");
+        folder_has(folder, MANIFEST_FILE) || folder_has(folder, FIRST_PROCESS_FOLDER);
     return item->folder &&
            open_list(model, folder, TREE_METADATA_FILE, &item->tree_metadata, error) &&
            open_list(model, folder, AGGREGATE_FILE, &item->aggregate, error) &&
@@ -113,7 +115,11 @@ static bool describe_array(struct loader *loader, struct span prefix, struct sto
     const char *what = region.source->path;
     if (store->is_database)
         what = arena_printf(&scratch, error, "%s in %s", show(key).text, store->folder);
-    const struct source *text = what ? slice_open(region, what, &scratch, error) : NULL;
+    if (!what)
+        return false;
+    if (region.size > LIMIT_ZARR_METADATA_BYTES)
+        return fail_over_limit(error, what, LIMIT_ZARR_METADATA_BYTES, "bytes");
+    const struct source *text = slice_open(region, what, &scratch, error);
     const json_t *metadata = text ? python_json_read(text, &scratch, error) : NULL;
     array->metadata = region.source;
     return metadata && zarr_describe(&array->zarr, metadata, what, &loader->model->arena, error);
@@ -132,8 +138,12 @@ static bool give_storage(struct loader *loader, struct tensor *tensor, struct st
         tensor->fault = arena_fault(&loader->model->arena, error);
         return tensor->fault;
     }
-    if (array_has_gaps(array) && !loader->arrays_with_gaps++)
-        loader->first_with_gaps = tensor->key;
+    loader->chunk_count += array->count * (chunks_per_shard(&array->zarr) - 1);
+    if (array_has_gaps(array)) {
+        if (!loader->arrays_with_gaps)
+            loader->first_with_gaps = tensor->key;
+        loader->arrays_with_gaps++;
+    }
     return true;
 }
 
@@ -146,8 +156,8 @@ static bool add_array(struct loader *loader, struct span key, struct span name, 
         return false;
     BUFFER_PUSH(&loader->added_names, prefix);
     /* Any number of leaves may name one array. */
-    loader->piece_count += key_store_range(&loader->store, prefix).count;
-    if (loader->piece_count > LIMIT_ORBAX_CHUNKS)
+    loader->chunk_count += key_store_range(&loader->store, prefix).count;
+    if (loader->chunk_count > LIMIT_ORBAX_CHUNKS)
         return fail_over_limit(error, loader->item->folder, LIMIT_ORBAX_CHUNKS, "chunks");
     array->frames = loader->frames;
     array->stores_zeros = loader->stores_zeros;
@@ -158,16 +168,25 @@ static bool add_array(struct loader *loader, struct span key, struct span name, 
     return tensor && give_storage(loader, tensor, array, prefix, error);
 }
 
+static bool read_strings_once(struct loader *loader, struct error *error)
+{
+    struct key_store *store = &loader->store;
+    if (loader->strings_fault)
+        return fail_with(error, loader->strings_fault);
+    if (loader->strings)
+        return true;
+    const struct source *file = key_store_open(store, SPAN(STRINGS_FILE), error);
+    loader->strings = file ? python_json_read(file, &store->arena, error) : NULL;
+    if (!loader->strings)
+        loader->strings_fault = arena_fault(&store->arena, error);
+    return loader->strings;
+}
+
 /* A name is a JSON pointer there, so a slash in it leads into an object. */
 static const json_t *find_string(struct loader *loader, struct span name, struct error *error)
 {
-    struct key_store *store = &loader->store;
-    if (!loader->strings) {
-        const struct source *file = key_store_open(store, SPAN(STRINGS_FILE), error);
-        loader->strings = file ? python_json_read(file, &store->arena, error) : NULL;
-        if (!loader->strings)
-            return NULL;
-    }
+    if (!read_strings_once(loader, error))
+        return NULL;
     const json_t *value = loader->strings;
     struct span part;
     for (size_t at = 0; span_next_part(name, '/', &at, &part);)
@@ -175,7 +194,7 @@ static const json_t *find_string(struct loader *loader, struct span name, struct
     if (json_is_string(value))
         return value;
     error_set(error, ERROR_DAMAGED, "%s is damaged: its " STRINGS_FILE " lacks %s; " COPY_AGAIN,
-              store->folder, show(name).text);
+              loader->item->folder, show(name).text);
     return NULL;
 }
 

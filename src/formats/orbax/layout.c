@@ -10,19 +10,20 @@
 const char *const json_item_files[] = {"metadata", "metrics", "data.json", NULL};
 
 static const char *const item_markers[] = {
-    TREE_METADATA_FILE,        MANIFEST_FILE, STRINGS_FILE, "_sharding", "array_metadatas",
-    PROCESS_FOLDER_PREFIX "0", NULL};
+    TREE_METADATA_FILE, MANIFEST_FILE,        STRINGS_FILE, "_sharding",
+    "array_metadatas",  FIRST_PROCESS_FOLDER, NULL};
 
-bool list_within(const struct listing *folder, struct span name, struct listing *inner,
-                 struct arena *arena, struct error *error)
+bool list_within(const struct listing *folder, const struct listed_name *entry,
+                 struct listing *inner, struct arena *arena, struct error *error)
 {
-    const char *path = path_join(folder->directory, name.data, arena, error);
+    const char *path = path_join(folder->directory, entry->name.data, arena, error);
     if (!path)
         return false;
-    if (store_list(folder->store, path, inner, arena, error))
+    bool is_file = entry->type == DT_REG;
+    if (!is_file && store_list(folder->store, path, inner, arena, error))
         return true;
     *inner = (struct listing){.store = folder->store, .directory = path};
-    return error_is_in_files_or_disk(error);
+    return is_file || error_is_in_files_or_disk(error);
 }
 
 bool is_item_marker(struct span name)
@@ -118,8 +119,7 @@ static bool is_bare_step(const struct listing *folder)
         AUTO(arena_free) struct arena scratch = {0};
         struct error ignored;
         struct listing inner;
-        if (list_within(folder, folder->names[i].name, &inner, &scratch, &ignored) &&
-            is_item(&inner))
+        if (list_within(folder, &folder->names[i], &inner, &scratch, &ignored) && is_item(&inner))
             return true;
     }
     return false;
@@ -145,11 +145,16 @@ static bool awaits_commit(const struct listing *save)
     return json_is_null(json_object_get(metadata, "commit_timestamp_nsecs"));
 }
 
-bool is_unfinished(const struct listing *save)
+bool is_unfinished(struct store *store, const char *path)
 {
-    if (is_temporary_name(span_of(name_of(save).text)))
+    AUTO(arena_free) struct arena scratch = {0};
+    struct error ignored;
+    struct listing save;
+    if (!store_list(store, path, &save, &scratch, &ignored))
+        return false;
+    if (is_temporary_name(span_of(name_of(&save).text)))
         return true;
-    return !folder_has(save, COMMIT_FILE) && awaits_commit(save);
+    return !folder_has(&save, COMMIT_FILE) && awaits_commit(&save);
 }
 
 bool split_step_name(struct span name, struct numbered_name *step)

@@ -11,6 +11,7 @@
 #define AGGREGATE_FILE "checkpoint"
 #define COMMIT_FILE "commit_success.txt"
 #define PROCESS_FOLDER_PREFIX "ocdbt.process_"
+#define FIRST_PROCESS_FOLDER "ocdbt.process_0"
 
 /* What the file of an item of JSON may be called. Ends in NULL. */
 extern const char *const json_item_files[];
@@ -20,10 +21,10 @@ static inline bool folder_has(const struct listing *folder, const char *name)
     return listing_find(folder, span_of(name), "");
 }
 
-/* Lists a folder within another. One that cannot be listed counts as empty, so this fails only for
- * a cause that lies outside the files. */
-bool list_within(const struct listing *folder, struct span name, struct listing *inner,
-                 struct arena *arena, struct error *error);
+/* Lists a folder within another. A file, or what cannot be listed, counts as empty, so this fails
+ * only for a cause that lies outside the files. */
+bool list_within(const struct listing *folder, const struct listed_name *entry,
+                 struct listing *inner, struct arena *arena, struct error *error);
 
 /* Whether only an item has something of that name. */
 bool is_item_marker(struct span name);
@@ -37,7 +38,7 @@ bool is_save(const struct listing *folder);
 bool is_temporary_name(struct span name);
 
 /* Whether Orbax has yet to finish a save, or was stopped before it could. */
-bool is_unfinished(const struct listing *save);
+bool is_unfinished(struct store *store, const char *path);
 
 struct numbered_name {
     struct span prefix; /* with its underscore */

@@ -113,7 +113,8 @@ static uint64_t sum_of(struct wire column)
 
 static bool malformed(struct body *body, const char *what)
 {
-    return reader_damaged(&body->reader, body->rest.at, what);
+    reader_damaged(&body->reader, body->rest.at, what);
+    return false;
 }
 
 /* Names that each start with a part of the one before, and all with one prefix. */

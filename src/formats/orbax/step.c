@@ -124,10 +124,11 @@ static const char *json_file_in(const struct listing *folder)
     return NULL;
 }
 
-static bool add_folder(struct opener *opener, struct span name, struct error *error)
+static bool add_folder(struct opener *opener, const struct listed_name *entry, struct error *error)
 {
+    struct span name = entry->name;
     struct listing folder;
-    if (!list_within(&opener->folder, name, &folder, &opener->scratch, error))
+    if (!list_within(&opener->folder, entry, &folder, &opener->scratch, error))
         return false;
     struct span handler = json_text(opener->handlers, name.data);
     bool is_stray = json_is_object(opener->handlers) && !handler.size && !is_item(&folder);
@@ -173,8 +174,7 @@ static bool add_items(struct opener *opener, struct error *error)
 {
     const struct listing *step = &opener->folder;
     for (size_t i = 0; i < step->count; i++)
-        if (is_item_folder(step, &step->names[i]) &&
-            !add_folder(opener, step->names[i].name, error))
+        if (is_item_folder(step, &step->names[i]) && !add_folder(opener, &step->names[i], error))
             return false;
     report_missing_items(opener);
     return true;
@@ -191,7 +191,7 @@ static bool open_lists(struct opener *opener, struct error *error)
                     "%s is a step of an Orbax run, but holds no item; " COPY_AGAIN
                     ", or name an earlier step",
                     folder->directory);
-    if (is_unfinished(folder)) {
+    if (is_unfinished(folder->store, folder->directory)) {
         model->tensors.incomplete = true;
         problems_report(&model->problems, SEVERITY_ERROR, problem_of_error(ERROR_DAMAGED),
                         folder->directory,
