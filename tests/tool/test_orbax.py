@@ -224,7 +224,7 @@ def test_history_names_a_destroyed_step(copy):
 def test_latest_step_that_is_a_file(copy):
     run = copy("run")
     write(run / "200", b"")
-    assert f"{run}/200" in smtool("info", run, status=2).stderr
+    assert f"{run}/200 is a step" in smtool("info", run, status=2).stderr
 
 
 def test_two_series_are_no_run(copy, tmp_path):

@@ -180,17 +180,27 @@ static bool add_items(struct opener *opener, struct error *error)
     return true;
 }
 
+static bool list_save(struct opener *opener, struct error *error)
+{
+    const struct location *location = &opener->model->location;
+    if (store_is_directory(location->store, location->path)) {
+        if (!store_list(location->store, location->path, &opener->folder, &opener->scratch, error))
+            return false;
+        if (is_save(&opener->folder))
+            return true;
+    }
+    return fail(error, ERROR_DAMAGED,
+                "%s is a step of an Orbax run, but holds no item; " COPY_AGAIN
+                ", or name an earlier step",
+                location->path);
+}
+
 /* All lists are opened before any data, since opening a part searches the model's files for the
  * list that names it. */
 static bool open_lists(struct opener *opener, struct error *error)
 {
     struct model *model = opener->model;
     const struct listing *folder = &opener->folder;
-    if (!is_save(folder))
-        return fail(error, ERROR_DAMAGED,
-                    "%s is a step of an Orbax run, but holds no item; " COPY_AGAIN
-                    ", or name an earlier step",
-                    folder->directory);
     if (is_unfinished(folder->store, folder->directory)) {
         model->tensors.incomplete = true;
         problems_report(&model->problems, SEVERITY_ERROR, problem_of_error(ERROR_DAMAGED),
@@ -250,9 +260,7 @@ bool step_open(struct model *model, struct error *error)
     AUTO(opener_free)
     struct opener opener = {
         .model = model, .save = save, .tensors = {.set = &model->tensors, .arena = &model->arena}};
-    const struct location *location = &model->location;
-    if (!save->metadata ||
-        !store_list(location->store, location->path, &opener.folder, &opener.scratch, error))
+    if (!save->metadata || !list_save(&opener, error))
         return false;
     if (!open_lists(&opener, error) || !add_tensors(&opener, error))
         return false;
