@@ -81,7 +81,7 @@ bool candidates_claim(struct candidates *candidates, struct store *store, const 
         return true;
     }
     BUFFER_PUSH(&candidates->claimed, directory);
-    if (claim.folder)
+    if (claim.stand_in)
         add(candidates, directory, span_of(directory));
     else if (!add_model(candidates, &claim.location, error))
         return false;

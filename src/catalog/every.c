@@ -53,7 +53,7 @@ static bool add_if_ruined(struct every_model *all, const char *top, const char *
     if (!formats_claim(all->discovery.store, folder, false, &claim, &all->discovery.arena, error))
         return error->code == ERROR_DAMAGED ? add_lost(all, top, folder, error)
                                             : error_is_permanent(error);
-    if (claim_is_made(&claim) || !claim.has_ruin)
+    if (claim_is_made(&claim) || !(claim.has_ruin || claim.lacks_weights))
         return true;
     struct span notice = span_of(claim.location.notice);
     span_strip_suffix(&notice, ". ");

@@ -113,18 +113,21 @@ static bool locate_below(struct search search, struct location *location, struct
                     search.directory, buffer_text(&listed->names),
                     chosen->model.format || chosen->claimed.size ? ", or use -o all" : "");
     }
+    if (search.is_thorough && search.unmet.lacks_weights)
+        return fail(error, ERROR_NOT_FOUND, "%sSee smfs-hub(7) for what a folder needs",
+                    history_of(chosen));
     if (search.is_thorough)
         return refuse_folder(search.directory, &discovery, history_of(chosen), error);
     search.is_thorough = true;
     return locate_below(search, location, arena, error);
 }
 
-/* For a folder that leaves the choice to one below it. */
+/* For a folder that leaves the choice to something in it. */
 static bool follow(struct store *store, const struct claim *claim, struct location *location,
                    struct arena *arena, struct error *error)
 {
     const char *reason = claim->location.notice;
-    if (!locate(store, claim->folder, location, arena, error)) {
+    if (!locate(store, claim->stand_in, location, arena, error)) {
         if (reason)
             error_prefix(error, "%s, but ", reason);
         return false;
@@ -142,7 +145,7 @@ static bool locate_in_folder(struct store *store, const char *directory, struct 
     struct claim claim;
     if (!formats_claim(store, directory, false, &claim, arena, error))
         return false;
-    if (claim.folder)
+    if (claim.stand_in)
         return follow(store, &claim, location, arena, error);
     if (claim.location.format) {
         *location = claim.location;

@@ -10,14 +10,16 @@ struct claim {
     /* Its path is NULL if there is no model. Its notice may then say, in whole sentences, what was
      * found instead. */
     struct location location;
-    /* In place of a path: a folder below this one, which decides. The notice says why. */
-    const char *folder;
-    bool has_ruin; /* what was found instead is the rest of a destroyed model */
+    /* In place of a path: a file or folder below this one, which is to be located instead. The
+     * notice says why. */
+    const char *stand_in;
+    bool has_ruin;      /* what was found instead is the rest of a destroyed model */
+    bool lacks_weights; /* it describes a model that is not there, and perhaps never was */
 };
 
 static inline bool claim_is_made(const struct claim *claim)
 {
-    return claim->location.path || claim->folder;
+    return claim->location.path || claim->stand_in;
 }
 
 struct named_model {
@@ -79,7 +81,7 @@ struct folder_rules {
 
 /* These ask the rules of every format, in the order of formats/all.c. */
 
-/* The first claim to a model or a folder wins. Without one, the first notice is kept. */
+/* The first claim to a model or a stand-in wins. Without one, the first notice is kept. */
 bool formats_claim(struct store *store, const char *directory, bool only_saves, struct claim *claim,
                    struct arena *arena, struct error *error);
 

@@ -59,6 +59,8 @@ enum role {
     ROLE_COUNT
 };
 
+#define MOST_IN_MODULE 64 /* tensors of a quantized layer, with its scales */
+
 struct tensor_label {
     struct span name; /* empty if it has none */
     enum role role;

@@ -152,9 +152,9 @@ static bool choose_save(struct store *store, const char *directory, const char *
     if (!store_enter(store, directory, error) ||
         !formats_claim(store, directory, true, &claim, arena, error))
         return error_is_in_files_or_disk(error);
-    if (claim.folder)
-        return choose_save(store, claim.folder, chosen, arena, error);
-    *chosen = claim.location.path;
+    if (claim.stand_in && store_is_directory(store, claim.stand_in))
+        return choose_save(store, claim.stand_in, chosen, arena, error);
+    *chosen = claim.stand_in ? claim.stand_in : claim.location.path;
     return true;
 }
 

@@ -19,8 +19,8 @@ HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
 import keras_seeds  # noqa: E402
-from support import archives, dcp, graph, hub, signatures, snappy, tflite, torch_file, wire  # noqa: E402
-from support import archives, graph, hub, orbax, signatures, snappy, tflite, torch_file, wire  # noqa: E402
+from support import archives, dcp, graph, hub, orbax, signatures, snappy  # noqa: E402
+from support import tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
 FILE_NAMES = re.findall(r'"(.+)"', (HERE / "file_names.inc").read_text())

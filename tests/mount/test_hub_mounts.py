@@ -18,6 +18,7 @@ def test_private_files_beside_a_shared_model_are_not_shown(tmp_path):
     write(model / "README.md", b"words")
     write(model / "token.txt", b"secret").chmod(0o600)
     write(model / "notes/today.txt", b"secret").parent.chmod(0o700)
+    write(model / "listable/today.txt", b"secret").parent.chmod(0o744)
     (model / "tokenizer.json").symlink_to(write(tmp_path / "elsewhere.json", b"{}"))
     with mount(model, options="allow_other") as m:
         assert names(m / "assets") == ["README.md", "tokenizer.json"]

@@ -79,11 +79,14 @@ def test_config_gets_a_dtype_and_no_longer_names_its_weights(tmp_path, out):
     assert json.loads((out / "config.json").read_text()) == {"model_type": "llama", "dtype": "float16"}
 
 
-def test_other_weights_and_training_state_stay_behind(tmp_path, out):
+def test_what_is_not_needed_stays_behind(tmp_path, out):
     step = write_model(write_step(tmp_path, 1), name="pytorch_model.bin")
     for name in "LICENSE", "onnx/model.onnx", "2_Dense/model.safetensors", ".git/config":
         write(step / name, b"x")
-    assert "onnx/model.onnx, optimizer.pt, pytorch_model.bin" in edit(step, f"{out}/").stderr
+    for name in "id_key", "onnx/config.json", "hf_quant_config.json":
+        write(step / name, b"{}")
+    said = edit(step, f"{out}/", "--cast", "float16").stderr
+    assert "hf_quant_config.json, id_key, onnx/config.json, onnx/model.onnx, optimizer.pt" in said
     assert sorted(contents(out)) == ["2_Dense", "2_Dense/model.safetensors", "LICENSE", "config.json",
                                      "model.safetensors"]
 
@@ -118,8 +121,27 @@ def test_adapter_is_never_sharded(tmp_path, out):
     assert names(out) == ["adapter_config.json", "adapter_model.safetensors"]
 
 
+def test_adapter_beside_a_model_goes_along(model, out):
+    write_json(model / "adapter_config.json", {"peft_type": "LORA"})
+    write_weights(model / "adapter_model.safetensors", {"a": np.ones(1)})
+    assert "the adapter beside it" in edit(model, f"{out}/").stderr
+    assert {"adapter_config.json", "adapter_model.safetensors"} < set(names(out))
+
+
+def test_force_spares_another_programs_config(model, out):
+    write_json(out / "config.json", {"database": "mine"})
+    edit(model, f"{out}/", "--force", status=2)
+    assert "mine" in (out / "config.json").read_text()
+
+
+def test_forgotten_slash_is_pointed_out(model, out):
+    assert f"for a folder, write {out}/" in edit(model, out).stderr
+    assert f"give {out.parent}/" in edit(model, out.parent, status=2).stderr
+
+
 def test_edit_that_contradicts_the_config_says_so(model, out):
-    assert "has num_hidden_layers 2, but" in edit(model, f"{out}/", "--drop", "model.layers.1.*").stderr
+    said = edit(model, f"{out}/", "--drop", "model.layers.1.*").stderr
+    assert "has num_hidden_layers 2, but" in said and "the copy lacks 4 weights" in said
 
 
 def test_force_replaces_every_file_of_the_old_model(model, out):

@@ -72,6 +72,9 @@ def renamed(old, new):
     (None, {"num_key_value_heads": 4}, "k_proj.weight is [4,8], with 2 rows for each head"),
     (None, {"num_hidden_layers": 3}, "num_hidden_layers 3, but the weights have 2 in model.layers"),
     (renamed("layers.1", "layers.2"), {}, "with gaps in the numbers up to 2"),
+    (without("embed_tokens"), {}, "there is no embedding"),
+    (without("embed_tokens", "lm_head"), {"tie_word_embeddings": True}, "there is no embedding"),
+    ({"q.lora_A.weight": np.ones((4, 8))}, {"peft_type": "LORA", "r": 8, "architectures": []}, "the rank 4"),
     (without("lm_head"), {}, "tie_word_embeddings false"),
     ({f"module.{key}": array for key, array in llama().items()}, {}, "--rename module.="),
     (llama() | {"score.weight": np.ones((3, 8))},
@@ -86,6 +89,12 @@ def test_contradiction(tmp_path, arrays, settings, phrase):
     (without("lm_head"), {"architectures": ["LlamaModel"]}),
     ({key.removeprefix("model."): array for key, array in without("lm_head").items()}, {}),
     (renamed("lm_head", "output"), {}),
+    (without("embed_tokens"), {"tie_word_embeddings": True}),
+    (llama() | {"lm_head.weight": np.ones((5, 8))}, {"draft_vocab_size": 5}),
+    (llama() | {"vision.layers.0.attn.weight": np.ones(2)},
+     {"vision_config": {"num_hidden_layers": 12}, "vision_config_dict": {"num_hidden_layers": 1}}),
+    (llama() | {"score.weight": np.ones((3, 8))},
+     {"architectures": ["LlamaForSequenceClassification"], "num_labels": 3, "id2label": {"0": "a"}}),
     (None, {"num_hidden_layers": 1, "num_nextn_predict_layers": 1}),
     (None, {"hidden_size": [8], "vocab_size": -1, "intermediate_size": "x", "num_hidden_layers": 2**70}),
     (None, {"hidden_size": 99, "auto_map": {"AutoModel": "modeling_x.X"}}),
@@ -188,6 +197,15 @@ def test_diff_compares_configs_by_key(tmp_path):
     assert report["not_compared"] == ["metadata"]
     details = report["signatures"][0]["details"]
     assert [detail["change"] for detail in details] == ["changed", "removed", "added"]
+
+
+def test_diff_knows_the_old_name_of_dtype(tmp_path):
+    old = {key.replace("dtype", "torch_dtype"): value for key, value in CONFIG.items()}
+    a, b = write_model(tmp_path / "a"), write_model(tmp_path / "b")
+    write_json(a / "config.json", old)
+    smtool("diff", "--graph", a, b)
+    write_json(a / "config.json", old | {"torch_dtype": "float16"})
+    assert '"float16" -> "float32"' in smtool("diff", "--graph", a, b, status=1).stdout
 
 
 def test_diff_compares_only_the_files_that_are_loaded(tmp_path):

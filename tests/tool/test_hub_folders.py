@@ -64,6 +64,25 @@ def final_model(folder):
     write_step(write_model(folder, 7), 10)
 
 
+def final_model_without_a_config(folder):
+    write_step(folder, 10)
+    write_weights(folder / "pytorch_lora_weights.safetensors", llama(7))
+
+
+def final_folder(folder):
+    write_step(folder, 10)
+    write_model(folder / "final_checkpoint", 7)
+
+
+def config_tells_the_library(folder):
+    write_model(write_model(folder, 1, "diffusion_pytorch_model.safetensors"), 7)
+
+
+def project_with_snapshots(folder):
+    write_model(write_model(folder, 7) / "snapshots/epoch1", 1)
+    write(folder / "refs/notes", b"")
+
+
 def unfinished_step(folder):
     write_step(folder, 7)
     write_json(folder / "checkpoint-10/config.json", CONFIG)
@@ -87,7 +106,8 @@ def cache_entry_without_main(folder):
 LAYOUTS = [both_formats, stale_file_beside_shards, shards_beside_a_pickle, stale_shard,
            diffusers_takes_the_index, named_by_the_config, unfetched_pickle, variant_beside_the_usual,
            original_weights_below, highest_step, final_model, unfinished_step, steps_without_a_config,
-           cache_entry, cache_entry_without_main]
+           cache_entry, cache_entry_without_main, final_model_without_a_config, final_folder,
+           config_tells_the_library, project_with_snapshots]
 
 
 @pytest.mark.parametrize("lay_out", LAYOUTS)
@@ -181,6 +201,14 @@ def test_several_variants_need_a_choice(tmp_path):
     smtool("check", "-o", "variant=b", tmp_path)
 
 
+def test_config_without_weights(tmp_path):
+    write_model(tmp_path / "sound", 7)
+    (write_model(tmp_path / "hollow") / "model.safetensors").unlink()
+    assert "no model.safetensors or other weights" in smtool("info", tmp_path / "hollow", status=2).stderr
+    expect(check("-o", "all", tmp_path, status=1), "error", "damaged", "hollow has a model's config, but no")
+    assert mark_of(tmp_path) == 7
+
+
 def test_shards_without_their_index(tmp_path):
     (write_shards(tmp_path) / "model.safetensors.index.json").unlink()
     assert "not the .index.json that lists them" in smtool("info", tmp_path, status=2).stderr
@@ -259,6 +287,15 @@ def test_pipeline_that_lacks_a_part_is_not_whole(tmp_path, lost):
     assert mark_of(pipeline, "unet/") == 2
     expect(check(pipeline, status=1), "error", "missing_shard", "text_encoder")
     smtool("diff", pipeline, pipeline, status=2)
+
+
+def test_stray_file_is_no_part(tmp_path):
+    shutil.rmtree(write_pipeline(tmp_path) / "unet")
+    shutil.rmtree(tmp_path / "scheduler")
+    write(tmp_path / "unet/diffusion_pytorch_model.safetensors.part", b"")
+    found = check(tmp_path, status=1)
+    expect(found, "error", "missing_shard", "unet")
+    expect(found, "error", "missing_asset", "scheduler")
 
 
 def test_pipeline_checks_each_part(tmp_path):

@@ -105,6 +105,8 @@ BYTES, WORDS, HALVES = np.ones((4, 2), np.uint8), np.ones((4, 2), np.int32), np.
     ("compressed-tensors", {"weight_packed": WORDS, "weight_scale": HALVES}, {}),
     ("MXFP4", {"up_blocks": BYTES, "up_scales": BYTES}, {}),
     ("ModelOpt", {"weight": BYTES, "weight_scale": float8(4, 1)[0], "weight_scale_2": scales(1)}, {}),
+    ("", {"_weight_qdata": float8(2, 2)[0], "w_scale": scales(1)}, {}),
+    ("", {"weight": float8(2, 2)[0], "scale": scales(1), "scale_reciprocal": scales(1)}, {}),
     ("new", {"codes": WORDS}, {"quant_method": "new"}),
     ("", {"weight": float8(160, 4)[0], "weight_scale_inv": scales(2, 1)}, {})])
 def test_packed_weights_are_named_and_never_taken_for_numbers(tmp_path, scheme, arrays, settings):
@@ -124,6 +126,12 @@ def test_float8_without_the_scales_that_its_config_promises(tmp_path, extra):
                          weight_block_size=[4, 8])
     expect(check(model, status=1), "error", "config_mismatch", "fc.weight has no scales that fit")
     edit(model, f"{tmp_path}/copy/", "--cast", "float32", status=2)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.ckpt"])
+def test_no_copy_in_a_format_whose_readers_would_miss_the_scales(tmp_path, name):
+    model = write_folder(tmp_path / "model", {"fc.weight": float8(2, 2)[0], "fc.weight_scale": scales(1)})
+    assert "would lose its scales" in edit(model, tmp_path / name, status=2).stderr
 
 
 def test_floats_beside_a_scale_are_weights(tmp_path):

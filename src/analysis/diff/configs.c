@@ -100,16 +100,24 @@ static struct span key_at(void *member)
                          .size = json_object_iter_key_len(member)};
 }
 
+/* transformers 5 has renamed torch_dtype. */
+static json_t *counterpart_in(const json_t *object, struct span key)
+{
+    json_t *value = json_object_getn(object, key.data, key.size);
+    if (value || !span_among(key, WORDS("dtype", "torch_dtype")))
+        return value;
+    return json_object_get(object, span_is(key, "dtype") ? "torch_dtype" : "dtype");
+}
+
 static void compare_objects(struct config_walk *walk, json_t *a, json_t *b, int depth)
 {
     for (void *at = json_object_iter(a); at; at = json_object_iter_next(a, at)) {
         struct span key = key_at(at);
-        compare_member(walk, key, json_object_iter_value(at),
-                       json_object_getn(b, key.data, key.size), depth);
+        compare_member(walk, key, json_object_iter_value(at), counterpart_in(b, key), depth);
     }
     for (void *at = json_object_iter(b); at; at = json_object_iter_next(b, at)) {
         struct span key = key_at(at);
-        if (!json_object_getn(a, key.data, key.size))
+        if (!counterpart_in(a, key))
             compare_member(walk, key, NULL, json_object_iter_value(at), depth);
     }
 }

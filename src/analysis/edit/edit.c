@@ -2,6 +2,7 @@
 
 #include "analysis/edit/copies.h"
 #include "analysis/edit/ties.h"
+#include "base/path.h"
 #include "formats/registry.h"
 #include "model/inner_weights.h"
 #include "model/whole.h"
@@ -130,6 +131,9 @@ bool edit_plan(struct edit_plan *plan, const struct model *model,
                     "--shard-size does not apply to %s; it needs a model with a config.json, and a "
                     "destination that ends in a slash",
                     plan->writer->title);
+    if (model->config && !strchr(path_name(edit->destination), '.') && !plan->writer->writes_shards)
+        edit_note(edit, "%s will be %s; for a folder, write %s/", edit->destination,
+                  plan->writer->title, edit->destination);
     edit->keeps_buffers = plan->writer->needs_buffers;
     bool keeps_copies = true;
     for (size_t i = 0; i < request->change_count; i++) {

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/path.h"
 #include "formats/hub/names.h"
-#include "formats/registry.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -30,7 +29,7 @@ static void folder_walk_free(struct folder_walk *walk)
 /* A run's steps and logs are no part of the model above them, and never stop changing. */
 static bool is_left_out(struct span name)
 {
-    return name.data[0] == '.' || parse_step_name(name, &(uint64_t){0}) ||
+    return name.data[0] == '.' || is_step_name(name) ||
            span_starts_with_any(name, WORDS("global_step", "tmp-checkpoint-", "events.out.")) ||
            span_among(name, WORDS("__MACOSX", "__pycache__", "logs", "runs", "wandb")) ||
            span_ends_with(name, ".log");
@@ -41,9 +40,13 @@ static bool is_private(const struct folder_walk *walk, const char *path)
 {
     const struct model *model = walk->model;
     struct stat status;
-    return model->options.is_shared &&
-           store_stat(model->location.store, path, &status, &(struct error){0}) &&
-           (closed_to(&status) & ~walk->withheld);
+    if (!model->options.is_shared ||
+        !store_stat(model->location.store, path, &status, &(struct error){0}))
+        return false;
+    /* The files of a folder are closed to those who may not search it. */
+    if (S_ISDIR(status.st_mode))
+        status.st_mode &= status.st_mode << 2;
+    return closed_to(&status) & ~walk->withheld;
 }
 
 static bool is_own_file(const struct folder_walk *walk, const char *path)
@@ -161,20 +164,6 @@ bool open_folder_assets(struct model *model, struct error *error)
     model->assets.items = arena_adopt(&model->arena, &walk.found, error);
     model->assets.count = model->assets.items ? count : 0;
     return model->assets.items;
-}
-
-bool goes_into_copy(const struct asset *asset)
-{
-    struct span within = path_in_folder(asset);
-    struct span name = span_after_last(within, '/');
-    if (!asset->is_incidental)
-        return true;
-    if (is_weights_file(name) || span_is(name, "trainer_state.json"))
-        return false;
-    bool is_text = span_ends_with(name, ".json");
-    bool is_model = formats_know_extension(name.data) || formats_own_name(name) ||
-                    span_contains(name, ".onnx") || span_ends_with(name, ".ot");
-    return is_text || !is_model;
 }
 
 const struct asset *folder_asset(const struct model *model, const char *path)

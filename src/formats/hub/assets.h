@@ -13,8 +13,5 @@ static inline struct span path_in_folder(const struct asset *asset)
     return span_from(asset->name, strlen(ASSETS_FOLDER "/"));
 }
 
-/* Other weights would be stale in a changed copy, and so would the state of a Trainer. */
-bool goes_into_copy(const struct asset *asset);
-
 /* By its path in the model's folder; or NULL. */
 const struct asset *folder_asset(const struct model *model, const char *path);

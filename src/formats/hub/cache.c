@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/path.h"
 #include "formats/hub/names.h"
+#include "formats/registry.h"
 #include "model/python_json.h"
 
 #include <limits.h>
@@ -13,8 +14,14 @@
 
 bool is_cache_entry(const struct listing *folder)
 {
-    return listing_has(folder, SNAPSHOTS) &&
-           (listing_has(folder, "refs") || listing_has(folder, "blobs"));
+    if (!listing_has(folder, SNAPSHOTS) ||
+        !(listing_has(folder, "refs") || listing_has(folder, "blobs")))
+        return false;
+    /* A folder with a model of its own is somebody's project. */
+    for (size_t i = 0; i < folder->count; i++)
+        if (formats_know_extension(folder->names[i].name.data))
+            return false;
+    return true;
 }
 
 bool is_cache_storage(const struct listing *above, struct span name)
@@ -55,8 +62,8 @@ static bool claim_only_snapshot(const struct listing *snapshots, struct claim *c
             return true;
         only = &snapshots->names[i];
     }
-    claim->folder = only ? path_join(snapshots->directory, only->name.data, arena, error) : NULL;
-    return !only || claim->folder;
+    claim->stand_in = only ? path_join(snapshots->directory, only->name.data, arena, error) : NULL;
+    return !only || claim->stand_in;
 }
 
 static bool claim_named_snapshot(const struct listing *snapshots, const char *ref,
@@ -72,11 +79,11 @@ static bool claim_named_snapshot(const struct listing *snapshots, const char *re
                     "%s names the snapshot \"%s\", which is missing; download the model again, or "
                     "name another snapshot",
                     ref, show(commit).text);
-    claim->folder = path_join(snapshots->directory, named->name.data, arena, error);
-    if (!claim->folder || snapshots->count == 1)
-        return claim->folder;
+    claim->stand_in = path_join(snapshots->directory, named->name.data, arena, error);
+    if (!claim->stand_in || snapshots->count == 1)
+        return claim->stand_in;
     claim->location.notice =
-        arena_printf(arena, error, "chose %s, which " MAIN_REF " names", claim->folder);
+        arena_printf(arena, error, "chose %s, which " MAIN_REF " names", claim->stand_in);
     return claim->location.notice;
 }
 

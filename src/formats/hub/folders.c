@@ -17,11 +17,15 @@ static bool claim_folder(const struct listing *folder, bool only_saves, struct c
         return false;
     if (!claim_is_made(claim) && !claim_weights(folder, only_saves, claim, arena, error))
         return false;
-    if (claim_is_made(claim) || claim->location.notice)
+    if (claim_is_made(claim))
+        return true;
+    if (!refuse_lost_weights(folder, error))
+        return false;
+    if (claim->location.notice)
         return true;
     if (is_trainer_run(folder))
-        return claim_highest_step(folder, claim, arena, error);
-    return refuse_lost_weights(folder, error) && note_ranks(folder, claim, arena, error);
+        return claim_trainer_run(folder, claim, arena, error);
+    return note_ranks(folder, claim, arena, error);
 }
 
 /* Each file of weights is found by its probe, and has its config wherever it is opened from. */
@@ -55,8 +59,7 @@ static bool resolve(struct store *store, const char *path, struct location *loca
 /* A shard is reached through its index, and one that an earlier save has left is never loaded. */
 static bool owns_file(const struct listing *folder, struct span name)
 {
-    bool is_shard = is_weights_file(name) && !parse_weights_name(name, &(struct weights_name){0});
-    return is_shard && listing_has(folder, CONFIG_NAME) &&
+    return is_shard_name(name) && listing_has(folder, CONFIG_NAME) &&
            (listing_has(folder, "model.safetensors.index.json") ||
             listing_has(folder, "model.safetensors"));
 }

@@ -20,6 +20,7 @@ core_sources += files(
   'trainer.c',
   'weights.c',
   'write.c',
+  'write_assets.c',
   'write_config.c',
   'write_shards.c',
 )

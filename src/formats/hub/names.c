@@ -52,14 +52,19 @@ bool parse_weights_name(struct span name, struct weights_name *parsed)
     return false;
 }
 
-bool is_weights_file(struct span name)
+bool is_shard_name(struct span name)
 {
     for (size_t i = 0; i < COUNT_OF(editions); i++) {
         struct span middle;
         if (split_name(name, i, &middle) && span_contains(middle, "-of-"))
             return true;
     }
-    return parse_weights_name(name, &(struct weights_name){0});
+    return false;
+}
+
+bool is_weights_file(struct span name)
+{
+    return is_shard_name(name) || parse_weights_name(name, &(struct weights_name){0});
 }
 
 const char *first_weights_file(const struct listing *folder)

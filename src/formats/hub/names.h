@@ -24,6 +24,9 @@ struct weights_name {
 
 bool parse_weights_name(struct span name, struct weights_name *parsed);
 
+/* "model-00001-of-00002.safetensors" */
+bool is_shard_name(struct span name);
+
 /* Whether it is a library's weights, their index or one of their shards, in any variant. */
 bool is_weights_file(struct span name);
 
@@ -35,6 +38,11 @@ bool is_loaded_file(struct span name);
 
 /* "checkpoint-500", as a Trainer names the folder of a step. */
 bool parse_step_name(struct span name, uint64_t *step);
+
+static inline bool is_step_name(struct span name)
+{
+    return parse_step_name(name, &(uint64_t){0});
+}
 
 /* "2_Dense/...": sentence-transformers keeps the last layers of a model in such folders. */
 bool is_in_module_folder(struct span path);

@@ -181,7 +181,8 @@ static struct span class_of_part(const json_t *index, const char *name)
 {
     const json_t *entry = json_object_get(index, name);
     bool is_part = name[0] != '_' && json_array_size(entry) == 2;
-    return is_part ? span_of_json(json_array_get(entry, 1)) : SPAN("");
+    bool is_folder_name = !strchr(name, '/') && is_plain_path(span_of(name));
+    return is_part && is_folder_name ? span_of_json(json_array_get(entry, 1)) : SPAN("");
 }
 
 static bool has_no_weights(struct span class)
@@ -206,6 +207,15 @@ static bool report_missing(struct model *model, const struct listing *part, stru
     return model_watch(model, part->directory, error);
 }
 
+/* Whether it has settings, and they are not those of a model. */
+static bool is_other_kind_of_part(const struct listing *part)
+{
+    for (size_t i = 0; i < part->count; i++)
+        if (span_ends_with(part->names[i].name, "_config.json"))
+            return !listing_has(part, CONFIG_NAME) && !first_weights_file(part);
+    return false;
+}
+
 static bool add_part(struct assembly *assembly, const char *name, bool is_needed,
                      struct error *error)
 {
@@ -215,9 +225,8 @@ static bool add_part(struct assembly *assembly, const char *name, bool is_needed
     const char *weights = choose_weights(assembly, &part);
     if (weights)
         return open_part(assembly, &part, weights, error);
-    bool is_without_any_model =
-        part.count && !listing_has(&part, CONFIG_NAME) && !first_weights_file(&part);
-    return !is_needed || is_without_any_model || report_missing(assembly->model, &part, error);
+    return !is_needed || is_other_kind_of_part(&part) ||
+           report_missing(assembly->model, &part, error);
 }
 
 /* Without a readable index, every folder with weights is taken for a part. */
@@ -236,9 +245,7 @@ static bool add_parts(struct assembly *assembly, struct error *error)
     for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at)) {
         const char *name = json_object_iter_key(at);
         struct span class = class_of_part(index, name);
-        bool is_folder_name = !strchr(name, '/') && is_plain_path(span_of(name));
-        if (class.size && is_folder_name &&
-            !add_part(assembly, name, !has_no_weights(class), error))
+        if (class.size && !add_part(assembly, name, !has_no_weights(class), error))
             return false;
     }
     return true;
@@ -354,6 +361,27 @@ bool pipeline_describe(const struct model *model, fact_visitor *visit, void *con
     return buffer_ok(&text, error);
 }
 
+/* Those without weights, whose loss leaves the tensors whole. */
+static bool check_other_parts(const struct model *model, struct problems *problems,
+                              struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    json_t *index = model->config->settings;
+    const char *folder = path_directory(model->location.path, &scratch, error);
+    for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at)) {
+        const char *name = json_object_iter_key(at);
+        const char *path = folder ? path_join(folder, name, &scratch, error) : NULL;
+        if (!path)
+            return false;
+        if (has_no_weights(class_of_part(index, name)) && !store_has(model->location.store, path))
+            problems_report(problems, SEVERITY_ERROR, PROBLEM_MISSING_ASSET, path,
+                            "%s is a part of the pipeline, and is missing; copy it from where %s "
+                            "came from",
+                            path, model->location.path);
+    }
+    return true;
+}
+
 bool pipeline_check(const struct model *model, struct problems *problems, struct error *error)
 {
     const struct pipeline *pipeline = model->own;
@@ -363,5 +391,5 @@ bool pipeline_check(const struct model *model, struct problems *problems, struct
         if (format->check && !part->is_unreadable && !format->check(part, problems, error))
             return false;
     }
-    return check_folder(model, problems, error);
+    return check_other_parts(model, problems, error) && check_folder(model, problems, error);
 }

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "formats/hub/assets.h"
 #include "formats/hub/names.h"
+#include "formats/hub/write_assets.h"
 #include "io/file.h"
 
 /* "model.backup.safetensors" is named like a variant, and is someone's own. */
@@ -11,7 +12,7 @@ static bool is_usual_weights(struct span name)
     struct weights_name parsed;
     if (parse_weights_name(name, &parsed))
         return !parsed.variant.size;
-    return is_weights_file(name) && !span_contains(span_before(name, '-'), ".");
+    return is_shard_name(name) && !span_contains(span_before(name, '-'), ".");
 }
 
 /* Whether the copy will have the same file in its place, so that nothing is lost. */
@@ -51,11 +52,18 @@ static bool is_part(const struct model_edit *edit, const char *path, const char 
     if (is_usual_weights(name) || (is_loaded_file(name) && !span_ends_with(name, ".py")))
         return true;
     const struct asset *asset = folder_asset(model, within);
-    return asset && goes_into_copy(asset) && is_copied_again(asset, path);
+    return asset && goes_into_copy(edit, asset) && is_copied_again(asset, path);
+}
+
+/* Any program may have a config.json. */
+static bool is_weights(struct span within)
+{
+    return is_weights_file(span_after_last(within, '/'));
 }
 
 const struct folder_kind hub_folder_kind = {
     .title = "a model's weights, config and tokenizer",
     .marks = WORDS(CONFIG_NAME, PIPELINE_NAME, "adapter_config.json"),
+    .is_proof = is_weights,
     .is_part = is_part,
 };

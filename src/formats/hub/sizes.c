@@ -19,7 +19,7 @@ static const char *const *const keys[SIZE_COUNT] = {
     [SIZE_VOCABULARY] = WORDS("vocab_size"),
     [SIZE_POSITIONS] = WORDS("max_position_embeddings", "n_positions"),
     [SIZE_TOKEN_TYPES] = WORDS("type_vocab_size"),
-    [SIZE_LABELS] = WORDS("id2label"),
+    [SIZE_LABELS] = WORDS("num_labels", "id2label"),
     [SIZE_IN_CHANNELS] = WORDS("in_channels"),
     [SIZE_OUT_CHANNELS] = WORDS("out_channels"),
     [SIZE_CROSS_ATTENTION] = WORDS("cross_attention_dim"),
@@ -41,8 +41,9 @@ struct stated_size stated_size(const json_t *settings, enum model_size size)
         const json_t *value = json_object_get(settings, *key);
         if (!value || json_is_null(value))
             continue;
-        int64_t number =
-            size == SIZE_LABELS ? (int64_t)json_object_size(value) : json_integer_value(value);
+        int64_t number = size == SIZE_LABELS && json_is_object(value)
+                             ? (int64_t)json_object_size(value)
+                             : json_integer_value(value);
         bool is_plausible = number > 0 && number <= INT32_MAX;
         return (struct stated_size){.key = *key, .value = is_plausible ? number : 0};
     }

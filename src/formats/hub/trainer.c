@@ -8,8 +8,7 @@
 
 bool is_trainer_step(const struct listing *folder)
 {
-    return listing_has(folder, STATE_NAME) ||
-           parse_step_name(span_of(path_name(folder->directory)), &(uint64_t){0});
+    return listing_has(folder, STATE_NAME) || is_step_name(span_of(path_name(folder->directory)));
 }
 
 struct step {
@@ -53,8 +52,8 @@ static const char *explain(const char *chosen, const struct step *unfinished, st
                         unfinished->name);
 }
 
-bool claim_highest_step(const struct listing *run, struct claim *claim, struct arena *arena,
-                        struct error *error)
+static bool claim_highest_step(const struct listing *run, struct claim *claim, struct arena *arena,
+                               struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct step *steps = ARENA_NEW(&scratch, struct step, run->count, error);
@@ -71,30 +70,59 @@ bool claim_highest_step(const struct listing *run, struct claim *claim, struct a
             return false;
         if (!is_saved(&step))
             continue;
-        claim->folder = path;
+        claim->stand_in = path;
         claim->location.notice = explain(path, i ? steps : NULL, arena, error);
         return claim->location.notice;
     }
     return true;
 }
 
-/* FSDP and DeepSpeed keep the weights in a folder within the step's. */
-static bool may_hold_weights(const struct listing *folder, const struct listed_name *entry)
+/* Training scripts save it under names of their own: in final/, or as one safetensors file. */
+static bool may_be_final(const struct listing *run, const struct listed_name *entry)
 {
-    struct span name = entry->name;
-    if (span_ends_with(name, ".json") || formats_is_companion(name))
-        return false;
-    return formats_know_extension(name.data) || listing_is_directory(folder, entry);
+    if (listing_is_directory(run, entry))
+        return span_starts_with(entry->name, "final");
+    return span_ends_with(entry->name, ".safetensors") && entry->name.data[0] != '.';
+}
+
+bool claim_trainer_run(const struct listing *run, struct claim *claim, struct arena *arena,
+                       struct error *error)
+{
+    const char *final = NULL;
+    for (size_t i = 0; i < run->count; i++) {
+        if (!may_be_final(run, &run->names[i]))
+            continue;
+        if (final)
+            return true;
+        final = run->names[i].name.data;
+    }
+    if (!final)
+        return claim_highest_step(run, claim, arena, error);
+    claim->stand_in = path_join(run->directory, final, arena, error);
+    if (claim->stand_in)
+        claim->location.notice = arena_printf(
+            arena, error, "chose %s as the final model, over the run's steps", claim->stand_in);
+    return claim->location.notice;
+}
+
+/* FSDP and DeepSpeed keep them in a folder within a step's. */
+bool may_hold_weights(const struct listing *folder)
+{
+    for (size_t i = 0; i < folder->count; i++) {
+        struct span name = folder->names[i].name;
+        if (name.data[0] == '.' || span_ends_with(name, ".json") || formats_is_companion(name))
+            continue;
+        if (formats_know_extension(name.data) || listing_is_directory(folder, &folder->names[i]))
+            return true;
+    }
+    return false;
 }
 
 bool refuse_lost_weights(const struct listing *folder, struct error *error)
 {
-    if (!listing_has(folder, STATE_NAME) ||
-        !parse_step_name(span_of(path_name(folder->directory)), &(uint64_t){0}))
-        return true;
-    for (size_t i = 0; i < folder->count; i++)
-        if (may_hold_weights(folder, &folder->names[i]))
-            return true;
-    return fail(error, ERROR_DAMAGED,
+    bool is_finished_step =
+        listing_has(folder, STATE_NAME) && is_step_name(span_of(path_name(folder->directory)));
+    return !is_finished_step || may_hold_weights(folder) ||
+           fail(error, ERROR_DAMAGED,
                 "%s is a finished step that has lost its weights; " COPY_AGAIN, folder->directory);
 }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "formats/folder_rules.h"
+#include "formats/hub/names.h"
 
 /* The file for that variant, or for the usual weights if it is NULL. NULL if there is none. Weights
- * count only beside their library's config, or in the folder of a Trainer's step. */
+ * count only beside their library's config, or where a Trainer has saved them. */
 const char *weights_in(const struct listing *folder, const char *variant);
 
 /* Appends the variants that there are as a list for a message, and counts them. */

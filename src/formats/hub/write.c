@@ -4,8 +4,10 @@
 #include "base/path.h"
 #include "formats/hub/assets.h"
 #include "formats/hub/check/fit.h"
+#include "formats/hub/config.h"
 #include "formats/hub/pipeline.h"
 #include "formats/hub/replace.h"
+#include "formats/hub/write_assets.h"
 #include "formats/hub/write_config.h"
 #include "formats/hub/write_shards.h"
 #include "formats/safetensors/write.h"
@@ -124,24 +126,27 @@ static bool plan_component(struct model_edit *edit, struct component *component,
                        component->folder, error);
 }
 
-static void note_assets(struct model_edit *edit)
+/* These change what from_pretrained gives, although each was asked for. */
+static void note_losses(struct model_edit *edit)
 {
-    const struct model *model = edit->model;
-    AUTO(buffer_free) struct buffer left_out = {0};
+    const struct tensor_edit *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < model->assets.count; i++) {
-        const struct asset *asset = &model->assets.items[i];
-        if (!goes_into_copy(asset))
-            list_for_message(&left_out, count++, path_in_folder(asset).data);
-        else if (asset->fault)
-            edit_note(edit, "a file is left out: %s", asset->fault->message);
-        else if (asset->link)
-            edit_note(edit, "%s stays a link to %s, which is not among the model's own files",
-                      path_in_folder(asset).data, asset->link);
+    bool was_quantized = false;
+    for (const struct tensor_edit *entry = edit->tensors; entry < edit->tensors + edit->count;
+         entry++) {
+        was_quantized |= tensor_is_quantized(entry->original);
+        if (entry->role == ROLE_WEIGHT && !entry->values && !count++)
+            first = entry;
     }
-    if (count)
-        edit_note(edit, "other weights and the state of training are left out: %s",
-                  buffer_text(&left_out));
+    if (first)
+        edit_note(edit,
+                  "the copy lacks %zu weight%s, such as %s, which from_pretrained makes random "
+                  "if the config calls for them",
+                  count, plural(count), show(first->path).text);
+    if (edit->cast_dtype && !was_quantized && quantization_settings(edit->model->config))
+        edit_note(
+            edit,
+            "the config loses its quantization_config, although no weight was stored quantized");
 }
 
 static bool check_request(const struct model_edit *edit, struct error *error)
@@ -170,6 +175,7 @@ static void *prepare(struct model_edit *edit, struct error *error)
     for (size_t i = 0; i < plan->count; i++)
         if (!plan_component(edit, &plan->components[i], error))
             return NULL;
+    note_losses(edit);
     note_assets(edit);
     return plan;
 }
@@ -200,7 +206,7 @@ static bool write_asset(const struct hub_plan *plan, const struct asset *asset,
                         const struct destination *folder, struct error *error)
 {
     struct span within = path_in_folder(asset);
-    if (!goes_into_copy(asset) || asset->fault || is_config(plan, within))
+    if (!goes_into_copy(plan->copy.edit, asset) || asset->fault || is_config(plan, within))
         return true;
     if (!add_folders_above(&plan->copy, folder, within, error))
         return false;

@@ -160,7 +160,11 @@ static bool lay_out(struct export_layout *layout, struct arena *arena, struct er
                 layout->model->location.path);
 }
 
-const struct export_format safetensors_export = {{TITLE, can_hold, can_name}, lay_out, put_row};
+const struct export_format safetensors_export = {
+    .rules = {.title = TITLE, .can_hold = can_hold, .can_name = can_name, .finds_scales = true},
+    .lay_out = lay_out,
+    .put_row = put_row,
+};
 
 static void *prepare(struct model_edit *edit, struct error *error)
 {

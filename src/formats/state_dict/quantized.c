@@ -2,6 +2,7 @@
 
 #include "formats/state_dict/scales.h"
 #include "model/json.h"
+#include "model/names/natural.h"
 
 /* A tensor whose key has the one ending tells of a weight whose key has the other instead. */
 static const struct witness {
@@ -154,6 +155,38 @@ static bool mark_scales(struct search *search, const struct tensor *tensor, stru
     return found->holds_scales;
 }
 
+static bool is_extra(struct span key)
+{
+    return span_among(span_after_last(key, '.'), extras) ||
+           span_ends_with(key, "_activation_scale");
+}
+
+static bool is_named_as_scale(struct span key)
+{
+    return span_contains(span_from(key, scope_of(key).size), "scale");
+}
+
+/* A scale of no known kind leaves the float8 weights of its module in doubt. */
+static bool doubt_neighbours(struct search *search, const struct tensor *scale, struct error *error)
+{
+    const struct tensor_set *set = &search->model->tensors;
+    struct span module = scope_of(scale->key);
+    size_t first = span_lower_bound(module, set->tensors, set->count, sizeof *set->tensors);
+    for (size_t i = first; i < MIN(set->count, first + MOST_IN_MODULE); i++) {
+        struct tensor *other = &search->tensors[i];
+        if (!span_has_prefix(other->key, module))
+            break;
+        bool is_float8 = may_be_coded(other) && tensor_dtype(other)->kind == KIND_FLOAT;
+        if (!is_float8 || !span_equal(scope_of(other->key), module) ||
+            is_named_as_scale(other->key))
+            continue;
+        mark_packed(search, other, NULL);
+        if (!mark_scales(search, scale, error))
+            return false;
+    }
+    return true;
+}
+
 static bool hear(struct search *search, const struct tensor *tensor, struct error *error)
 {
     for (const struct witness *witness = witnesses; witness < witnesses + COUNT_OF(witnesses);
@@ -171,7 +204,8 @@ static bool hear(struct search *search, const struct tensor *tensor, struct erro
             return false;
         return mark_scales(search, tensor, error);
     }
-    return true;
+    return !is_named_as_scale(tensor->key) || is_extra(tensor->key) ||
+           doubt_neighbours(search, tensor, error);
 }
 
 /* Spares most tensors the tables. */
@@ -188,8 +222,7 @@ static bool account_for_rest(struct search *search, struct error *error)
         struct tensor *tensor = &search->tensors[i];
         if (found->holds_scales && found->holds_scales[i])
             continue;
-        if (!is_plain_weight(tensor->key) &&
-            span_among(span_after_last(tensor->key, '.'), extras)) {
+        if (!is_plain_weight(tensor->key) && is_extra(tensor->key)) {
             if (!mark_scales(search, tensor, error))
                 return false;
             continue;

@@ -45,8 +45,15 @@ static bool is_of_saved_model(const struct model_edit *edit, const char *path, c
                                              "tfhub_module.pb", "debug/saved_model_debug_info.pb"));
 }
 
-static const struct folder_kind saved_model_kind = {
-    .title = "a SavedModel", .marks = LOADABLE_GRAPHS, .is_part = is_of_saved_model};
+static bool is_graph(struct span within)
+{
+    return span_among(within, LOADABLE_GRAPHS);
+}
+
+static const struct folder_kind saved_model_kind = {.title = "a SavedModel",
+                                                    .marks = LOADABLE_GRAPHS,
+                                                    .is_proof = is_graph,
+                                                    .is_part = is_of_saved_model};
 
 /* The graph and the variables have been read wherever they lie. No other link is followed out. */
 static bool classify(struct model_edit *edit, const struct listing *listing,
@@ -170,7 +177,7 @@ static bool copy_others(const struct saved_model_plan *plan, bool graph,
                         const struct destination *folder, struct error *error)
 {
     for (size_t i = 0; i < plan->other_count; i++)
-        if (span_among(span_of(plan->others[i].path), LOADABLE_GRAPHS) == graph &&
+        if (is_graph(span_of(plan->others[i].path)) == graph &&
             !copy_other(&plan->copy, &plan->others[i], folder, error))
             return false;
     return true;

@@ -4,8 +4,6 @@
 #include "model/names/natural.h"
 #include "model/weights.h"
 
-#define MOST_IN_MODULE 64 /* tensors of a quantized layer */
-
 static bool is_kept(const struct model_edit *edit, const struct tensor *tensor)
 {
     const struct tensor_edit *entry = edit_entry_of(edit, tensor);
@@ -13,8 +11,13 @@ static bool is_kept(const struct model_edit *edit, const struct tensor *tensor)
 }
 
 /* Whether they are tensors of the model, which go into the copy too. */
-static bool keeps_scales(const struct model_edit *edit, const struct quantization *quantization)
+static bool keeps_scales(const struct model_edit *edit, const struct quantization *quantization,
+                         const struct content_rules *rules)
 {
+    const struct tensor_edit *scales =
+        quantization->scale_tensor ? edit_entry_of(edit, quantization->scale_tensor) : NULL;
+    if (scales && holds_scales(edit, scales) && !rules->finds_scales)
+        return false;
     const struct tensor *parts[] = {quantization->scale_tensor, quantization->factor_tensor,
                                     quantization->zero_point_tensor};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -23,18 +26,11 @@ static bool keeps_scales(const struct model_edit *edit, const struct quantizatio
     return quantization->scale_tensor;
 }
 
-static struct span module_of(struct span name)
-{
-    while (name.size && !ends_scope(name.data[name.size - 1]))
-        name.size--;
-    return name;
-}
-
 /* In a state dict only their names join a weight and its scales, so they have to change alike. */
 static bool stays_beside(const struct tensor_edit *weight, const struct tensor_edit *scales)
 {
-    struct span old_module = module_of(weight->original->key);
-    struct span new_module = module_of(weight->name);
+    struct span old_module = scope_of(weight->original->key);
+    struct span new_module = scope_of(weight->name);
     struct span old_name = span_from(weight->original->key, old_module.size);
     struct span old_scales = span_from(scales->original->key, old_module.size);
     return scales->values && span_equal(span_from(weight->name, new_module.size), old_name) &&
@@ -53,7 +49,7 @@ static const struct tensor_edit *find_parted_scales(const struct model_edit *edi
         return entry && !stays_beside(weight, entry) ? entry : NULL;
     }
     const struct tensor_set *set = edit->set;
-    struct span module = module_of(weight->original->key);
+    struct span module = scope_of(weight->original->key);
     size_t first = span_lower_bound(module, set->tensors, set->count, sizeof *set->tensors);
     for (size_t i = first; i < MIN(set->count, first + MOST_IN_MODULE); i++) {
         const struct tensor_edit *other = &edit->tensors[i];
@@ -111,7 +107,7 @@ static bool admit(struct model_edit *edit, struct tensor_edit *entry,
     if (tensor->fault)
         return fail(error, tensor->fault->code, "%s, or leave it out with --drop '%s'",
                     tensor->fault->message, show(entry->path).text);
-    if (tensor->quantization && !keeps_scales(edit, tensor->quantization))
+    if (tensor->quantization && !keeps_scales(edit, tensor->quantization, rules))
         return fail(error, ERROR_UNSUPPORTED,
                     "tensor %s is quantized, and would lose its scales in %s; dequantize it with "
                     "--cast float32, or leave it out with --drop",

@@ -18,6 +18,7 @@ struct content_rules {
     bool (*can_hold)(const struct tensor *tensor);
     /* A name that fails gives way to its path. Without this, tensors keep their keys. */
     bool (*can_name)(struct span name);
+    bool finds_scales; /* its readers know a quantized weight by the tensors beside it */
 };
 
 /* Lists what goes into the copy. Fails for a tensor that cannot be read or held or that would lose

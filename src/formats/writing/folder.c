@@ -30,7 +30,7 @@ static bool check_content(struct folder_copy *copy, struct error *error)
     AUTO(close_walk) FTS *walk = open_walk(path);
     if (!walk)
         return fail_errno(error, "list", path);
-    bool has_mark = false;
+    bool holds_model = false;
     for (const FTSENT *entry; (entry = fts_read(walk));) {
         if (!keep_going(error) || !spares_inputs(edit, entry->fts_path, error))
             return false;
@@ -41,14 +41,14 @@ static bool check_content(struct folder_copy *copy, struct error *error)
             continue;
         const char *within = entry->fts_path + strlen(path) + 1;
         copy->replaces = true;
-        has_mark |= span_among(span_of(within), kind->marks);
+        holds_model |= kind->is_proof(span_of(within));
         if (!kind->is_part(edit, entry->fts_path, within, entry->fts_info == FTS_D))
             return fail(error, ERROR_WRONG_KIND,
                         "%s holds something other than %s, such as %s; move that away, "
                         "or write elsewhere",
                         path, kind->title, within);
     }
-    return has_mark || !copy->replaces ||
+    return holds_model || !copy->replaces ||
            fail(error, ERROR_WRONG_KIND,
                 "%s holds something other than %s; empty it, or write elsewhere", path,
                 kind->title);

@@ -6,7 +6,9 @@
 
 struct folder_kind {
     const char *title;        /* "a SavedModel" */
-    const char *const *marks; /* a folder of this kind has a file with one of these names */
+    const char *const *marks; /* the names of the files that a loader looks for first */
+    /* Whether a file at that path within a folder shows that it holds such a model. */
+    bool (*is_proof)(struct span within);
     /* Whether --force may delete what lies at `path`, which is `within` the old folder. */
     bool (*is_part)(const struct model_edit *edit, const char *path, const char *within,
                     bool is_folder);

@@ -37,11 +37,13 @@ static bool predicts_tokens(const json_t *config)
         WORDS("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "ForMaskedLM"));
 }
 
-/* Whatever it is called, a head has an axis for the tokens. */
-static bool may_be_head(struct tensor_path entry, int64_t tokens)
+/* Whatever they are called, a head and an embedding have an axis for the tokens. Packing and
+ * padding may hide that. */
+static bool may_have_tokens(struct tensor_path entry, int64_t tokens)
 {
     const struct tensor *tensor = entry.tensor;
-    if (span_contains(entry.path, "head") && tensor->shape.rank != 1)
+    if (span_contains_any(entry.path, WORDS("head", "embed", "wte")) && tensor->shape.rank != 1 &&
+        !span_contains_any(entry.path, WORDS("position", "patch")))
         return true;
     for (int axis = 0; tensor->shape.rank > 1 && axis < tensor->shape.rank; axis++)
         if (tensor->shape.dims[axis] == tokens)
@@ -49,44 +51,88 @@ static bool may_be_head(struct tensor_path entry, int64_t tokens)
     return false;
 }
 
-static void check_head(const json_t *config, const char *path, struct stored_weights weights,
+static void check_ends(const json_t *config, const char *path, struct stored_weights weights,
                        struct problems *problems)
 {
     int64_t tokens = stated_size(text_settings(config), SIZE_VOCABULARY).value;
-    if (!tokens || weights.is_incomplete || stated_tie(config) != TIE_NO ||
-        !predicts_tokens(config))
+    if (!tokens || weights.is_incomplete || !predicts_tokens(config))
         return;
     const struct tensor_path *table = NULL;
+    const struct tensor_path *head = NULL;
     for (const struct tensor_path *entry = weights.items; entry < weights.items + weights.count;
          entry++) {
         if (ends_in_any(entry->path, token_tables))
             table = entry;
-        else if (entry->tensor->fault || may_be_head(*entry, tokens))
+        else if (ends_in_any(entry->path, WORDS("lm_head.weight")))
+            head = entry;
+        else if (entry->tensor->fault || may_have_tokens(*entry, tokens))
             return;
     }
+    bool is_untied = stated_tie(config) == TIE_NO;
     /* A save of the body alone, as for sentence embeddings, often keeps the whole's class. */
-    if (table && !span_is(table->path, "embed_tokens.weight"))
+    if (is_untied && table && !head && !span_is(table->path, "embed_tokens.weight"))
         problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
                         "%s has tie_word_embeddings false, but there is no lm_head.weight or other "
                         "head, so that would be random; set it to true if the head is %s",
                         path, show(table->path).text);
+    if (!table && (is_untied || !head))
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
+                        "%s has vocab_size %" PRId64
+                        ", but there is no embedding of those tokens, so "
+                        "that would be random; save the whole model again",
+                        path, tokens);
 }
 
+static bool has_scales(struct stored_weights weights, const struct tensor_path *weight)
+{
+    const struct tensor_path *next = weight + 1;
+    return next < weights.items + weights.count && span_has_prefix(next->path, weight->path);
+}
+
+/* Only for the method fp8 are all the layouts of scales known. */
 static void check_scales(const json_t *config, const char *path, struct stored_weights weights,
                          struct problems *problems)
 {
-    if (!span_is(json_text(json_object_get(config, "quantization_config"), "quant_method"), "fp8"))
+    struct span method = json_text(json_object_get(config, "quantization_config"), "quant_method");
+    if (!span_among(method, WORDS("compressed-tensors", "fbgemm_fp8", "fp8")) ||
+        weights.is_incomplete)
         return;
-    for (size_t i = 0; i < weights.count && !weights.is_incomplete; i++) {
-        const struct tensor *tensor = weights.items[i].tensor;
-        if (!tensor->undecoded || tensor->dtype != DTYPE_FLOAT8_E4M3FN)
+    for (const struct tensor_path *entry = weights.items; entry < weights.items + weights.count;
+         entry++) {
+        if (!entry->tensor->undecoded || entry->tensor->dtype != DTYPE_FLOAT8_E4M3FN ||
+            (has_scales(weights, entry) && !span_is(method, "fp8")))
             continue;
         problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
-                        "%s has the quant_method fp8, but %s has no scales that fit its shape and "
-                        "weight_block_size; take the config from the same save as the weights",
-                        path, show(weights.items[i].path).text);
+                        "%s has the quant_method %s, but %s has no scales that fit it; take the "
+                        "config from the same save as the weights",
+                        path, method.data, show(entry->path).text);
         return;
     }
+}
+
+static void check_rank(const json_t *config, const char *path, struct stored_weights weights,
+                       struct problems *problems)
+{
+    int64_t rank = json_integer_value(json_object_get(config, "r"));
+    if (!span_is(json_text(config, "peft_type"), "LORA") || !rank ||
+        json_object_size(json_object_get(config, "rank_pattern")))
+        return;
+    const struct tensor_path *first = NULL;
+    for (const struct tensor_path *entry = weights.items; entry < weights.items + weights.count;
+         entry++) {
+        int64_t rows =
+            ends_in_any(entry->path, WORDS("lora_A.weight")) ? logical_extent(entry->tensor, 0) : 0;
+        /* Stacked experts have the rank once for each. */
+        if (rows == rank || (rows && json_array_size(json_object_get(config, "target_parameters"))))
+            return;
+        if (rows && !first)
+            first = entry;
+    }
+    if (first)
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
+                        "%s has r %" PRId64 ", but %s has the rank %" PRId64
+                        "; take the config from the same save as the weights",
+                        path, rank, show(first->path).text, logical_extent(first->tensor, 0));
 }
 
 bool check_fit(const json_t *config, const char *path, struct stored_weights weights,
@@ -96,6 +142,7 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
     struct sections sections;
     if (!find_sections(&sections, config, weights, &scratch, error))
         return false;
+    check_rank(config, path, weights, problems);
     if (is_library_config(config))
         check_prefix(path, weights, problems);
     for (size_t i = 0; i < sections.count; i++) {
@@ -105,7 +152,7 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
             return false;
     }
     if (sections.count) {
-        check_head(config, path, weights, problems);
+        check_ends(config, path, weights, problems);
         check_scales(config, path, weights, problems);
     }
     return true;

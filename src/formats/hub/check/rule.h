@@ -17,7 +17,7 @@ struct section_check {
 /* A config that has two sizes of a kind gives the one to the decoder, and the other to the rest. */
 static inline bool size_covers(const json_t *settings, enum model_size size, struct span key)
 {
-    bool is_of_decoder = span_has_part(key, '.', SPAN("decoder"));
+    bool is_of_decoder = span_contains(key, "decoder.");
     switch (size) {
     case SIZE_DECODER_LAYERS:
     case SIZE_DECODER_FEED_FORWARD:

@@ -3,6 +3,8 @@
 #include "formats/hub/sizes.h"
 #include "model/json.h"
 
+#include <stdio.h>
+
 #define VISION_WORDS WORDS("vision", "visual")
 #define AUDIO_WORDS WORDS("audio")
 
@@ -63,10 +65,18 @@ static bool belongs(const struct sorter *sorter, struct span section, struct spa
     return !is_of_other_module(key, &sorter->other_modules);
 }
 
+/* As CLIP's older configs do with vision_config_dict. */
+static bool is_overridden(const json_t *config, const char *section)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%s_dict", section ? section : "");
+    return json_object_size(json_object_get(config, key));
+}
+
 static bool add_section(struct sorter *sorter, const char *name, struct error *error)
 {
     const json_t *settings = name ? json_object_get(sorter->config, name) : sorter->config;
-    if (!json_is_object(settings))
+    if (!json_is_object(settings) || is_overridden(sorter->config, name))
         return true;
     struct tensor_path *items =
         ARENA_NEW(sorter->arena, struct tensor_path, sorter->all.count, error);

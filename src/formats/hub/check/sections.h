@@ -23,7 +23,7 @@ struct section {
 #define MOST_SECTIONS 4
 
 struct sections {
-    struct section items[MOST_SECTIONS]; /* the one that reads or writes tokens is the first */
+    struct section items[MOST_SECTIONS];
     size_t count;
 };
 

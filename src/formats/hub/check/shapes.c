@@ -114,6 +114,20 @@ static bool agrees(const struct witness *witness, const json_t *settings, int64_
     return witness->may_be_gated && extent == 2 * expected;
 }
 
+/* Tokens that start a text or stand for images may be read and never written, and a draft model or
+ * a translator may write others than it reads. */
+static bool has_other_tokens(const struct section *section, const struct witness *witness,
+                             int64_t expected, int64_t rows)
+{
+    const json_t *settings = section->settings;
+    if (witness->endings == heads)
+        return rows == expected - 1 || is_stated_otherwise(settings, WORDS("vocab_size"), rows);
+    if (is_stated_otherwise(settings, WORDS("padded_vocab"), rows))
+        return true;
+    return rows > expected && section->has_other_modules &&
+           (first_ending_in(section, heads) || json_object_get(settings, "num_codebooks"));
+}
+
 /* Whether a tensor that disagrees may have its size for another reason. */
 static bool is_excused(const struct section *section, const struct witness *witness,
                        int64_t expected, const struct tensor *tensor)
@@ -122,9 +136,7 @@ static bool is_excused(const struct section *section, const struct witness *witn
     int64_t extent = logical_extent(tensor, witness->axis);
     switch (witness->size) {
     case SIZE_VOCABULARY:
-        /* Tokens of images or sounds may be read and never written. The head then has the size. */
-        return witness->endings == token_tables && extent > expected &&
-               section->has_other_modules && first_ending_in(section, heads);
+        return has_other_tokens(section, witness, expected, extent);
     case SIZE_FEED_FORWARD:
     case SIZE_DECODER_FEED_FORWARD:
         /* Where they are counted from 0, fc1 is the one that narrows again. */
@@ -133,7 +145,10 @@ static bool is_excused(const struct section *section, const struct witness *witn
     case SIZE_HIDDEN:
         /* Attention may take more than the hidden state, so the norms know better. */
         return (witness->endings == queries && first_ending_in(section, norms)) ||
-               is_stated_otherwise(settings, WORDS("embed_dim", "true_hidden_size"), extent);
+               is_stated_otherwise(settings, WORDS("d_latents", "embed_dim", "true_hidden_size"),
+                                   extent);
+    case SIZE_POSITIONS:
+        return is_stated_otherwise(settings, WORDS("_positions"), extent);
     case SIZE_LABELS:
         /* A model that picks among choices scores each with one row, whatever its labels. */
         return !span_ends_with(architecture_of(settings), "Classification");

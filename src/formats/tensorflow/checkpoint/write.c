@@ -114,6 +114,10 @@ static bool find_old_shards(struct model_edit *edit, struct checkpoint_plan *pla
 static bool check_prefix(struct model_edit *edit, const char *prefix, struct error *error)
 {
     struct stat status;
+    if (edit->model->config && is_directory(prefix))
+        return fail(error, ERROR_WRONG_KIND,
+                    "%s is a directory; to write the model's folder there, give %s/", prefix,
+                    prefix);
     if (stat(prefix, &status) == 0)
         return spares_inputs(edit, prefix, error) &&
                fail(error, ERROR_WRONG_KIND,
