@@ -65,7 +65,8 @@ SMFS_API int smfs_each_tensor(struct smfs_model *model,
 
 /* Like pread(2) on the tensor's elements: row-major and little-endian. Returns how many bytes were
  * read, which is less than `size` only at the end, or -1. Any read of a damaged tensor of up to
- * 16 MiB fails. Of a larger one, reading all of it does, in whatever parts and order. */
+ * 16 MiB fails. Of a larger one, reading all of it does, in whatever parts and order. A block type
+ * such as "q4_k" gives its blocks, as value.raw does; npy/ has the numbers. */
 SMFS_API int64_t smfs_read_tensor(struct smfs_model *model, const char *path, void *buffer,
                                   size_t size, uint64_t offset, struct smfs_error *error);
 

@@ -124,11 +124,12 @@ int64_t smfs_read_tensor(struct smfs_model *model, const char *path, void *buffe
     if (paths && !found)
         error_set(&cause, ERROR_NOT_FOUND, "%s has no tensor %s; see smfs_each_tensor",
                   tree_open_model(TREE(model), 0)->location.path, path);
-    if (!found || !tensor_size(found->tensor, &total, &cause))
+    if (!found || !tensor_size(tensor_as_stored(found->tensor), &total, &cause))
         return publish(&cause, error);
     size = clamp_to(total, offset, size);
-    return tensor_read(found->tensor, offset, buffer, size, &cause) ? (int64_t)size
-                                                                    : publish(&cause, error);
+    return tensor_read(tensor_as_stored(found->tensor), offset, buffer, size, &cause)
+               ? (int64_t)size
+               : publish(&cause, error);
 }
 
 int smfs_each_signature_tensor(struct smfs_model *model,

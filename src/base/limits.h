@@ -67,6 +67,10 @@
 #define LIMIT_ORBAX_DEPTH 64       /* of an item's folders, and of its tree of nodes */
 #define LIMIT_ZARR_METADATA_BYTES (64 * KIB)
 
+#define LIMIT_GGUF_HEADER_BYTES (256 * MIB) /* of one file, with its tokenizer */
+#define LIMIT_GGUF_KEYS 65536
+#define LIMIT_GGUF_VALUES 8000000 /* in all arrays, for metadata.json */
+
 #define LIMIT_HDF5_LISTING_BYTES (512 * MIB) /* names, attributes, strings and places of chunks */
 #define LIMIT_HDF5_CHUNKS 4000000            /* of one dataset */
 #define LIMIT_HDF5_CHUNK_BYTES (1 * GIB)

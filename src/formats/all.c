@@ -1,5 +1,6 @@
 /* The one file that names every format. */
 #include "formats/dcp/dcp.h"
+#include "formats/gguf/gguf.h"
 #include "formats/hub/hub.h"
 #include "formats/keras/formats.h"
 #include "formats/numpy/numpy.h"
@@ -24,6 +25,7 @@ const struct format *const all_formats[] = {
     &safetensors_format,
     &pytorch_format,
     &numpy_format,
+    &gguf_format,
     &hub_format,
     NULL,
 };

@@ -55,7 +55,6 @@ static const struct magic unread[] = {
     MAGIC(0, "tree\nversion=", "a LightGBM model" OF_TREES),
     MAGIC(0, "CBM1", "a CatBoost model" OF_TREES),
     MAGIC(0, "outs:", "a DVC pointer; run dvc pull"),
-    MAGIC(0, "GGUF", "a GGUF model, which smfs does not read; use llama.cpp's tools"),
     MAGIC(0, "lmgg", "a GGML model" CONVERT_IT),
     MAGIC(0, "tjgg", "a GGML model" CONVERT_IT),
     MAGIC(0, "ftrt", "a TensorRT engine" CONVERT_IT),
@@ -198,10 +197,10 @@ const char *name_archive(struct span head)
 bool has_foreign_extension(const char *name)
 {
     static const char *const extensions[] = {
-        "bz2",    "caffemodel", "engine",    "ggml",    "gguf", "gz",  "joblib",
-        "mar",    "mlmodel",    "mlpackage", "msgpack", "nemo", "ort", "pdparams",
-        "pickle", "pkl",        "plan",      "pt2",     "pte",  "ptl", "tar",
-        "task",   "tgz",        "trt",       "xz",      "zip",  "zst"};
+        "bz2",     "caffemodel", "engine",  "ggml", "gz",  "joblib",   "mar",
+        "mlmodel", "mlpackage",  "msgpack", "nemo", "ort", "pdparams", "pickle",
+        "pkl",     "plan",       "pt2",     "pte",  "ptl", "tar",      "task",
+        "tgz",     "trt",        "xz",      "zip",  "zst"};
     const char *dot = strrchr(name, '.');
     for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
         if (strcasecmp(dot + 1, extensions[i]) == 0)

@@ -6,6 +6,7 @@ core_sources += files(
 )
 
 subdir('dcp')
+subdir('gguf')
 subdir('hdf5')
 subdir('hub')
 subdir('keras')

@@ -1,6 +1,7 @@
 /* What a format has to provide. formats/all.c lists them. */
 #pragma once
 
+#include "model/conversion.h"
 #include "model/location.h"
 #include "model/problems.h"
 #include "tensor/tensor.h"
@@ -166,6 +167,8 @@ struct format {
 
     /* If TF Serving loads its models; see serving/checks.h. */
     const struct serving_checks *serving;
+
+    struct conversion_facts (*conversion)(const struct model *model);
 
     enum nesting (*nesting)(const struct model *model);
 

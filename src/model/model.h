@@ -58,6 +58,7 @@ struct model {
     struct tensor_set tensors; /* starts with its memo, verification and the location's path */
     bool tensors_are_constants;
     bool tensors_include_operands; /* a graph's bounds and masks lie among the weights */
+    bool has_large_metadata;       /* it is not empty, and is not read just to list it */
     struct meta_graphs graphs;
     const struct meta_graph *default_graph; /* or NULL; model_open chooses it */
     bool graph_is_damaged;                  /* some of it, or all, could not be outlined */

@@ -25,13 +25,6 @@ enum direction {
     DIRECTION_BACKWARD,
 };
 
-/* How a rotary embedding pairs the outputs of each head. */
-enum rotary_order {
-    ROTARY_UNKNOWN,
-    ROTARY_NEIGHBOURS,
-    ROTARY_HALVES,
-};
-
 /* Whether a GRU resets its state before its recurrent kernel takes it, or resets the result. */
 enum reset_place {
     RESET_UNKNOWN,

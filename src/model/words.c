@@ -49,6 +49,9 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_LENGTH] = WORDS("original0", "weight_g"),
     [WORD_SINGULAR_VECTOR] = WORDS("sn_u", "vector_u"),
     [WORD_PARAMETER] = WORDS("alpha", "gain", "gate", "logit_bias", "logit_scale", "temperature"),
+    [WORD_DENSE_MODULE] =
+        WORDS("attn_k", "attn_output", "attn_q", "attn_v", "ffn_down", "ffn_down_shexp", "ffn_gate",
+              "ffn_gate_inp", "ffn_gate_shexp", "ffn_up", "ffn_up_shexp", "output"),
 
     [WORD_DENSE] =
         WORDS("classifier", "dense", "fc", "head", "key", "linear", "logits", "mlp", "out", "proj",
@@ -57,7 +60,7 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_DEPTHWISE] = WORDS("depthwise", "dw", "dwconv"),
     [WORD_TRANSPOSED] =
         WORDS("convt", "convtranspose", "deconv", "tconv", "transpose", "transposed"),
-    [WORD_EMBEDDING] = WORDS("emb", "embed", "embedding", "embeddings", "wpe", "wte"),
+    [WORD_EMBEDDING] = WORDS("emb", "embd", "embed", "embedding", "embeddings", "wpe", "wte"),
     [WORD_BATCH_NORM] = WORDS("batch", "batchnorm", "bn"),
     [WORD_NORM] = WORDS("gn", "groupnorm", "layernorm", "ln", "norm", "normalization", "rmsnorm"),
     [WORD_LSTM] = WORDS("lstm"),
@@ -79,6 +82,7 @@ static const char *const *const words[WORD_COUNT] = {
     [WORD_QUANTIZER] = WORDS("quant", "quantize"),
     [WORD_LIMIT] = WORDS("max", "min"),
     [WORD_AVERAGED] = WORDS("ema", "swa"),
+    [WORD_TOWER] = WORDS("audio", "decoder", "encoder", "mtp", "projector", "vision", "visual"),
 };
 
 bool word_is(struct span part, enum meaning meaning)

@@ -34,6 +34,7 @@ enum meaning {
     WORD_LENGTH,          /* the g of a weight normalization */
     WORD_SINGULAR_VECTOR, /* with which Keras normalizes a kernel while it trains */
     WORD_PARAMETER,       /* any other number that is learned */
+    WORD_DENSE_MODULE,    /* llama.cpp's, whose words say too little one by one */
 
     /* In any case, among the words of a part such as "Conv2d_1a" or "input_layernorm". */
     WORD_DENSE,
@@ -61,6 +62,7 @@ enum meaning {
     WORD_QUANTIZER,
     WORD_LIMIT,
     WORD_AVERAGED, /* a second copy of a model, which follows the first slowly */
+    WORD_TOWER,    /* a network beside a language model, whose modules have the same names */
     WORD_COUNT
 };
 

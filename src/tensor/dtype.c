@@ -3,6 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#define BLOCKS(text, count, stored)                                                                \
+    {                                                                                              \
+        .name = (text), .kind = KIND_FLOAT, .size = 4, .npy = "<f4", .block = {                    \
+            .elements = (count),                                                                   \
+            .bytes = (stored)                                                                      \
+        }                                                                                          \
+    }
+
 /* clang-format off */
 static const struct dtype dtypes[DTYPE_COUNT] = {
     [DTYPE_INVALID]            = {"invalid"},
@@ -43,6 +51,30 @@ static const struct dtype dtypes[DTYPE_COUNT] = {
     [DTYPE_FLOAT6_E2M3FN]      = {"float6_e2m3fn",      KIND_FLOAT,    1, "<f4", "F6_E2M3", 3, 1, 6, SPECIALS_NONE},
     [DTYPE_FLOAT6_E3M2FN]      = {"float6_e3m2fn",      KIND_FLOAT,    1, "<f4", "F6_E3M2", 2, 3, 6, SPECIALS_NONE},
     [DTYPE_FLOAT8_E8M0FNU]     = {"float8_e8m0fnu",     KIND_FLOAT,    1, "<f4", "F8_E8M0", 0, 127, .specials = SPECIALS_POWER},
+    [DTYPE_Q4_0]               = BLOCKS("q4_0",    32,  18),
+    [DTYPE_Q4_1]               = BLOCKS("q4_1",    32,  20),
+    [DTYPE_Q5_0]               = BLOCKS("q5_0",    32,  22),
+    [DTYPE_Q5_1]               = BLOCKS("q5_1",    32,  24),
+    [DTYPE_Q8_0]               = BLOCKS("q8_0",    32,  34),
+    [DTYPE_Q2_K]               = BLOCKS("q2_k",    256, 84),
+    [DTYPE_Q3_K]               = BLOCKS("q3_k",    256, 110),
+    [DTYPE_Q4_K]               = BLOCKS("q4_k",    256, 144),
+    [DTYPE_Q5_K]               = BLOCKS("q5_k",    256, 176),
+    [DTYPE_Q6_K]               = BLOCKS("q6_k",    256, 210),
+    [DTYPE_IQ1_S]              = BLOCKS("iq1_s",   256, 50),
+    [DTYPE_IQ1_M]              = BLOCKS("iq1_m",   256, 56),
+    [DTYPE_IQ2_XXS]            = BLOCKS("iq2_xxs", 256, 66),
+    [DTYPE_IQ2_XS]             = BLOCKS("iq2_xs",  256, 74),
+    [DTYPE_IQ2_S]              = BLOCKS("iq2_s",   256, 82),
+    [DTYPE_IQ3_XXS]            = BLOCKS("iq3_xxs", 256, 98),
+    [DTYPE_IQ3_S]              = BLOCKS("iq3_s",   256, 110),
+    [DTYPE_IQ4_NL]             = BLOCKS("iq4_nl",  32,  18),
+    [DTYPE_IQ4_XS]             = BLOCKS("iq4_xs",  256, 136),
+    [DTYPE_TQ1_0]              = BLOCKS("tq1_0",   256, 54),
+    [DTYPE_TQ2_0]              = BLOCKS("tq2_0",   256, 66),
+    [DTYPE_MXFP4]              = BLOCKS("mxfp4",   32,  17),
+    [DTYPE_NVFP4]              = BLOCKS("nvfp4",   64,  36),
+    [DTYPE_Q1_0]               = BLOCKS("q1_0",    128, 18),
 };
 /* clang-format on */
 
@@ -55,7 +87,7 @@ const struct dtype *dtype_of(uint32_t id)
 uint32_t dtype_named(const char *name)
 {
     for (uint32_t id = 0; id < DTYPE_COUNT; id++)
-        if (strcmp(dtypes[id].name, name) == 0)
+        if (strcmp(dtypes[id].name, name) == 0 && !dtypes[id].block.elements)
             return id;
     return DTYPE_INVALID;
 }

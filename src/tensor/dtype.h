@@ -44,6 +44,30 @@ enum dtype_id {
     DTYPE_FLOAT6_E2M3FN,
     DTYPE_FLOAT6_E3M2FN,
     DTYPE_FLOAT8_E8M0FNU,
+    DTYPE_Q4_0, /* from here on, ggml's block types */
+    DTYPE_Q4_1,
+    DTYPE_Q5_0,
+    DTYPE_Q5_1,
+    DTYPE_Q8_0,
+    DTYPE_Q2_K,
+    DTYPE_Q3_K,
+    DTYPE_Q4_K,
+    DTYPE_Q5_K,
+    DTYPE_Q6_K,
+    DTYPE_IQ1_S, /* from here to IQ3_S, points on a grid */
+    DTYPE_IQ1_M,
+    DTYPE_IQ2_XXS,
+    DTYPE_IQ2_XS,
+    DTYPE_IQ2_S,
+    DTYPE_IQ3_XXS,
+    DTYPE_IQ3_S,
+    DTYPE_IQ4_NL,
+    DTYPE_IQ4_XS,
+    DTYPE_TQ1_0,
+    DTYPE_TQ2_0,
+    DTYPE_MXFP4,
+    DTYPE_NVFP4,
+    DTYPE_Q1_0,
     DTYPE_COUNT,
     DTYPE_NUMBERED = 256, /* plus the format's own number, for a type that this release lacks */
 };
@@ -76,6 +100,13 @@ enum float_specials {
 
 #define LARGEST_ELEMENT 16
 
+/* A block type stores its elements only together, as codes and their scales. They are read as the
+ * float32 values that they stand for, and its `kind`, `size` and `npy` are those of float32. */
+struct dtype_block {
+    uint32_t elements; /* 0 for any other type */
+    uint32_t bytes;
+};
+
 struct dtype {
     const char *name;
     enum dtype_kind kind;
@@ -86,12 +117,13 @@ struct dtype {
     uint8_t bias;            /* of a small float's exponent */
     uint8_t float_width;     /* in bits, of a float that is narrower than a byte; or 0 */
     enum float_specials specials;
+    struct dtype_block block;
 };
 
 /* Never NULL. The name is NULL for a numbered type. */
 const struct dtype *dtype_of(uint32_t id);
 
-/* The type with that name, or DTYPE_INVALID. */
+/* The type with that name, unless it is a block type; or DTYPE_INVALID. */
 uint32_t dtype_named(const char *name);
 
 struct dtype_name {
@@ -108,7 +140,19 @@ static inline bool dtype_is_real_number(const struct dtype *dtype)
 /* TensorFlow's qint8 and its like. */
 static inline bool dtype_is_for_quantizing(uint32_t id)
 {
-    return id < DTYPE_COUNT && dtype_of(id)->name[0] == 'q';
+    return id < DTYPE_COUNT && dtype_of(id)->name[0] == 'q' && !dtype_of(id)->block.elements;
+}
+
+static inline bool dtype_is_read_as_float32(const struct dtype *dtype)
+{
+    return dtype->kind == KIND_FLOAT && dtype->size == sizeof(float);
+}
+
+/* The size of value.raw, for so many elements of a fixed size. */
+static inline uint64_t dtype_stored_size(const struct dtype *dtype, uint64_t elements)
+{
+    struct dtype_block block = dtype->block;
+    return block.elements ? elements / block.elements * block.bytes : elements * dtype->size;
 }
 
 /* How many bits an element takes where narrow ones are packed. */

@@ -21,7 +21,7 @@ struct encoding {
 
 bool can_narrow_to(const struct dtype *dtype)
 {
-    return dtype->kind == KIND_FLOAT &&
+    return dtype->kind == KIND_FLOAT && !dtype->block.elements &&
            (dtype->size > 1 || (dtype->bits && strncmp(dtype->name, "float8", 6) == 0));
 }
 

@@ -9,7 +9,7 @@
 /* The exponents of all the numbers in a word, for types in which all ones means NaN or Inf. */
 static uint64_t exponent_bits(uint32_t dtype)
 {
-    switch (dtype) {
+    switch (dtype_is_read_as_float32(dtype_of(dtype)) ? DTYPE_FLOAT32 : dtype) {
     case DTYPE_FLOAT16:
         return 0x7C007C007C007C00;
     case DTYPE_BFLOAT16:

@@ -93,7 +93,7 @@ static void sum_block(const struct number_block *block, struct sums *sums)
         float floats[NUMBERS_PER_BLOCK];
         double doubles[NUMBERS_PER_BLOCK];
     } wide;
-    if (block->dtype == dtype_of(DTYPE_FLOAT32)) {
+    if (dtype_is_read_as_float32(block->dtype)) {
         sum_floats((const float *)(const void *)block->stored, block->count, sums);
     } else if (block->dtype->kind == KIND_FLOAT && npy_is_widened(block->dtype)) {
         widen_to_npy(block->dtype, block->stored, block->count, wide.floats);

@@ -85,6 +85,9 @@ struct storage {
      * The source may be NULL. Without it, the set's file is taken to hold it. */
     struct region (*place)(const struct tensor *tensor);
 
+    /* For a block type: its blocks, as a vector of bytes. */
+    const struct tensor *(*blocks)(const struct tensor *tensor);
+
     /* Whether a checksum guards it. Without it, whether the source of its place has one. */
     bool (*has_checksum)(const struct tensor *tensor);
 

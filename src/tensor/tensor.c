@@ -174,7 +174,8 @@ bool tensor_crc32c(const struct tensor *tensor, uint32_t *crc, struct error *err
 {
     if (tensor_indexed_crc32c(tensor, crc))
         return true;
-    const uint32_t *computed = memo_get(tensor->set->memo, compute_crc, tensor, error);
+    const uint32_t *computed =
+        memo_get(tensor->set->memo, compute_crc, tensor_as_stored(tensor), error);
     if (computed)
         *crc = *computed;
     return computed;

@@ -14,10 +14,21 @@ static inline size_t tensor_number(const struct tensor *tensor)
     return (size_t)(tensor - tensor->set->tensors);
 }
 
-/* Whether its elements stand for other numbers. */
+static inline bool tensor_has_blocks(const struct tensor *tensor)
+{
+    return tensor_dtype(tensor)->block.elements;
+}
+
+/* Whether what it stores stands for other numbers. */
 static inline bool tensor_is_quantized(const struct tensor *tensor)
 {
-    return tensor->quantization || tensor->undecoded;
+    return tensor->quantization || tensor->undecoded || tensor_has_blocks(tensor);
+}
+
+/* The tensor whose bytes are value.raw: itself, unless it has blocks. */
+static inline const struct tensor *tensor_as_stored(const struct tensor *tensor)
+{
+    return !tensor->fault && tensor->storage->blocks ? tensor->storage->blocks(tensor) : tensor;
 }
 
 static inline const struct tensor *tensor_find(const struct tensor_set *set, struct span key)
@@ -94,5 +105,5 @@ bool tensor_has_checksum(const struct tensor *tensor);
 /* The CRC32C of the logical bytes, if the model records it. */
 bool tensor_indexed_crc32c(const struct tensor *tensor, uint32_t *crc);
 
-/* The same, reading the tensor once if need be. */
+/* The CRC32C of value.raw, for which the tensor is read once if need be. */
 bool tensor_crc32c(const struct tensor *tensor, uint32_t *crc, struct error *error);

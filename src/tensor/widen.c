@@ -4,13 +4,6 @@
 #include <pthread.h>
 #include <string.h>
 
-static inline float float_from_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static float decode_float8(const struct dtype *dtype, unsigned byte)
 {
     if (dtype->specials == SPECIALS_POWER)
@@ -48,20 +41,6 @@ static const float *float8_table(const struct dtype *dtype)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, tabulate_float8);
     return float8_values[dtype - dtype_of(0)];
-}
-
-/* Without branches, so that loops over it vectorise. */
-static inline float decode_float16(uint16_t half)
-{
-    uint32_t magnitude = half & 0x7FFFU;
-    uint32_t normal = (magnitude << 13) + ((127U - 15) << 23);
-    uint32_t special = normal | 0x7F800000U;
-    float small = (float)(int32_t)magnitude * 0x1p-24F;
-    uint32_t subnormal;
-    memcpy(&subnormal, &small, sizeof subnormal);
-    uint32_t is_small = -(uint32_t)(magnitude < 0x400);
-    uint32_t bits = (subnormal & is_small) | ((magnitude >= 0x7C00 ? special : normal) & ~is_small);
-    return float_from_bits(bits | (uint32_t)(half & 0x8000U) << 16);
 }
 
 /* Sets out[i] to an expression of `in`, the i-th stored element. */

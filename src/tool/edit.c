@@ -95,7 +95,7 @@ static void print_changes(struct buffer *out, const struct tensor_edit *entry, s
         buffer_add_text(out, out->size > start ? "; set" : "set");
     if (entry->values->dtype != original->dtype)
         buffer_printf(out, "%s%s from %s", out->size > start ? "; " : "",
-                      original->quantization ? "dequantized" : "cast",
+                      tensor_is_quantized(original) ? "dequantized" : "cast",
                       dtype_name(original->dtype).text);
     buffer_add_text(out, out->size > start ? "\n" : "-\n");
 }

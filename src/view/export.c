@@ -80,12 +80,26 @@ static const uint8_t *list_roles(const struct export_layout *layout, size_t coun
     return roles;
 }
 
+/* Neither format has block types, and leaving those out would leave out most of a model. */
+static bool refuse_blocks(const struct model *model, struct error *error)
+{
+    for (size_t i = 0; i < model->tensors.count; i++) {
+        const struct tensor *tensor = &model->tensors.tensors[i];
+        if (tensor_has_blocks(tensor))
+            return fail(error, ERROR_UNSUPPORTED,
+                        "%s: tensor %s is in %s blocks, which export/variables.* cannot hold; "
+                        "export/weights.* has the numbers, and its value.raw the blocks",
+                        tensor_file(tensor), show(tensor->key).text, tensor_dtype(tensor)->name);
+    }
+    return true;
+}
+
 /* As they are stored, less those of a type that the format lacks. */
 static bool choose_variables(struct export_layout *layout, const struct content_rules *rules,
                              struct arena *arena, struct error *error)
 {
     size_t count;
-    if (!model_require_listed(layout->model, error))
+    if (!model_require_listed(layout->model, error) || !refuse_blocks(layout->model, error))
         return false;
     layout->candidates = list_variables(layout->model, &count, arena, error);
     layout->roles = layout->candidates ? list_roles(layout, count, arena, error) : NULL;
@@ -175,8 +189,9 @@ static struct export_layout *layout_of(const struct subject *subject, struct err
 static bool export_is_listed(const struct subject *subject)
 {
     struct error error;
-    return !files[subject->variant].weights_only || layout_of(subject, &error) ||
-           error.code != ERROR_UNSUPPORTED;
+    if (!files[subject->variant].weights_only)
+        return refuse_blocks(subject->model, &error);
+    return layout_of(subject, &error) || error.code != ERROR_UNSUPPORTED;
 }
 
 static bool export_size(const struct subject *subject, uint64_t *size, struct error *error)

@@ -23,6 +23,8 @@ static bool exists(const struct subject *subject)
     const struct model *model = subject->model;
     if (!model->location.format->metadata || model->is_unreadable)
         return false;
+    if (model->has_large_metadata)
+        return true;
     struct error ignored;
     const struct span *text = memo_get(model->memo, build_text, model, &ignored);
     return !text || text->size;

@@ -52,7 +52,22 @@ static bool print_parameters(struct buffer *out, const struct quantization *quan
     return true;
 }
 
+static bool can_be_dequantized(const struct tensor *tensor)
+{
+    return tensor->quantization || tensor_has_blocks(tensor);
+}
+
 bool has_quantized_tensors(const struct subject *subject)
+{
+    const struct tensor_set *set = &subject->model->tensors;
+    for (size_t i = 0; i < set->count; i++)
+        if (can_be_dequantized(&set->tensors[i]))
+            return true;
+    return false;
+}
+
+/* A block type keeps its scales within its blocks. */
+static bool has_scales_to_list(const struct subject *subject)
 {
     const struct tensor_set *set = &subject->model->tensors;
     for (size_t i = 0; i < set->count; i++)
@@ -166,7 +181,7 @@ static bool table_read(const struct subject *subject, struct window window, stru
 }
 
 const struct view quantization_table_view = {
-    .exists = has_quantized_tensors, .size = table_size, .read = table_read, .is_costly = true};
+    .exists = has_scales_to_list, .size = table_size, .read = table_read, .is_costly = true};
 
 /* dequantized/PATH.npy */
 
@@ -188,6 +203,8 @@ static bool read_as_floats(const struct tensor *tensor, uint64_t first, size_t c
 static bool put_dequantized(const struct tensor *tensor, struct window *window, struct error *error)
 {
     static const struct storage storage = {.read = read_as_floats};
+    if (tensor_has_blocks(tensor))
+        return npy_put(tensor, window, error);
     struct tensor real = *tensor;
     real.dtype = DTYPE_FLOAT32;
     real.element_size = sizeof(float);
@@ -199,7 +216,7 @@ static bool put_dequantized(const struct tensor *tensor, struct window *window, 
 
 static bool is_quantized(const struct subject *subject)
 {
-    return subject->tensor->quantization;
+    return can_be_dequantized(subject->tensor);
 }
 
 static bool dequantized_size(const struct subject *subject, uint64_t *size, struct error *error)

@@ -25,12 +25,13 @@ static bool render_shape(const struct subject *subject, struct buffer *out, stru
 
 static bool raw_size(const struct subject *subject, uint64_t *size, struct error *error)
 {
-    return tensor_size(subject->tensor, size, error);
+    return tensor_size(tensor_as_stored(subject->tensor), size, error);
 }
 
 static bool raw_read(const struct subject *subject, struct window window, struct error *error)
 {
-    return tensor_read(subject->tensor, window.start, window.out, window.end - window.start, error);
+    return tensor_read(tensor_as_stored(subject->tensor), window.start, window.out,
+                       window.end - window.start, error);
 }
 
 const struct view key_view = {.render = render_key};

@@ -101,7 +101,7 @@ static void *size_of_strings(const void *tensor, struct arena *arena, struct err
 
 static bool add_size(struct buffer *row, const struct tensor *tensor, struct error *error)
 {
-    uint64_t size = tensor->elements * tensor->element_size;
+    uint64_t size = dtype_stored_size(tensor_dtype(tensor), tensor->elements);
     if (tensor->fault && !size) {
         size = SIZE_UNKNOWN;
     } else if (!tensor->element_size) {

@@ -164,6 +164,14 @@ static void a_tensor_reads_like_a_file(void **state)
     smfs_close(model);
 }
 
+static void a_block_type_reads_as_its_blocks(void **state)
+{
+    char blocks[256];
+    struct smfs_model *model = open_model("gguf/small.gguf", NULL, 0);
+    assert_int_equal(smfs_read_tensor(model, "q8_0", blocks, sizeof blocks, 0, NULL), 2 * 34);
+    smfs_close(model);
+}
+
 static void the_tree_lists_and_follows_links(void **state)
 {
     char root[TEXT_SIZE] = "";
@@ -321,6 +329,7 @@ int main(void)
         cmocka_unit_test(signatures_are_those_of_the_chosen_meta_graph),
         cmocka_unit_test(a_visitor_can_stop_each_walk),
         cmocka_unit_test(a_tensor_reads_like_a_file),
+        cmocka_unit_test(a_block_type_reads_as_its_blocks),
         cmocka_unit_test(the_tree_lists_and_follows_links),
         cmocka_unit_test(a_file_has_its_size_and_its_bytes),
         DAMAGED_TEST(damage_fails_any_read_of_a_small_tensor),

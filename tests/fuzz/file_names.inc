@@ -46,3 +46,5 @@
 "w/0.1",
 "w/zarr.json",
 "w/c.0.0",
+"model-00001-of-00002.gguf",
+"model-00002-of-00002.gguf",

@@ -230,6 +230,11 @@ def hub_folders() -> Seeds:
         yield name, b"\0".join([json.dumps(config).encode(), json.dumps(tokenizer).encode(), weights])
 
 
+def gguf_files() -> Seeds:
+    yield from files_matching("small*.gguf")
+    yield "split", b"".join(content for _, content in files_matching("small-*-of-*.gguf"))
+
+
 def without_checksums(zips: bytes) -> bytes:
     """A CRC-32 of 0 is not verified, so that changes reach the pickle."""
     return re.sub(rb"(PK\x01\x02.{12}).{4}", rb"\1\0\0\0\0", zips, flags=re.S)
@@ -299,6 +304,7 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "safetensors": lambda: files_matching("*.safetensors"),
     "shard_index": sharded_models,
     "hub_folder": hub_folders,
+    "gguf": gguf_files,
     "npy": lambda: members_matching("numpy/*.npz", ".npy"),
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,

@@ -27,6 +27,7 @@ fuzz_targets = {
   'ocdbt': false,
   'keras_config': false,
   'hdf5_listing': false,
+  'gguf': false,
 }
 
 fuzz_support = static_library('fuzz-support',

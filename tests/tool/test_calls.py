@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import onnx, tflite
+from support import gguf, onnx, tflite
 from support.archives import files_of, tar_of, write, zip_of
 from support.arrays import write_safetensors
 from support.bundle import write_bundle
@@ -57,6 +57,7 @@ FORMATS = {
     "checkpoint": (lambda path: write_bundle(path, ARRAYS), 0),
     "safetensors": (lambda path: write_safetensors(path, ARRAYS), 0),
     "tfjs": (write_tfjs, 0),
+    "gguf": (lambda path: gguf.write_gguf(path, {key: gguf.plain(ARRAYS[key]) for key in ARRAYS}), 0),
     "tar": (write_archive(tar_of), 0),
     "zip": (write_archive(lambda files: zip_of(files, 0)), 0),
     "npz": (write_npz, 1),

@@ -76,7 +76,7 @@ def test_lone_array_or_archive_opens_where_there_is_no_model(tmp_path):
 
 
 @pytest.mark.parametrize("content, phrase", [
-    (b"GGUF" + bytes(60), "GGUF"), (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull")])
+    (b"tjgg" + bytes(60), "GGML"), (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull")])
 def test_unread_model_below_is_named(tmp_path, content, phrase):
     write(tmp_path / "config.json", b"{}")
     write(tmp_path / "q4/model.bin", content)

@@ -29,7 +29,6 @@ UNREAD = {
     "xgboost": (b'{"learner":{"attributes":{}}}', "XGBoost", "what wrote it"),
     "lightgbm": (b"tree\nversion=v4\nnum_class=1\n", "LightGBM", "what wrote it"),
     "dvc": (b"outs:\n- md5: 00\n  path: model.bin\n", "DVC pointer", "dvc pull"),
-    "gguf": (b"GGUF\3\0\0\0" + bytes(100), "GGUF", "llama.cpp"),
     "core-ml": (b"\x08\x04\x12\x09\x0a\x07\x0a\x05image\xa2\x1f\0", "Core ML", "converted from"),
     "flax": (b"\x81\xa6params\x80", "Flax", "safetensors"),
     "pickle": (pickle.dumps({"a": [1]}, 4), "pickle", "what wrote it"),

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import onnx, tflite
+from support import gguf, onnx, tflite
 from support.archives import gzip_of, tar_of, write, zip_of
 from support.arrays import raw, write_safetensors
 from support.bundle import flip_byte
@@ -54,6 +54,8 @@ UNCHECKED = {
     "tflite": lambda path: {"m.tflite": tflite.model(
         [tflite.tensor(name, "float32", array.shape, array.tobytes()) for name, array in ARRAYS.items()])},
     "tfjs": lambda path: tfjs_files(),
+    "gguf": lambda path: {"m.gguf": gguf.write_gguf(
+        path, {name: gguf.plain(array) for name, array in ARRAYS.items()}).read_bytes()},
     "pytorch": lambda path: {"m.pt": views_of_one_storage(path)},
 }
 

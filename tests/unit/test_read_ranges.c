@@ -67,8 +67,9 @@ static void compare_model(const char *model)
 
 static void parts_equal_the_whole_in_every_tensorflow_fixture(void **state)
 {
-    static const char *const others[] = {"archives",    "conversions", "numpy", "onnx",   "pytorch",
-                                         "safetensors", "scripts",     "tfjs",  "tflite", NULL};
+    static const char *const others[] = {"archives", "conversions", "gguf",        "numpy",
+                                         "onnx",     "pytorch",     "safetensors", "scripts",
+                                         "tfjs",     "tflite",      NULL};
     AUTO(globfree) glob_t folders;
     assert_int_equal(glob(fixture_path("*").text, GLOB_ONLYDIR, NULL, &folders), 0);
     assert_true(folders.gl_pathc >= 20);
@@ -80,9 +81,10 @@ static void parts_equal_the_whole_in_every_tensorflow_fixture(void **state)
 static void parts_equal_the_whole_in_the_other_formats(void **state)
 {
     static const char *const models[] = {
-        "tfjs/layers",          "conversions/cnn.keras", "conversions/cnn-int8.tflite",
-        "numpy/deflated.npz",   "onnx/blocks.onnx",      "onnx/types.onnx",
-        "pytorch/quantized.pt", "pytorch/views.pt",      "safetensors/small.safetensors"};
+        "tfjs/layers",          "conversions/cnn.keras",     "conversions/cnn-int8.tflite",
+        "numpy/deflated.npz",   "onnx/blocks.onnx",          "onnx/types.onnx",
+        "pytorch/quantized.pt", "pytorch/views.pt",          "safetensors/small.safetensors",
+        "gguf/small.gguf",      "gguf/small-big-endian.gguf"};
     for (size_t i = 0; i < COUNT_OF(models); i++)
         compare_model(fixture_path(models[i]).text);
 }

@@ -234,6 +234,8 @@ int main(int argc, char **argv)
         {"frozen graph", "frozen", {"*"}, "*"},
         {"text graph", "frozen-text", {"*"}, "*"},
         {"safetensors", "safetensors", {"small.*"}, "*"},
+        {"GGUF", "gguf", {"small.gguf"}, "*"},
+        {"GGUF in parts", "gguf", {"small-*-of-*"}, "*"},
         {"npy", "numpy", {"small.npy"}, "*"},
         {"stored npz", "numpy", {"stored.npz"}, "*", GUARDS_VALUES},
         {"deflated npz", "numpy", {"deflated.npz"}, "*", GUARDS_VALUES},

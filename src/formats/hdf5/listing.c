@@ -109,7 +109,8 @@ static bool add_dataset(struct parser *parser, struct span body, struct error *e
     struct tensor_list *list = &parser->listing->tensors;
     struct dataset_record record;
     struct shape shape, chunk = {0};
-    if (!take(&body, &record, sizeof record) || record.dtype >= DTYPE_COUNT)
+    if (!take(&body, &record, sizeof record) || record.dtype >= DTYPE_COUNT ||
+        dtype_of(record.dtype)->block.elements)
         return fail_listing(parser, error);
     if (!take_shape(parser, &body, record.rank, &shape, error) ||
         (record.layout == LAYOUT_CHUNKED && !take_shape(parser, &body, record.rank, &chunk, error)))

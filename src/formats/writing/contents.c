@@ -107,7 +107,8 @@ static bool admit(struct model_edit *edit, struct tensor_edit *entry,
     if (tensor->fault)
         return fail(error, tensor->fault->code, "%s, or leave it out with --drop '%s'",
                     tensor->fault->message, show(entry->path).text);
-    if (tensor->quantization && !keeps_scales(edit, tensor->quantization, rules))
+    if (tensor_has_blocks(tensor) ||
+        (tensor->quantization && !keeps_scales(edit, tensor->quantization, rules)))
         return fail(error, ERROR_UNSUPPORTED,
                     "tensor %s is quantized, and would lose its scales in %s; dequantize it with "
                     "--cast float32, or leave it out with --drop",

@@ -177,7 +177,7 @@ static struct reading read_pytorch_matrix(const struct module *module, bool has_
         return read_as(LAYER_DENSE, FRAMEWORK_KERAS);
     if (!has_bias && says(module, WORD_DENSE) && says(module, WORD_EMBEDDING))
         return read_as(LAYER_UNKNOWN, FRAMEWORK_UNKNOWN);
-    if (has_bias || says(module, WORD_DENSE))
+    if (has_bias || says(module, WORD_DENSE) || word_is(module->word, WORD_DENSE_MODULE))
         return read_as(LAYER_DENSE, has_transposed_layers ? FRAMEWORK_UNKNOWN : FRAMEWORK_PYTORCH);
     return read_as(says(module, WORD_EMBEDDING) ? LAYER_EMBEDDING : LAYER_UNKNOWN,
                    FRAMEWORK_PYTORCH);

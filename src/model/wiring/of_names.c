@@ -40,7 +40,7 @@ static enum projection projection_by_name(struct span name, const struct use *us
         return PROJECTION_NONE;
     if (use->evidence == EVIDENCE_CONFIG && use->op != LAYER_ATTENTION)
         return PROJECTION_NONE;
-    if (span_is(part, "attention_output") || span_is(part, "out_proj") || span_is(part, "o_proj"))
+    if (span_among(part, WORDS("attention_output", "attn_output", "o_proj", "out_proj")))
         return PROJECTION_OUTPUT;
     for (enum projection one = PROJECTION_QUERY; one <= PROJECTION_UP; one++) {
         if (one == PROJECTION_OUTPUT || !part_has_word(part, meanings[one]))

@@ -47,15 +47,18 @@ static bool print_identity(struct buffer *out, const struct model *model, struct
 static void add_tally(struct text_table *table, enum role role, const struct tally *tally)
 {
     uint64_t elements = tally->elements - tally->tied_elements;
-    unsigned width = dtype_bits(dtype_of(tally->dtype));
-    uint64_t bits;
+    const struct dtype *dtype = dtype_of(tally->dtype);
+    unsigned width = dtype_bits(dtype);
+    uint64_t bits = 0;
     bool has_size = width && multiply_fits(elements, width, &bits);
+    uint64_t bytes =
+        dtype->block.elements ? dtype_stored_size(dtype, elements) : divide_up(bits, 8);
     buffer_printf(&table->text, "  %s", role_name(role));
     end_cell(table, TINT_NONE);
     add_cell(table, dtype_name(tally->dtype).text, TINT_NONE);
     add_cell(table, group_digits(tally->tensors).text, TINT_NONE);
     add_cell(table, group_digits(elements).text, TINT_NONE);
-    add_cell(table, has_size ? group_digits(divide_up(bits, 8)).text : "-", TINT_NONE);
+    add_cell(table, has_size ? group_digits(bytes).text : "-", TINT_NONE);
     end_row(table);
 }
 

@@ -1,0 +1,13 @@
+core_sources += files(
+  'architectures.c',
+  'blocks.c',
+  'cursor.c',
+  'decode.c',
+  'decode_grids.c',
+  'gguf.c',
+  'header.c',
+  'metadata.c',
+  'splits.c',
+  'summary.c',
+  'tensors.c',
+)
