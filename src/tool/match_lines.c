@@ -53,11 +53,34 @@ static int weight_order(const void *a, const void *b)
     return order ? order : natural_compare(first->name, second->name);
 }
 
+double error_of(const struct matched_weight *weight)
+{
+    return weight->finding.loss.is_measured ? weight->finding.loss.relative : 0;
+}
+
+const struct matched_weight *worst_of(const struct folded_name *line)
+{
+    const struct matched_weight *worst = weight_of_line(line, 0);
+    for (size_t i = 1; i < line->count; i++)
+        if (error_of(weight_of_line(line, i)) > error_of(worst))
+            worst = weight_of_line(line, i);
+    return worst;
+}
+
+/* With block types every matrix has lost something, and the question is which have lost most. */
+static double rank_of(const struct folded_name *line)
+{
+    const struct matched_weight *worst = worst_of(line);
+    return finding_has_blocks(&worst->finding) ? error_of(worst) : 0;
+}
+
 static int line_order(const void *a, const void *b)
 {
     const struct matched_weight *first = weight_of_line(a, 0);
     const struct matched_weight *second = weight_of_line(b, 0);
     int order = ORDER(group_of(first), group_of(second));
+    if (!order)
+        order = ORDER(rank_of(b), rank_of(a));
     return order ? order : natural_compare(first->path, second->path);
 }
 

@@ -13,3 +13,9 @@ static inline const struct matched_weight *weight_of_line(const struct folded_na
 {
     return line->members[n].item;
 }
+
+/* 0 if it was not measured. */
+double error_of(const struct matched_weight *weight);
+
+/* The weight of a line that has the largest error. */
+const struct matched_weight *worst_of(const struct folded_name *line);

@@ -103,9 +103,12 @@ static void print_precision(struct buffer *text, const struct finding *finding)
     if (finding->how & (HOW_CAST | HOW_QUANTIZED)) {
         separate(text, "; ");
         buffer_add_text(text, dtype_name(finding->coarser_type).text);
-        if (finding->how & HOW_QUANTIZED && deviation->compared && !deviation->differing &&
-            !deviation->needs_tolerance)
+        bool is_within = finding->how & HOW_QUANTIZED && deviation->compared &&
+                         !deviation->differing && !deviation->needs_tolerance;
+        if (is_within && !finding_has_blocks(finding))
             buffer_add_text(text, ", within one step");
+        else if (is_within && finding->verdict != VERDICT_EXACT)
+            buffer_add_text(text, ", within its usual error");
     }
     if (deviation->needs_tolerance && !deviation->differing) {
         separate(text, "; ");
@@ -131,20 +134,6 @@ static void print_difference(struct buffer *text, const struct matched_weight *w
     shape_print(text, (struct shape){.dims = index, .rank = weight->shape.rank});
 }
 
-static double error_of(const struct matched_weight *weight)
-{
-    return weight->finding.loss.is_measured ? weight->finding.loss.relative : 0;
-}
-
-static const struct matched_weight *worst_of(const struct folded_name *line)
-{
-    const struct matched_weight *worst = weight_of_line(line, 0);
-    for (size_t i = 1; i < line->count; i++)
-        if (error_of(weight_of_line(line, i)) > error_of(worst))
-            worst = weight_of_line(line, i);
-    return worst;
-}
-
 static struct span remarks_text(struct buffer *text, const struct folded_name *line)
 {
     const struct matched_weight *weight = worst_of(line);
@@ -154,7 +143,7 @@ static struct span remarks_text(struct buffer *text, const struct folded_name *l
     if (finding->verdict != VERDICT_SUSPECT || finding->how != HOW_RESHAPED || finding->fold)
         print_layout(text, line);
     print_precision(text, finding);
-    if (finding->deviation.differing && line->count == 1)
+    if (finding->deviation.differing && !finding->deviation.is_unusual && line->count == 1)
         print_difference(text, weight);
     if (error_of(weight) > 0 && isfinite(error_of(weight))) {
         separate(text, "; ");

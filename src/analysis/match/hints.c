@@ -67,6 +67,10 @@ struct weight_hints weight_hints_of(const struct model_hints *model, struct tens
     *use = *use_of(model->wiring->uses, entry.tensor);
     hints.site = *site_of(model->wiring, entry.tensor);
     hints.epsilon = model->wiring->layers[hints.site.layer].epsilon;
+    hints.conversion = model->conversion;
+    /* Standard names are the same whichever way an architecture pairs its rows. */
+    if (hints.conversion.has_standard_names && hints.site.rotary_order == ROTARY_NEIGHBOURS)
+        hints.site.rotary_order = hints.conversion.rotary_order;
     /* PyTorch calls the gamma of a normalization "weight", as it does a kernel. */
     if (hints.has_outputs_first && shape.rank == 1)
         hints.job = JOB_GAMMA;
@@ -205,6 +209,8 @@ bool model_hints_load(struct model_hints *hints, struct workspace *work, const s
                                   .layers = layers,
                                   .has_config = has_config,
                                   .hides_input_arithmetic = has_graph && !has_config};
+    if (model->location.format->conversion && !model->is_unreadable)
+        hints->conversion = model->location.format->conversion(model);
     if (layers->count)
         read_layers(hints, work);
     return workspace_buffer_ok(work, &hints->config_vectors);

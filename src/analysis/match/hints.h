@@ -22,7 +22,8 @@ enum job {
 struct weight_hints {
     struct use use;
     struct site site;
-    double epsilon; /* of the weight's layer, or 0 if none is recorded */
+    double epsilon;                     /* of the weight's layer, or 0 if none is recorded */
+    struct conversion_facts conversion; /* of its model */
 
     /* For the search, which also goes by names that are too weak for a use. */
     enum job job;
@@ -66,6 +67,7 @@ struct model_hints {
     struct rescaling output_rescaling;
     struct buffer config_vectors; /* of struct config_vector */
 
+    struct conversion_facts conversion;
     const struct wiring *wiring;
     const struct layers *layers;
     bool has_config;

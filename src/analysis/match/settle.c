@@ -1,15 +1,20 @@
 #include "analysis/match/settle.h"
 
 #include "analysis/match/compare/loss.h"
+#include "analysis/match/compare/rising.h"
 #include "analysis/match/compare/sample.h"
 
 static void note_types(struct finding *finding, const struct weight *a, const struct weight *b,
                        bool is_equal)
 {
     bool same_type = a->tensor->dtype == b->tensor->dtype;
-    if (weight_is_quantized(a) || weight_is_quantized(b)) {
-        if (same_type && is_equal)
-            return;
+    if (same_type && is_equal)
+        return;
+    if (weight_has_blocks(a) || weight_has_blocks(b)) {
+        finding->how |= HOW_QUANTIZED;
+        finding->coarser_type =
+            usual_error(a) > usual_error(b) ? a->tensor->dtype : b->tensor->dtype;
+    } else if (weight_is_quantized(a) || weight_is_quantized(b)) {
         finding->how |= HOW_QUANTIZED;
         finding->coarser_type = weight_is_quantized(b) ? b->tensor->dtype : a->tensor->dtype;
     } else if (!same_type) {
@@ -84,6 +89,8 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
             part_varies(&pairing->a) && pairing->a.elements == typical->a.elements)
             doubt = "some of its parts are transposed, and others are not";
     }
+    if (!doubt)
+        doubt = doubt_for_inversions(&finding.deviation);
     finding.loss = loss_of(&finding.deviation, typical->b.weight,
                            pairings->a.weight->rank < 2 || like->hints.job == JOB_BIAS);
     if (finding.deviation.differing || wiped_out)
@@ -94,6 +101,8 @@ struct finding finding_of(const struct pairing *pairings, size_t count, const st
         finding.verdict = finding.deviation.largest == 0 ? VERDICT_EXACT : VERDICT_ROUNDED;
     if (count == 1 && is_clipped(pairings))
         finding.reason = "that is beyond the range to which B was quantized";
+    if (finding.deviation.is_unusual)
+        finding.reason = "that is more than is usual for the type, so B was made from other values";
     if (wiped_out || doubt)
         finding.reason = wiped_out ? wiped_out : doubt;
     return finding;
@@ -184,6 +193,7 @@ static struct piece piece_of(const struct pairing *pairing)
                           .varies = part_varies(&pairing->a),
                           .is_flatten = layout->is_flatten,
                           .is_rotary = layout->is_rotary,
+                          .head_width = layout->head_width,
                           .rotary_order = a ? ROTARY_UNKNOWN : layout->rotary_order};
 }
 

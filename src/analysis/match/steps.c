@@ -26,6 +26,8 @@ static const struct step {
     uint64_t effort;
 } steps[] = {
     {find_namesakes,       STAGE_START,   WITHIN_A,  UNLIMITED},
+    {find_homes,           STAGE_START,   WITHIN_A,  UNLIMITED},
+    {pair_at_home,         STAGE_START,   WITHIN_A,  UNLIMITED},
     {pair_wholes,          STAGE_START,   A_IN_B,    UNLIMITED},
     {pair_versions,        STAGE_START,   WITHIN_A,  UNLIMITED},
 
@@ -37,6 +39,7 @@ static const struct step {
     {pair_cut_tables,      STAGE_FIND,    A_IN_B,    16 * MILLION},
     {pair_formulas,        STAGE_FIND,    BOTH_WAYS, 10 * MILLION},
 
+    {explain_by_home,      STAGE_ACCOUNT, WITHIN_A,  UNLIMITED},
     {pass_unused,          STAGE_ACCOUNT, WITHIN_A,  UNLIMITED},
     {pass_neutrals,        STAGE_ACCOUNT, A_IN_B,    UNLIMITED},
     {pass_untrained_norms, STAGE_ACCOUNT, WITHIN_A,  10 * MILLION},

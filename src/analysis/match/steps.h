@@ -17,7 +17,13 @@ typedef void step_function(struct model_side *from, struct model_side *to);
 /* Whether B has as many normalizations of its own as A has lost, so that none was folded. */
 bool keeps_its_norms(const struct model_side *a, const struct model_side *b);
 
+/* What has to be added to a weight that has a home, to give the values there: -1, 0 or 1. */
+int shift_at_home(const struct weight *weight);
+
 /* In search/: the values are there as they were. */
+step_function find_homes;         /* gives each weight the place that standard names have for it */
+step_function pair_at_home;       /* pairs the weights that are there */
+step_function explain_by_home;    /* pairs those that are nowhere with what is there */
 step_function pair_wholes;        /* finds a whole tensor by its corners */
 step_function pair_versions;      /* pairs by name what a fine-tune has changed */
 step_function pair_by_profile;    /* finds a whole tensor by a fingerprint of all its elements */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "tensor/dtype.h"
 
 /* From best to worst. */
 enum verdict {
@@ -42,7 +43,12 @@ struct deviation {
     uint64_t measured;  /* elements that are in the two sums */
     double squared_error;
     double squared_size;
+    double squared_usual; /* for block types: the error to expect, and what is tolerated besides */
+    double squared_tolerance;
+    uint64_t groups; /* that were looked at for compare/rising.h */
+    uint64_t inverted_groups;
     bool needs_tolerance;
+    bool is_unusual; /* its error is, as a whole, so that all its elements count as differing */
 };
 
 /* How far a weight is from its counterpart as a whole. */
@@ -64,6 +70,11 @@ struct finding {
     enum placement placement;
     const char *question; /* what the files leave open, if it passes and is unchecked */
 };
+
+static inline bool finding_has_blocks(const struct finding *finding)
+{
+    return dtype_of(finding->coarser_type)->block.elements;
+}
 
 static inline bool verdict_passes(enum verdict verdict)
 {
@@ -108,5 +119,10 @@ static inline void deviation_add(struct deviation *sum, struct deviation part)
     sum->measured += part.measured;
     sum->squared_error += part.squared_error;
     sum->squared_size += part.squared_size;
+    sum->squared_usual += part.squared_usual;
+    sum->squared_tolerance += part.squared_tolerance;
+    sum->groups += part.groups;
+    sum->inverted_groups += part.inverted_groups;
     sum->needs_tolerance |= part.needs_tolerance;
+    sum->is_unusual |= part.is_unusual;
 }

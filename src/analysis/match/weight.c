@@ -9,6 +9,7 @@
 #include <float.h>
 
 #define REALS_PER_READ 4096
+#define USUAL_ERRORS_IN_ELEMENT 4 /* only for the search, since blocks are judged by their runs */
 #define SMALL_WEIGHT 256 /* one read of all its elements costs about as much as one of a few */
 
 static bool fail_reading(struct weight *weight, struct error *error)
@@ -29,11 +30,29 @@ size_t weight_element_size(const struct weight *weight)
     return weight->tensor->element_size / dtype_parts(tensor_dtype(weight->tensor));
 }
 
+/* Measured with ggml's quantizers. The ternary types are meant for weights that are ternary. */
+static const double usual_errors[DTYPE_COUNT] = {
+    [DTYPE_Q8_0] = 0.0054, [DTYPE_Q6_K] = 0.018,  [DTYPE_Q5_K] = 0.036,   [DTYPE_Q5_1] = 0.038,
+    [DTYPE_Q5_0] = 0.043,  [DTYPE_Q4_K] = 0.072,  [DTYPE_IQ4_NL] = 0.077, [DTYPE_IQ4_XS] = 0.077,
+    [DTYPE_Q4_1] = 0.078,  [DTYPE_Q4_0] = 0.086,  [DTYPE_NVFP4] = 0.11,   [DTYPE_MXFP4] = 0.12,
+    [DTYPE_Q3_K] = 0.15,   [DTYPE_IQ3_S] = 0.17,  [DTYPE_IQ3_XXS] = 0.21, [DTYPE_IQ2_S] = 0.27,
+    [DTYPE_Q2_K] = 0.30,   [DTYPE_IQ2_XS] = 0.30, [DTYPE_IQ2_XXS] = 0.34, [DTYPE_IQ1_S] = 0.49,
+    [DTYPE_IQ1_M] = 0.58,  [DTYPE_Q1_0] = 0.60,   [DTYPE_TQ1_0] = 0.81,   [DTYPE_TQ2_0] = 0.81,
+};
+
+double usual_error(const struct weight *weight)
+{
+    return weight_has_blocks(weight) ? usual_errors[weight->tensor->dtype] : 0;
+}
+
 struct rounding weight_rounding(const struct weight *weight)
 {
     const struct dtype *dtype = tensor_dtype(weight->tensor);
     if (dtype->kind != KIND_FLOAT && dtype->kind != KIND_COMPLEX)
         return (struct rounding){0};
+    if (weight_has_blocks(weight))
+        return (struct rounding){.relative = USUAL_ERRORS_IN_ELEMENT * usual_error(weight),
+                                 .smallest = weight->magnitude};
     /* Many writers make a bfloat16 by cutting a float32 short, which loses almost a whole step. */
     if (weight->tensor->dtype == DTYPE_BFLOAT16)
         return (struct rounding){.relative = 0x1p-7 - 0x1p-23, .smallest = FLT_MIN};
@@ -220,6 +239,19 @@ static void note_magnitude(struct weight *weight)
     weight->magnitude = isfinite(magnitude) ? magnitude : 0;
 }
 
+/* An element of a block has the error of its largest neighbours. The search goes by the corners. */
+static void note_magnitude_of_blocks(struct weight *weight)
+{
+    float values[2 * SMALL_WEIGHT] = {0};
+    size_t count = MIN(weight->elements, SMALL_WEIGHT);
+    if (!weight_read_stored(weight, 0, count, values) ||
+        !weight_read_stored(weight, weight->elements - count, count, values + count))
+        return;
+    for (size_t i = 0; i < 2 * count; i++)
+        if (isfinite(values[i]))
+            weight->magnitude = MAX(weight->magnitude, fabsf(values[i]));
+}
+
 void weight_init(struct weight *weight, struct workspace *work, const struct tensor *tensor,
                  struct span path, struct weight_hints hints)
 {
@@ -236,7 +268,10 @@ void weight_init(struct weight *weight, struct workspace *work, const struct ten
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         add_axis(weight, axis, (uint64_t)tensor->shape.dims[axis]);
     add_axis(weight, tensor->shape.rank, parts);
-    note_magnitude(weight);
+    if (weight_has_blocks(weight))
+        note_magnitude_of_blocks(weight);
+    else
+        note_magnitude(weight);
     if (weight->elements <= SMALL_WEIGHT && work->held_bytes < LIMIT_MATCH_HELD_BYTES / 4)
         weight_hold(weight);
     weight->first = weight_at(weight, 0);

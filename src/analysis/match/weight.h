@@ -36,6 +36,9 @@ struct weight {
     bool is_in_b;
     bool is_opaque;          /* smfs cannot tell what numbers it stands for, or in what order */
     struct weight *namesake; /* in the other model; or NULL */
+    struct weight *home;     /* of B: where standard names say that it belongs; or NULL */
+    uint64_t home_block;     /* if that is a stack */
+    struct weight **experts; /* of a stack of A: any that B names for each block; or NULL */
     struct weight_hints hints;
 
     uint64_t elements; /* a complex number counts as two, on an axis of their own */
@@ -46,7 +49,8 @@ struct weight {
     /* The corners, which no transposition or reshaping moves. */
     struct real first;
     struct real last;
-    double magnitude; /* of a float32 vector that may be a difference of larger numbers; or 0 */
+    /* Of a float32 vector that may be a difference of larger numbers, or of blocks; or 0. */
+    double magnitude;
     const struct real *held;   /* all of it, if it is in memory */
     const struct fault *fault; /* once a read has shown it to be damaged */
 
@@ -59,6 +63,7 @@ struct weight {
     uint64_t mark;
     bool has_double;        /* another weight of its model may be equal to it */
     bool layout_is_checked; /* against what its axes and its counterpart's mean */
+    bool is_regrouped;      /* as its home needs; see search/regrouped.h */
     bool was_near;          /* something had its corners, but was not confirmed */
     bool is_close;          /* something has all but a few of its elements */
     enum matrix_fate matrix;
@@ -82,11 +87,19 @@ static inline bool weight_is_quantized(const struct weight *weight)
     return weight->tensor && weight->tensor->quantization;
 }
 
+static inline bool weight_has_blocks(const struct weight *weight)
+{
+    return weight->tensor && tensor_has_blocks(weight->tensor);
+}
+
 /* Whether its elements are the numbers that they stand for. */
 static inline bool weight_is_plain(const struct weight *weight)
 {
     return weight->tensor && !weight->tensor->quantization;
 }
+
+/* The relative error that the weight's type gives normally distributed values; 0 without blocks. */
+double usual_error(const struct weight *weight);
 
 /* The weight must have a tensor. */
 size_t weight_element_size(const struct weight *weight);

@@ -2,8 +2,10 @@
  * of it is read a slab at a time and put into A's order; A's slabs are then compared with that. */
 #include "analysis/match/compare/confirm.h"
 
+#include "analysis/match/compare/blocks.h"
 #include "analysis/match/compare/box.h"
 #include "analysis/match/compare/deviation.h"
+#include "analysis/match/compare/rising.h"
 #include "base/thread.h"
 
 #define TILE_BYTES (16 * MIB)
@@ -84,8 +86,8 @@ static bool compare_a(const struct tiling *tiling, const struct box *tile, char 
         uint64_t elements = size_elements(&box.size, order->depth);
         if (!read_box(tiling, 0, &box, slab))
             return false;
-        struct deviation part = deviation_between(tiling->parts[0], slab, tiling->parts[1],
-                                                  b_elements, elements, tiling->measures_all);
+        struct deviation part =
+            deviation_between(tiling->pairing, slab, b_elements, elements, tiling->measures_all);
         struct box worst = box_part(&box, &unit, order, part.at);
         part.at = first_element(tiling, 0, &worst);
         deviation_add(sum, part);
@@ -132,7 +134,7 @@ static void choose_sizes(struct tiling *tiling)
     size_t a_size = part_element_size(tiling->parts[0]);
     size_t b_size = part_element_size(tiling->parts[1]);
     uint64_t most = TILE_BYTES / b_size;
-    uint64_t row = (uint64_t)sqrt((double)most);
+    uint64_t row = (uint64_t)sqrt((double)most) / SMALLEST_GROUP * SMALLEST_GROUP;
     tiling->tile = unit_size();
     tiling->slabs[0] = unit_size();
     tiling->slabs[1] = unit_size();
@@ -172,5 +174,22 @@ bool pairing_confirm(struct pairing *pairing)
         compare_tiles(&tiling);
     if (pairing->deviation.compared != pairing->a.elements)
         pairing->deviation = (struct deviation){0};
+    if (pairing_has_blocks(pairing))
+        judge_whole_error(pairing);
     return pairing->deviation.compared && !pairing->deviation.differing;
+}
+
+static void confirm_one(void *pairings, size_t n)
+{
+    pairing_confirm(&((struct pairing *)pairings)[n]);
+}
+
+size_t pairings_confirm(struct workspace *work, struct buffer *list)
+{
+    struct pairing *pairings = BUFFER_ITEMS(list, struct pairing);
+    size_t count = workspace_buffer_ok(work, list) ? BUFFER_COUNT(list, struct pairing) : 0;
+    for (size_t i = 0; i < count; i++)
+        work->options.progress->total += weight_bytes(pairings[i].a.weight, pairings[i].a.elements);
+    workspace_run(work, count, confirm_one, pairings);
+    return work->failed ? 0 : count;
 }

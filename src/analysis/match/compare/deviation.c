@@ -1,5 +1,6 @@
 #include "analysis/match/compare/deviation.h"
 
+#include "analysis/match/compare/blocks.h"
 #include "tensor/widen.h"
 
 #define BLOCK 512 /* the values and bounds of both sides fit in a core's first cache */
@@ -99,10 +100,11 @@ static void subtract_integers(const struct dtype *dtype, const char *a_elements,
     }
 }
 
-struct deviation deviation_between(const struct part *a, const char *a_elements,
-                                   const struct part *b, const char *b_elements, size_t count,
-                                   bool measures_all)
+struct deviation deviation_between(const struct pairing *pairing, const char *a_elements,
+                                   const char *b_elements, size_t count, bool measures_all)
 {
+    const struct part *a = &pairing->a;
+    const struct part *b = &pairing->b;
     const struct workspace *work = a->weight->work;
     enum leeway leeway = leeway_between(a, b);
     size_t a_size = part_element_size(a);
@@ -112,6 +114,7 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
         return (struct deviation){.compared = count};
     const struct dtype *dtype = leeway == LEEWAY_NONE ? tensor_dtype(a->weight->tensor) : NULL;
     bool are_integers = dtype && (dtype->kind == KIND_SIGNED || dtype->kind == KIND_UNSIGNED);
+    bool has_blocks = pairing_has_blocks(pairing);
 
     struct deviation sum = {0};
     struct block a_block;
@@ -125,9 +128,12 @@ struct deviation deviation_between(const struct part *a, const char *a_elements,
         decode(b, b_next, length, &b_block);
         if (are_integers)
             subtract_integers(dtype, a_next, b_next, length, &a_block, &b_block);
-        bool is_finite = look_quickly(work, &a_block, &b_block, length, leeway, &part);
+        bool is_finite = has_blocks ? compare_runs(pairing, a_block.values, b_block.values,
+                                                   b_block.bounds, length, &part)
+                                    : look_quickly(work, &a_block, &b_block, length, leeway, &part);
         /* Only the worst difference needs a place. */
-        if (!is_finite || (part.differing && (!sum.differing || part.largest > sum.largest)))
+        bool is_worst = part.differing && (!sum.differing || part.largest > sum.largest);
+        if (!is_finite || (is_worst && !has_blocks))
             part = look_closely(work, &a_block, &b_block, length, leeway);
         part.at += done;
         deviation_add(&sum, part);

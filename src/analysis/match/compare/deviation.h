@@ -1,7 +1,7 @@
 /* Compares elements of two parts that have been brought into the same order. */
 #pragma once
 
-#include "analysis/match/compare/part.h"
+#include "analysis/match/compare/layout.h"
 
 /* A plain part is read as it is stored, and any other as reals. */
 static inline size_t part_element_size(const struct part *part)
@@ -11,6 +11,5 @@ static inline size_t part_element_size(const struct part *part)
 
 /* The result's `at` counts from the first of these elements. Unless it `measures_all`, elements
  * that are stored the same are not measured, which is much faster. */
-struct deviation deviation_between(const struct part *a, const char *a_elements,
-                                   const struct part *b, const char *b_elements, size_t count,
-                                   bool measures_all);
+struct deviation deviation_between(const struct pairing *pairing, const char *a_elements,
+                                   const char *b_elements, size_t count, bool measures_all);

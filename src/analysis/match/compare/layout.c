@@ -253,6 +253,7 @@ static bool walk_rotary(const struct layout_walk *walk, const struct grid *grid,
     for (uint64_t width = 4; width <= MIN(grid->dims[axis], WIDEST_HEAD); width += 2) {
         if (grid->dims[axis] % width)
             continue;
+        layout->head_width = width;
         layout->rotary_order = width > 4 ? ROTARY_HALVES : ROTARY_UNKNOWN;
         if (offer_interleaved(walk, grid, axis, width, width / 2))
             return true;

@@ -20,6 +20,7 @@ struct layout {
     bool is_flatten;               /* the rows after a Flatten are in the other framework's order */
     bool is_rotary;                /* the rows of each head are in another order */
     enum rotary_order rotary_order; /* that B then has, unless the heads are too narrow to tell */
+    uint64_t head_width;            /* if it is rotary */
     const char *doubt;              /* why this layout is likely a mistake; or NULL */
 };
 
@@ -42,6 +43,7 @@ struct piece {
     bool is_flatten;
     bool is_rotary;
     enum rotary_order rotary_order;
+    uint64_t head_width;
 };
 
 /* The numbers of channels that a model's convolutions give, which a Flatten may follow. */

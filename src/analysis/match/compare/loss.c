@@ -1,5 +1,6 @@
 #include "analysis/match/compare/loss.h"
 
+#include "analysis/match/compare/blocks.h"
 #include "base/limits.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 
 /* Relative errors. Four bits cost a matrix about 0.1, and eight bits 0.01. */
 #define WIPED_OUT 0.7
+#define BLOCKS_WIPED_OUT 0.9 /* one or two bits cost up to 0.8, and have been asked for */
 #define COARSE_MATRIX 0.25
 #define COARSE_VECTOR 0.05
 #define COARSE_IN_32_BITS                                                                          \
@@ -139,11 +141,12 @@ const char *what_is_wiped_out(const struct pairing *pairing)
         return NULL;
     bool multiplies =
         weight->rank > 1 || weight->hints.job == JOB_KERNEL || weight->hints.job == JOB_GAMMA;
-    if (relative_error(deviation) > WIPED_OUT &&
+    double wiped_out = pairing_has_blocks(pairing) ? BLOCKS_WIPED_OUT : WIPED_OUT;
+    if (relative_error(deviation) > wiped_out &&
         deviation->largest > (multiplies ? DEAD_LAYER : LARGE_BIAS))
         return "rounding has wiped it out; give it a finer scale or a wider type";
     if (weight->rank < 2 || pairing->a.length || weight->hints.job == JOB_BIAS ||
-        are_stored_alike(&pairing->a, &pairing->b))
+        are_stored_alike(&pairing->a, &pairing->b) || pairing_has_blocks(pairing))
         return NULL;
     struct channels channels = channels_of(weight);
     uint64_t lost = count_lost_channels(pairing, channels);

@@ -110,7 +110,7 @@ void part_corners(const struct part *part, struct real *first, struct real *last
 
 enum leeway leeway_between(const struct part *a, const struct part *b)
 {
-    if (are_stored_alike(a, b) && a->weight->tensor->dtype != DTYPE_FLOAT32)
+    if (are_stored_alike(a, b) && !dtype_is_read_as_float32(tensor_dtype(a->weight->tensor)))
         return LEEWAY_NONE;
     bool both_quantized = weight_is_quantized(a->weight) && weight_is_quantized(b->weight);
     return both_quantized ? LEEWAY_LARGER : LEEWAY_BOTH;

@@ -1,7 +1,10 @@
 #include "analysis/match/compare/sample.h"
 
+#include "analysis/match/compare/blocks.h"
+
 #define PROBES 16
 #define PROBES_AMONG_ZEROS 256 /* a pruned weight has mostly zeros, which tell nothing */
+#define PROBES_AMONG_BLOCKS 64
 #define FIRST_SAMPLES 32
 #define SAMPLES 256
 #define COST_OF_A_READ 8 /* in lookups of an index */
@@ -10,6 +13,7 @@
  * with more. */
 #define CLEAR_CORRELATION 50
 #define WEAKEST_CORRELATION 0.5
+#define LARGEST_SHARE_OF_ERROR 0.5
 
 uint64_t spread_sample(uint64_t i, uint64_t count, uint64_t total)
 {
@@ -28,8 +32,28 @@ static void read_sample(const struct pairing *pairing, uint64_t i, uint64_t coun
                     pairing->a.weight->held && pairing->b.weight->held ? 1 : COST_OF_A_READ);
 }
 
+/* The squared error, as a share of the squares of both sides, is about 1 for unrelated values. */
+static double probe_blocks(const struct pairing *pairing)
+{
+    double usual = usual_error(pairing->a.weight) + usual_error(pairing->b.weight);
+    double error = 0;
+    double size = 0;
+    for (uint64_t i = 0; i < PROBES_AMONG_BLOCKS; i++) {
+        struct real a;
+        struct real b;
+        read_sample(pairing, i, PROBES_AMONG_BLOCKS, &a, &b);
+        double excess =
+            distance_between(a.value, b.value) - tolerance_at(pairing->a.weight->work, b.value);
+        error += excess > 0 ? excess * excess : 0;
+        size += a.value * a.value + b.value * b.value;
+    }
+    return error <= MIN(usual, LARGEST_SHARE_OF_ERROR) * size ? sqrt(error) : INFINITY;
+}
+
 double pairing_probe(const struct pairing *pairing)
 {
+    if (pairing_has_blocks(pairing))
+        return probe_blocks(pairing);
     enum leeway leeway = leeway_between(&pairing->a, &pairing->b);
     uint64_t total = pairing->a.elements;
     bool is_small = total <= PROBES_AMONG_ZEROS && pairing->b.weight->held;
@@ -94,11 +118,15 @@ static double pairing_likeness(const struct pairing *pairing)
     for (uint64_t i = 0; i < count; i++) {
         struct real a;
         struct real b;
-        if (i == FIRST_SAMPLES && count == SAMPLES && correlation(&sums) < 0.35 &&
-            share_agreeing(&sums) < 0.25)
+        if (i == FIRST_SAMPLES && count == SAMPLES && !pairing_has_blocks(pairing) &&
+            correlation(&sums) < 0.35 && share_agreeing(&sums) < 0.25)
             return 0;
         read_sample(pairing, i, SAMPLES, &a, &b);
-        add_sample(&sums, a.value, b.value, reals_agree(pairing->a.weight->work, leeway, a, b));
+        /* The bounds of a block type are so wide that unrelated values agree. */
+        bool agrees = pairing_has_blocks(pairing)
+                          ? a.value == b.value
+                          : reals_agree(pairing->a.weight->work, leeway, a, b);
+        add_sample(&sums, a.value, b.value, agrees);
     }
     double r = correlation(&sums);
     double share = count ? share_agreeing(&sums) : 0;

@@ -6,6 +6,7 @@ core_sources += files(
   'flatten.c',
   'flaws.c',
   'fused.c',
+  'homes.c',
   'jobs.c',
   'layer_pairs.c',
   'layers.c',

@@ -42,6 +42,8 @@ static void check_weight(const struct placing *placing, struct weight *weight)
 {
     if (!has_passed(weight) || !weight->partner_count)
         return;
+    if (weight->home && check_home(placing, weight))
+        return;
     if (!is_checked_with_its_layer(placing, weight)) {
         check_job(placing, weight);
         check_layout(placing, weight);

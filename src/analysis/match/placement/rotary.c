@@ -1,7 +1,10 @@
 /* Whether the rows of queries and keys are in the order in which B's rotary embedding pairs them.
- * No file records that order, so it goes by the conventions that the names show. */
+ * No file records that order, so it goes by the architecture that a file names, or else by the
+ * conventions that the names of its weights show. */
 #include "analysis/match/placement/placement.h"
 #include "model/words.h"
+
+#include <inttypes.h>
 
 #define NEAR_SIBLINGS 8 /* weights between a query and its key, by path */
 
@@ -30,8 +33,47 @@ static bool has_unturned_sibling(const struct placing *placing, const struct wei
     return false;
 }
 
+/* What the model with standard names states, if one has them; or NULL. */
+static const struct conversion_facts *stated_conversion(const struct weight *a,
+                                                        const struct weight *b)
+{
+    if (b->hints.conversion.has_standard_names)
+        return &b->hints.conversion;
+    return a->hints.conversion.has_standard_names ? &a->hints.conversion : NULL;
+}
+
+/* Returns whether the architecture has settled it. */
+static bool check_by_architecture(struct workspace *work, struct weight *weight,
+                                  const struct piece *piece)
+{
+    const struct conversion_facts *stated = stated_conversion(weight, piece->host);
+    enum rotary_order own = weight->hints.site.rotary_order;
+    enum rotary_order needed = piece->host->hints.site.rotary_order;
+    if (!stated || own == needed)
+        return false;
+    if (!own || !needed)
+        leave_open(weight, "smfs does not know how both models pair the rows of a head");
+    else if (!piece->is_rotary)
+        misplace(weight, needed == ROTARY_NEIGHBOURS
+                             ? "its rows are not reordered for B's rotary embedding; interleave "
+                               "the two halves of each head"
+                             : "its rows are not reordered for B's rotary embedding; put the even "
+                               "rows of each head before the odd ones");
+    else if (stated->head_width && stated->head_width != piece->head_width)
+        misplace(weight,
+                 workspace_printf(work,
+                                  "its rows are reordered in heads of %" PRIu64
+                                  ", but a head has %" PRIu64 "; mind the number of heads for keys",
+                                  piece->head_width, stated->head_width));
+    else
+        return !piece->rotary_order || piece->rotary_order == needed;
+    return true;
+}
+
 void check_rotary(const struct placing *placing, struct weight *weight, const struct piece *piece)
 {
+    if (check_by_architecture(placing->work, weight, piece))
+        return;
     enum rotary_order own = weight->hints.site.rotary_order;
     enum rotary_order needed = piece->host->hints.site.rotary_order;
     if (!piece->is_rotary && own && needed && own != needed)

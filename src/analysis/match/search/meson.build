@@ -1,7 +1,9 @@
 core_sources += files(
   'borrowed.c',
   'cuts.c',
+  'homes.c',
   'profiles.c',
+  'regrouped.c',
   'slices.c',
   'squares.c',
   'stacks.c',

@@ -112,8 +112,8 @@ static bool profiles_hold_same_values(const struct profile *a, const struct prof
     if (a->hash == b->hash)
         return true;
     /* Large samples of one distribution are all alike once sorted, but their sums are not. */
-    if (leeway == LEEWAY_NONE || count > MOST_SORTED ||
-        fabs(a->sum - b->sum) + fabs(a->l2 - b->l2) > range / 100)
+    if (leeway == LEEWAY_NONE || weight_has_blocks(a->weight) || weight_has_blocks(b->weight) ||
+        count > MOST_SORTED || fabs(a->sum - b->sum) + fabs(a->l2 - b->l2) > range / 100)
         return false;
     AUTO(free_pointer) struct real *a_sorted = read_sorted(a->weight);
     AUTO(free_pointer) struct real *b_sorted = read_sorted(b->weight);

@@ -21,6 +21,18 @@ static bool find_part(struct model_side *to, struct part part, struct buffer *pa
     return true;
 }
 
+/* Takes NULL. */
+static bool find_in_expert(struct weight *expert, struct part part, struct buffer *pairings)
+{
+    if (!expert || !weight_is_open(expert))
+        return false;
+    struct pairing pairing = {.a = part, .b = whole_part(expert)};
+    if (!pairing_find_layout(&pairing, (struct channel_counts){0}))
+        return false;
+    BUFFER_PUSH(pairings, pairing);
+    return true;
+}
+
 /* Axis 0 stands for whole blocks, and any other for their halves along it. Returns how many parts
  * are nowhere. */
 static uint64_t find_blocks(struct weight *stack, int axis, struct model_side *to,
@@ -38,7 +50,10 @@ static uint64_t find_blocks(struct weight *stack, int axis, struct model_side *t
     for (uint64_t n = 0; n < cut.blocks * parts; n++) {
         if (!workspace_spend(to->work, 1) || (lost == MOST_LOST_AT_START && !pairings->size))
             return cut.blocks * parts;
-        lost += !find_part(to, slice_of(&cut, n / parts, n % parts * length, length), pairings);
+        struct part part = slice_of(&cut, n / parts, n % parts * length, length);
+        struct weight *expert = !axis && stack->experts ? stack->experts[n] : NULL;
+        if (!find_in_expert(expert, part, pairings))
+            lost += !find_part(to, part, pairings);
     }
     return lost;
 }

@@ -43,11 +43,6 @@ bool keeps_its_norms(const struct model_side *a, const struct model_side *b)
     return count >= FEWEST_CHANGED && count == count_open_variances(b);
 }
 
-static void confirm_one(void *pairings, size_t n)
-{
-    pairing_confirm(&((struct pairing *)pairings)[n]);
-}
-
 void pair_versions(struct model_side *a, struct model_side *b)
 {
     AUTO(buffer_free) struct buffer list = {0};
@@ -60,12 +55,10 @@ void pair_versions(struct model_side *a, struct model_side *b)
         struct pairing pairing = {.a = whole_part(weight), .b = whole_part(weight->namesake)};
         pairing_keep_order(&pairing);
         BUFFER_PUSH(&list, pairing);
-        work->options.progress->total += weight_bytes(weight, weight->elements);
     }
-    struct pairing *pairings = BUFFER_ITEMS(&list, struct pairing);
-    size_t count = workspace_buffer_ok(work, &list) ? BUFFER_COUNT(&list, struct pairing) : 0;
-    workspace_run(work, count, confirm_one, pairings);
-    for (size_t i = 0; i < count && !work->failed; i++)
+    size_t count = pairings_confirm(work, &list);
+    const struct pairing *pairings = BUFFER_ITEMS(&list, struct pairing);
+    for (size_t i = 0; i < count; i++)
         if (pairings[i].deviation.compared)
             settle_pairing(&pairings[i]);
     work->is_another_version = true;

@@ -53,12 +53,15 @@ void pair_wholes(struct model_side *a, struct model_side *b)
     struct workspace *work = a->work;
     AUTO(buffer_free) struct buffer batch = {0};
     for (size_t i = 0; i < a->count; i++)
-        work->options.progress->total += weight_bytes(&a->weights[i], a->weights[i].elements);
+        if (weight_is_open(&a->weights[i]))
+            work->options.progress->total += weight_bytes(&a->weights[i], a->weights[i].elements);
     for (size_t i = 0; i < a->count && workspace_spend(work, 1); i++) {
         struct weight *weight = &a->weights[i];
+        if (!weight_is_open(weight))
+            continue;
         struct part part = whole_part(weight);
         struct counterpart found = {0};
-        if (!weight->fault && index_propose(&b->index, &part, &found)) {
+        if (index_propose(&b->index, &part, &found)) {
             index_take(&b->index, found.entry);
             BUFFER_PUSH(&batch, found.pairing);
         } else {
