@@ -16,16 +16,7 @@
 const struct format *const all_formats[] = {
     &dcp_format,   /* its pieces start as PyTorch's and safetensors' own files do */
     &orbax_format, /* like TensorFlow, it has numbered folders and a file named "checkpoint" */
-    &keras_format,
-    &hdf5_format,
-    &tflite_format,
-    &tfjs_format,
-    &onnx_format,
-    &tensorflow_format,
-    &safetensors_format,
-    &pytorch_format,
-    &numpy_format,
-    &gguf_format,
-    &hub_format,
-    NULL,
+    &keras_format, &hdf5_format,       &tflite_format,      &tfjs_format,
+    &onnx_format,  &tensorflow_format, &safetensors_format, &pytorch_format,
+    &numpy_format, &gguf_format,       &hub_format,         NULL,
 };
