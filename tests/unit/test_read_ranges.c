@@ -67,9 +67,9 @@ static void compare_model(const char *model)
 
 static void parts_equal_the_whole_in_every_tensorflow_fixture(void **state)
 {
-    static const char *const others[] = {"archives", "conversions", "gguf",        "numpy",
-                                         "onnx",     "pytorch",     "safetensors", "scripts",
-                                         "tfjs",     "tflite",      NULL};
+    static const char *const others[] = {
+        "archives", "conversions", "dcp",     "gguf", "orbax",  "numpy", "onnx",
+        "pytorch",  "safetensors", "scripts", "tfjs", "tflite", NULL};
     AUTO(globfree) glob_t folders;
     assert_int_equal(glob(fixture_path("*").text, GLOB_ONLYDIR, NULL, &folders), 0);
     assert_true(folders.gl_pathc >= 20);

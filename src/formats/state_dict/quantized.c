@@ -163,21 +163,21 @@ static bool is_extra(struct span key)
 
 static bool is_named_as_scale(struct span key)
 {
-    return span_contains(span_from(key, scope_of(key).size), "scale");
+    return span_contains(span_from(key, scope_prefix(key).size), "scale");
 }
 
 /* A scale of no known kind leaves the float8 weights of its module in doubt. */
 static bool doubt_neighbours(struct search *search, const struct tensor *scale, struct error *error)
 {
     const struct tensor_set *set = &search->model->tensors;
-    struct span module = scope_of(scale->key);
+    struct span module = scope_prefix(scale->key);
     size_t first = span_lower_bound(module, set->tensors, set->count, sizeof *set->tensors);
     for (size_t i = first; i < MIN(set->count, first + MOST_IN_MODULE); i++) {
         struct tensor *other = &search->tensors[i];
         if (!span_has_prefix(other->key, module))
             break;
         bool is_float8 = may_be_coded(other) && tensor_dtype(other)->kind == KIND_FLOAT;
-        if (!is_float8 || !span_equal(scope_of(other->key), module) ||
+        if (!is_float8 || !span_equal(scope_prefix(other->key), module) ||
             is_named_as_scale(other->key))
             continue;
         mark_packed(search, other, NULL);

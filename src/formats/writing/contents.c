@@ -29,8 +29,8 @@ static bool keeps_scales(const struct model_edit *edit, const struct quantizatio
 /* In a state dict only their names join a weight and its scales, so they have to change alike. */
 static bool stays_beside(const struct tensor_edit *weight, const struct tensor_edit *scales)
 {
-    struct span old_module = scope_of(weight->original->key);
-    struct span new_module = scope_of(weight->name);
+    struct span old_module = scope_prefix(weight->original->key);
+    struct span new_module = scope_prefix(weight->name);
     struct span old_name = span_from(weight->original->key, old_module.size);
     struct span old_scales = span_from(scales->original->key, old_module.size);
     return scales->values && span_equal(span_from(weight->name, new_module.size), old_name) &&
@@ -49,7 +49,7 @@ static const struct tensor_edit *find_parted_scales(const struct model_edit *edi
         return entry && !stays_beside(weight, entry) ? entry : NULL;
     }
     const struct tensor_set *set = edit->set;
-    struct span module = scope_of(weight->original->key);
+    struct span module = scope_prefix(weight->original->key);
     size_t first = span_lower_bound(module, set->tensors, set->count, sizeof *set->tensors);
     for (size_t i = first; i < MIN(set->count, first + MOST_IN_MODULE); i++) {
         const struct tensor_edit *other = &edit->tensors[i];

@@ -35,8 +35,8 @@ static inline bool ends_scope(char byte)
     return byte == '/' || byte == '.';
 }
 
-/* Up to and with the last of those; nothing if the name has none. */
-static inline struct span scope_of(struct span name)
+/* The name up to and with its last slash or dot; nothing if it has none. */
+static inline struct span scope_prefix(struct span name)
 {
     while (name.size && !ends_scope(name.data[name.size - 1]))
         name.size--;
