@@ -14,9 +14,9 @@
 #include "formats/tflite/tflite.h"
 
 const struct format *const all_formats[] = {
-    &dcp_format,   /* its pieces start as PyTorch's and safetensors' own files do */
-    &orbax_format, /* like TensorFlow, it has numbered folders and a file named "checkpoint" */
-    &keras_format, &hdf5_format,       &tflite_format,      &tfjs_format,
-    &onnx_format,  &tensorflow_format, &safetensors_format, &pytorch_format,
-    &numpy_format, &gguf_format,       &hub_format,         NULL,
+    &keras_format,       &hdf5_format,    &tflite_format, &tfjs_format, &onnx_format,
+    &tensorflow_format,  &hub_format, /* a folder's own weights go before a checkpoint that lies in
+                                         it */
+    &orbax_format,       &dcp_format, /* its pieces start as the files of the next two do */
+    &safetensors_format, &pytorch_format, &numpy_format,  &gguf_format, NULL,
 };

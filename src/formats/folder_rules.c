@@ -2,6 +2,38 @@
 
 #include "formats/registry.h"
 
+const char *model_file_in(const struct listing *folder)
+{
+    for (const struct listed_name *entry = folder->names;
+         entry && entry < folder->names + folder->count; entry++)
+        if (entry->type != DT_DIR && entry->name.data[0] != '.' &&
+            formats_by_name(entry->name.data) && !formats_is_companion(entry->name))
+            return entry->name.data;
+    return NULL;
+}
+
+bool locate_as_folder(struct location *location, const char *folder, struct arena *arena,
+                      struct error *error)
+{
+    location->path = arena_copy(arena, span_of(folder), error);
+    location->directory = location->path;
+    return location->path;
+}
+
+bool claim_as_folder(struct claim *claim, const struct listing *folder, struct arena *arena,
+                     struct error *error)
+{
+    const char *rival = model_file_in(folder);
+    if (!locate_as_folder(&claim->location, folder->directory, arena, error))
+        return false;
+    if (!rival)
+        return true;
+    claim->location.notice =
+        arena_printf(arena, error, "chose the checkpoint that %s is, over the file %s in it",
+                     folder->directory, rival);
+    return claim->location.notice;
+}
+
 static void complete(struct location *location, struct store *store, const struct format *finder)
 {
     location->store = store;

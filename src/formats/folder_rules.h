@@ -79,6 +79,17 @@ struct folder_rules {
                         bool *is_finished, struct error *error);
 };
 
+/* The name of a file in the folder that is named as a model of some format; or NULL. */
+const char *model_file_in(const struct listing *folder);
+
+/* For a model that is a folder. */
+bool locate_as_folder(struct location *location, const char *folder, struct arena *arena,
+                      struct error *error);
+
+/* The same for a claim, whose notice then names any model that it passes over. */
+bool claim_as_folder(struct claim *claim, const struct listing *folder, struct arena *arena,
+                     struct error *error);
+
 /* These ask the rules of every format, in the order of formats/all.c. */
 
 /* The first claim to a model or a stand-in wins. Without one, the first notice is kept. */

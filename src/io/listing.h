@@ -22,5 +22,10 @@ struct listing {
 const struct listed_name *listing_find(const struct listing *listing, struct span stem,
                                        const char *suffix);
 
+static inline bool listing_has(const struct listing *folder, const char *name)
+{
+    return listing_find(folder, span_of(name), "");
+}
+
 /* Appends the n-th name of a list for a message, which shows only the first few. */
 void list_for_message(struct buffer *list, size_t n, const char *name);

@@ -143,6 +143,10 @@ struct format {
     /* If they are found on first use, and not while opening. */
     const struct tensor_set *(*tensors)(const struct model *model, struct error *error);
 
+    /* Fails if weights lie where the list of tensors does not look. Only what stands for the whole
+     * model asks. */
+    bool (*require_listed)(const struct model *model, struct error *error);
+
     /* Changes the labels, which start as weights named by their keys. If it fails with a permanent
      * error, whatever depends on names fails, and the error is among the model's problems;
      * tables still show the labels, so it has to empty any name that it is not sure of. */

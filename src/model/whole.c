@@ -21,7 +21,10 @@ bool model_require_listed(const struct model *model, struct error *error)
     const struct tensor_set *set = model_tensors(model, error);
     if (!set)
         return false;
-    return !(set->incomplete || model->is_unreadable) || fail_with_cause(model, error);
+    if (set->incomplete || model->is_unreadable)
+        return fail_with_cause(model, error);
+    const struct format *format = model->location.format;
+    return !format->require_listed || format->require_listed(model, error);
 }
 
 static bool means_lost_data(enum problem_code code)

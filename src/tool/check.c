@@ -75,8 +75,9 @@ static void print_assurance(struct buffer *out, const struct findings *findings)
     if (!findings->unguarded_tensors)
         buffer_add_text(out, "verified");
     else if (findings->unguarded_tensors < findings->sound_tensors)
-        buffer_printf(out, "well-formed; %" PRIu64 " of them have no checksums",
-                      findings->unguarded_tensors);
+        buffer_printf(out, "well-formed; %" PRIu64 " of them %s no checksums",
+                      findings->unguarded_tensors,
+                      findings->unguarded_tensors == 1 ? "has" : "have");
     else
         buffer_printf(out, "well-formed; %s no checksums",
                       findings->are_constants ? "constants have" : "the format has");

@@ -29,9 +29,12 @@ struct model *open_operand(const struct invocation *invocation, size_t side, str
     if (!model || !model_tensors(model, error))
         return NULL;
     if (!model_require_whole(model, error)) {
+        struct error cause = *error;
         const struct problems *problems = model_problems(model, error);
         if (!problems)
             return NULL;
+        if (!problems_count(problems))
+            say("%s", cause.message);
         say_first_problems(problems);
     }
     struct model *opened = model;

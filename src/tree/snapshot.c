@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/path.h"
+#include "catalog/locate.h"
 #include "formats/folder_rules.h"
 #include "tree/latest.h"
 
@@ -152,9 +153,18 @@ static bool choose_save(struct store *store, const char *directory, const char *
     if (!store_enter(store, directory, error) ||
         !formats_claim(store, directory, true, &claim, arena, error))
         return error_is_in_files_or_disk(error);
-    if (claim.stand_in && store_is_directory(store, claim.stand_in))
-        return choose_save(store, claim.stand_in, chosen, arena, error);
-    *chosen = claim.stand_in ? claim.stand_in : claim.location.path;
+    *chosen = claim.location.path;
+    if (!claim.stand_in)
+        return true;
+    if (store_is_directory(store, claim.stand_in) &&
+        !choose_save(store, claim.stand_in, chosen, arena, error))
+        return false;
+    if (*chosen)
+        return true;
+    struct location location;
+    if (!locate(store, claim.stand_in, &location, arena, error))
+        return error_is_in_files_or_disk(error);
+    *chosen = location.path;
     return true;
 }
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 STRING, ARRAY = 8, 9
 VALUE_TYPES = {"B": 0, "b": 1, "H": 2, "h": 3, "I": 4, "i": 5, "f": 6, "?": 7, "Q": 10, "q": 11, "d": 12}
-F32, F16, Q4_0, Q8_0 = 0, 1, 2, 8
+F32, F16, Q4_0, Q8_0, BF16 = 0, 1, 2, 8, 30
 
 
 class Tensor(NamedTuple):

@@ -100,6 +100,7 @@ def run(tmp_path):
             folder / "optimizer_0")
         for name in "scheduler.pt", "rng_state_0.pth":
             shutil.copy(FIXTURES / "pytorch/small.pt", folder / name)
+        (folder / "trainer_state.json").write_text(json.dumps({"global_step": step}))
     return tmp_path / "run"
 
 
@@ -278,6 +279,22 @@ def test_tensors_within_a_plain_value_are_not_passed_over_in_silence(tmp_path):
     flat = MATRIX[0]
     halves().value("pair", zip_of((view_of(flat, "0", flat), 1), {"0": flat})).write(tmp_path)
     expect(check(tmp_path, status=0), "warning", "unlisted_tensors", "value pair holds 1 array")
+    for arguments in (["diff", tmp_path, tmp_path], ["edit", tmp_path, tmp_path / "a.npz"],
+                      ["cat", tmp_path, "export/weights.npz"]):
+        refused = smtool(*arguments, status=None)
+        assert refused.status and "value pair holds floats in a tuple" in refused.stderr
+    smtool("diff", "-o", "noverify", tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize("name, flat", [("rng", MATRIX[0]), ("seen", np.arange(6))])
+def test_arrays_that_are_no_weights_keep_no_save_from_being_copied(tmp_path, name, flat):
+    halves().value(name, zip_of((view_of(flat, "0", flat), 1), {"0": flat})).write(tmp_path)
+    smtool("edit", tmp_path, tmp_path / "model.safetensors")
+    assert "over the file model.safetensors" in smtool("info", tmp_path).stderr
+
+
+def test_latest_of_a_trainer_is_the_model_of_its_highest_step(run):
+    assert "latest -> checkpoint-100/pytorch_model_fsdp_0" in smtool("ls", "-l", "-o", "all", run).stdout
 
 
 def test_values_are_nested_by_their_paths(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from support import gguf
 from support.fixtures import FIXTURES
 from support.gguf import F16, Q4_0, Q8_0, converted, drawn, interleaved, llama, write_model
+from support.hub import write_typed
 from support.matching import failures, match, reasons, write_npz
 from support.programs import smtool
 
@@ -266,3 +267,38 @@ def test_a_type_that_smfs_lacks_leaves_the_answer_unknown(tmp_path, source):
     model = gguf.write_gguf(tmp_path / "b.gguf", tensors, gguf.settings("llama"))
     answer = json.loads(smtool("match", "--json", source(), model, status=2).data)
     assert failures({weight["a"]: weight for weight in answer["weights"]}) == {UP: "unknown"}
+
+
+@pytest.mark.parametrize("name, wrong_name", [
+    ("blk.0.ffn_up", "blk.7.ffn_up"), ("blk.0.attn_output", "blk.0.attn_o"), ("output", "lm_head"),
+    ("blk.1.attn_norm", "blk.7.attn_norm")])
+def test_a_weight_under_a_name_that_llama_cpp_lacks_is_misplaced(pair, name, wrong_name):
+    weights = converted(llama())
+    weights[f"{wrong_name}.weight"] = weights.pop(f"{name}.weight")
+    models = pair(llama(), weights)
+    assert list(failures(match(*models)).values()) == ["misplaced"]
+    assert f"call it {name}.weight" in str(reasons(*models))
+
+
+def test_a_matrix_in_the_transposed_shape_is_misplaced(pair):
+    weights = converted(llama())
+    weights["blk.0.attn_v.weight"] = weights["blk.0.attn_v.weight"].T.copy()
+    assert failures(match(*pair(llama(), weights, F16))) == {
+        "model.layers.0.self_attn.v_proj.weight": "misplaced"}
+
+
+@pytest.mark.parametrize("step, expected", [(0, {}), (1, {UP: "differs"})])
+def test_bfloat16_may_have_passed_through_float16(tmp_path, step, expected):
+    def halves(array):
+        return (array.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+
+    values = llama()[UP]
+    values[0, 1:9] = np.float32(3e-6) / np.arange(1, 9)
+    original = halves(values)
+    passed = halves((original.astype(np.uint32) << 16).view(np.float32).astype(np.float16))
+    assert not np.array_equal(passed, original)
+    passed[5, 5] += step
+    a = write_typed(tmp_path / "a.safetensors", {UP: ("BF16", original)})
+    stored = gguf.Tensor(gguf.BF16, passed.shape, passed.tobytes())
+    b = gguf.write_gguf(tmp_path / "b.gguf", {"blk.1.ffn_up.weight": stored}, gguf.settings("llama"))
+    assert failures(match(a, b)) == expected

@@ -11,6 +11,7 @@ from support import orbax
 from support.archives import PACKERS, files_of, write
 from support.findings import check, codes, expect
 from support.fixtures import digest
+from support.hub import llama, mark_of, write_model, write_weights
 from support.programs import capped, smtool
 from support.tree_reading import cat, cat_array, ls, parse_tsv, summary
 
@@ -125,7 +126,7 @@ def test_checksum_of_a_zip_guards_the_chunks(tmp_path):
 
 def test_check_claims_only_the_checksums_that_there_are(saves):
     assert "verified" in smtool("check", saves / "small-ocdbt").stdout
-    assert "1 of them have no checksums" in smtool("check", saves / "deep").stdout
+    assert "1 of them has no checksums" in smtool("check", saves / "deep").stdout
     assert "no checksums" in smtool("check", saves / "small-files").stdout
 
 
@@ -472,3 +473,31 @@ def test_thousands_of_files_with_few_descriptors(tmp_path, write_item):
     result = smtool("cat", item, "variables/w/value.raw",
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
     assert result.data == array.tobytes()
+
+
+def write_item(folder):
+    return orbax.write_files(folder, orbax.zarr2("layer.kernel.value", np.ones((2, 3), "f"), [2, 3]))
+
+
+@pytest.mark.parametrize("name", ["1", "."])
+def test_weights_with_a_config_go_before_a_save_in_their_folder(tmp_path, name):
+    write_item(write_model(tmp_path, 7) / name)
+    assert mark_of(tmp_path) == 7
+
+
+@pytest.mark.parametrize("other", ["model.pt", "seed_2/model.safetensors"])
+def test_folder_with_a_model_of_another_format_is_no_run(tmp_path, other):
+    write_item(tmp_path / "seed_1")
+    write_weights(tmp_path / other, llama())
+    assert "name one of them" in smtool("info", tmp_path, status=2).stderr
+    assert smtool("check", "-o", "all", tmp_path).stdout.endswith("2 of 2 models ok\n")
+
+
+def test_export_within_a_save_is_a_model_too(tmp_path):
+    write_model(write_item(tmp_path) / "hf")
+    assert "hf/model.safetensors: ok" in smtool("check", "-o", "all", tmp_path).stdout
+
+
+def test_uses_of_weights_that_nnx_wraps(tmp_path):
+    [row] = parse_tsv(cat(write_item(tmp_path), "uses.tsv"))
+    assert (row["name"], row["layer"], row["kind"]) == ("layer/kernel/value", "layer", "kernel")

@@ -4,8 +4,8 @@
 #include "base/escape.h"
 #include "base/interrupt.h"
 #include "formats/dcp/piece.h"
+#include "formats/dcp/unlisted.h"
 #include "formats/pytorch/imports.h"
-#include "formats/pytorch/walk.h"
 
 #include <inttypes.h>
 
@@ -54,21 +54,19 @@ static bool verify_records(const struct archive *zip, bool is_tensor, struct are
     return true;
 }
 
-/* The planner takes apart only dicts and lists, and pickles anything else whole. */
 static bool warn_of_hidden_tensors(struct checker *checker, const struct save_piece *piece,
                                    struct torch_file *file, struct error *error)
 {
-    AUTO(buffer_free) struct buffer roles = {0};
     const char *path = path_of(checker, piece);
-    size_t count;
-    if (!walk_for_roles(&file->value, &file->pickles, path, &roles, &count, error))
+    struct array_counts counts;
+    if (!count_unlisted(file, path, &counts, error))
         return false;
-    if (count)
+    if (counts.all)
         problems_report(checker->problems, SEVERITY_WARNING, PROBLEM_UNLISTED_TENSORS, path,
                         "%s: value %s holds %zu array%s that the metadata does not list, so smfs "
                         "does not show, compare or copy %s; save weights in dicts or lists",
-                        path, show(piece->entry->key).text, count, plural(count),
-                        count == 1 ? "it" : "them");
+                        path, show(piece->entry->key).text, counts.all, plural(counts.all),
+                        counts.all == 1 ? "it" : "them");
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/dcp/piece.h"
 #include "formats/dcp/state.h"
 #include "formats/dcp/tensors.h"
+#include "formats/dcp/unlisted.h"
 
 #include <stdio.h>
 
@@ -58,6 +59,7 @@ const struct format dcp_format = {
     .owns_name = dcp_owns_name,
     .is_companion = dcp_is_companion,
     .version = dcp_version,
+    .require_listed = dcp_require_listed,
     .label = dcp_label,
     .describe = describe,
     .metadata = dcp_metadata,

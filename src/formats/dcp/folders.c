@@ -80,14 +80,6 @@ static struct contents contents_of(const struct listing *folder)
                              .has_metadata = metadata};
 }
 
-static bool locate_save(const struct listing *folder, struct location *location,
-                        struct arena *arena, struct error *error)
-{
-    location->path = arena_copy(arena, span_of(folder->directory), error);
-    location->directory = location->path;
-    return location->path;
-}
-
 /* A stray file of pieces does not hide the models beside it. */
 static bool claim_folder(const struct listing *folder, bool only_saves, struct claim *claim,
                          struct arena *arena, struct error *error)
@@ -95,7 +87,7 @@ static bool claim_folder(const struct listing *folder, bool only_saves, struct c
     struct contents contents = contents_of(folder);
     if (!contents.is_save || !contents.has_metadata)
         return true;
-    return locate_save(folder, &claim->location, arena, error);
+    return claim_as_folder(claim, folder, arena, error);
 }
 
 static bool survey_folder(const struct listing *folder, struct survey *survey, struct arena *arena,
@@ -104,7 +96,7 @@ static bool survey_folder(const struct listing *folder, struct survey *survey, s
     struct named_model model = {.name = "checkpoint", .is_folder = true};
     if (!contents_of(folder).is_save)
         return true;
-    if (!locate_save(folder, &model.location, arena, error))
+    if (!locate_as_folder(&model.location, folder->directory, arena, error))
         return false;
     BUFFER_PUSH(&survey->models, model);
     return true;

@@ -9,4 +9,5 @@ core_sources += files(
   'records.c',
   'state.c',
   'tensors.c',
+  'unlisted.c',
 )

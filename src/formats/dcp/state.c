@@ -120,9 +120,9 @@ bool dcp_label(const struct model *model, const struct tensor_set *set, struct t
     AUTO(nested_state_free) struct nested_state state = {.model = model};
     AUTO(buffer_free) struct buffer roles = {0};
     struct saved_value saved = {.root = &state.root};
-    size_t count;
+    struct array_counts counts;
     if (!label_by_key(model, set, labels, arena, error) || !nest(&state, error) ||
-        !walk_for_roles(&saved, &state.file.pickles, set->path, &roles, &count, error))
+        !walk_for_roles(&saved, &state.file.pickles, set->path, &roles, &counts, error))
         return false;
     for (size_t i = 0; i < BUFFER_COUNT(&roles, struct keyed_role); i++) {
         struct keyed_role keyed = BUFFER_ITEMS(&roles, struct keyed_role)[i];

@@ -46,8 +46,3 @@ static inline bool is_step_name(struct span name)
 
 /* "2_Dense/...": sentence-transformers keeps the last layers of a model in such folders. */
 bool is_in_module_folder(struct span path);
-
-static inline bool listing_has(const struct listing *folder, const char *name)
-{
-    return listing_find(folder, span_of(name), "");
-}

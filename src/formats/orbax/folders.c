@@ -23,6 +23,7 @@ static int step_order(const void *a, const void *b)
     return order ? order : strcmp(first->path, second->path);
 }
 
+/* Leaves none if a numbered folder holds another format's model, since that is no run's. */
 static bool gather_steps(const struct listing *folder, struct buffer *steps, struct arena *arena,
                          struct error *error)
 {
@@ -36,6 +37,10 @@ static bool gather_steps(const struct listing *folder, struct buffer *steps, str
         if (!keep_going(error) || !list_within(folder, entry, &inner, &scratch, error))
             return false;
         step.is_save = is_save(&inner) || is_temporary_name(entry->name);
+        if (!step.is_save && model_file_in(&inner)) {
+            steps->size = 0;
+            break;
+        }
         step.path = arena_copy(arena, span_of(inner.directory), error);
         if (!step.path)
             return false;
@@ -78,14 +83,6 @@ static bool list_steps(const struct listing *folder, struct buffer *steps, struc
     return true;
 }
 
-static bool locate_at(struct location *location, const char *folder, struct arena *arena,
-                      struct error *error)
-{
-    location->path = arena_copy(arena, span_of(folder), error);
-    location->directory = location->path;
-    return location->path;
-}
-
 static bool claim_run(const struct listing *folder, struct location *location, struct arena *arena,
                       struct error *error)
 {
@@ -95,7 +92,7 @@ static bool claim_run(const struct listing *folder, struct location *location, s
         return false;
     const struct step *steps = BUFFER_ITEMS(&list, struct step);
     size_t count = BUFFER_COUNT(&list, struct step);
-    if (!count)
+    if (!count || model_file_in(folder))
         return true;
     const char *last = steps[count - 1].path;
     size_t finished = count;
@@ -105,7 +102,7 @@ static bool claim_run(const struct listing *folder, struct location *location, s
         location->notice = arena_printf(arena, error, "Orbax has not finished saving %s. ", last);
         return location->notice;
     }
-    if (!locate_at(location, steps[finished - 1].path, arena, error))
+    if (!locate_as_folder(location, steps[finished - 1].path, arena, error))
         return false;
     if (finished == count)
         location->notice = arena_printf(arena, error, "chose %s, the highest step", last);
@@ -120,7 +117,7 @@ static bool claim_folder(const struct listing *folder, bool only_saves, struct c
                          struct arena *arena, struct error *error)
 {
     if (is_save(folder))
-        return only_saves || locate_at(&claim->location, folder->directory, arena, error);
+        return only_saves || claim_as_folder(claim, folder, arena, error);
     return claim_run(folder, &claim->location, arena, error);
 }
 
@@ -128,7 +125,7 @@ static bool add_model(struct survey *survey, const char *folder, bool is_own, st
                       struct error *error)
 {
     struct named_model model = {.is_folder = is_own};
-    if (!locate_at(&model.location, folder, arena, error))
+    if (!locate_as_folder(&model.location, folder, arena, error))
         return false;
     model.name = is_own ? "model" : path_name(model.location.path);
     BUFFER_PUSH(&survey->models, model);
@@ -162,7 +159,14 @@ static bool owns_file(const struct listing *folder, struct span name)
 static bool owns_folder(const struct listing *folder, struct span name,
                         const struct location *parent)
 {
-    return is_temporary_name(name) || (parent && parent->format->folders == &orbax_folder_rules);
+    if (!parent || parent->format->folders != &orbax_folder_rules)
+        return is_temporary_name(name);
+    /* People export a step into a folder within it. */
+    AUTO(arena_free) struct arena scratch = {0};
+    struct listing inner;
+    return !list_within(folder, listing_find(folder, name, ""), &inner, &scratch,
+                        &(struct error){0}) ||
+           !model_file_in(&inner);
 }
 
 static bool check_finished(const struct location *location, const struct model_version *version,

@@ -4,13 +4,13 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/path.h"
-#include "formats/keras/keras.h"
 #include "formats/orbax/aggregated.h"
 #include "formats/orbax/chunks.h"
 #include "formats/orbax/layout.h"
 #include "formats/orbax/ocdbt.h"
 #include "formats/orbax/shards.h"
 #include "io/slice.h"
+#include "model/python_json.h"
 #include "tensor/plain.h"
 
 struct loader {
@@ -65,7 +65,7 @@ bool item_open(struct item *item, struct model *model, const struct listing *fol
 {
     item->folder = arena_copy(&model->arena, span_of(folder->directory), error);
     item->is_database =
-        folder_has(folder, MANIFEST_FILE) || folder_has(folder, FIRST_PROCESS_FOLDER);
+        listing_has(folder, MANIFEST_FILE) || listing_has(folder, FIRST_PROCESS_FOLDER);
     return item->folder &&
            open_list(model, folder, TREE_METADATA_FILE, &item->tree_metadata, error) &&
            open_list(model, folder, AGGREGATE_FILE, &item->aggregate, error) &&

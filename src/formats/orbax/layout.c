@@ -1,7 +1,7 @@
 #include "formats/orbax/layout.h"
 
 #include "base/path.h"
-#include "formats/keras/keras.h"
+#include "model/python_json.h"
 
 #include <limits.h>
 
@@ -37,7 +37,7 @@ static const struct source *peek_at(const struct listing *folder, const char *na
 {
     struct error ignored;
     const char *path =
-        folder_has(folder, name) ? path_join(folder->directory, name, arena, &ignored) : NULL;
+        listing_has(folder, name) ? path_join(folder->directory, name, arena, &ignored) : NULL;
     return path ? store_open(folder->store, path, arena, &ignored) : NULL;
 }
 
@@ -83,7 +83,7 @@ static struct folder_name name_of(const struct listing *folder)
 static bool has_item_marker(const struct listing *folder)
 {
     for (const char *const *marker = item_markers; *marker; marker++)
-        if (folder_has(folder, *marker))
+        if (listing_has(folder, *marker))
             return true;
     return false;
 }
@@ -127,7 +127,7 @@ static bool is_bare_step(const struct listing *folder)
 
 bool is_save(const struct listing *folder)
 {
-    return folder_has(folder, STEP_METADATA_FILE) || is_item(folder) || is_bare_step(folder);
+    return listing_has(folder, STEP_METADATA_FILE) || is_item(folder) || is_bare_step(folder);
 }
 
 bool is_temporary_name(struct span name)
@@ -154,7 +154,7 @@ bool is_unfinished(struct store *store, const char *path)
         return false;
     if (is_temporary_name(span_of(name_of(&save).text)))
         return true;
-    return !folder_has(&save, COMMIT_FILE) && awaits_commit(&save);
+    return !listing_has(&save, COMMIT_FILE) && awaits_commit(&save);
 }
 
 bool split_step_name(struct span name, struct numbered_name *step)

@@ -16,11 +16,6 @@
 /* What the file of an item of JSON may be called. Ends in NULL. */
 extern const char *const json_item_files[];
 
-static inline bool folder_has(const struct listing *folder, const char *name)
-{
-    return listing_find(folder, span_of(name), "");
-}
-
 /* Lists a folder within another. A file, or what cannot be listed, counts as empty, so this fails
  * only for a cause that lies outside the files. */
 bool list_within(const struct listing *folder, const struct listed_name *entry,

@@ -3,10 +3,10 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "base/path.h"
-#include "formats/keras/keras.h"
 #include "formats/orbax/item.h"
 #include "formats/orbax/layout.h"
 #include "model/json.h"
+#include "model/python_json.h"
 
 #define METRICS_ITEM "metrics" /* a run that keeps its best steps adds it itself */
 
@@ -46,7 +46,7 @@ static bool read_step_metadata(struct opener *opener, bool is_lone_item, struct 
 {
     struct model *model = opener->model;
     const char *folder = opener->folder.directory;
-    if (!folder_has(&opener->folder, STEP_METADATA_FILE))
+    if (!listing_has(&opener->folder, STEP_METADATA_FILE))
         return true;
     json_t *metadata = read_json(opener, &opener->folder, STEP_METADATA_FILE, error);
     if (json_is_object(metadata)) {
@@ -113,13 +113,13 @@ static bool should_hold_arrays(const struct listing *folder, struct span handler
 {
     if (is_item(folder) || writes_arrays(handler))
         return true;
-    return !handler.size && (!folder->count || folder_has(folder, AGGREGATE_FILE));
+    return !handler.size && (!folder->count || listing_has(folder, AGGREGATE_FILE));
 }
 
 static const char *json_file_in(const struct listing *folder)
 {
     for (const char *const *name = json_item_files; *name; name++)
-        if (folder_has(folder, *name))
+        if (listing_has(folder, *name))
             return *name;
     return NULL;
 }

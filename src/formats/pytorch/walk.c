@@ -263,7 +263,7 @@ bool walk_value(const struct tensor_sink *sink, struct span scope, struct buffer
 }
 
 bool walk_for_roles(const struct saved_value *saved, struct pickles *pickles, const char *path,
-                    struct buffer *roles, size_t *count, struct error *error)
+                    struct buffer *roles, struct array_counts *counts, struct error *error)
 {
     struct tensor_set set = {.path = path};
     AUTO(tensor_list_free) struct tensor_list list = {.set = &set, .arena = &pickles->arena};
@@ -277,7 +277,11 @@ bool walk_for_roles(const struct saved_value *saved, struct pickles *pickles, co
                                .extras = &no_extras};
     if (!walk_value(&sink, SPAN(""), roles))
         return false;
-    *count = BUFFER_COUNT(&list.tensors, struct tensor);
+    *counts = (struct array_counts){.all = BUFFER_COUNT(&list.tensors, struct tensor)};
+    for (size_t i = 0; i < counts->all; i++) {
+        const struct tensor *tensor = &BUFFER_ITEMS(&list.tensors, struct tensor)[i];
+        counts->weights += tensor->elements > 1 && tensor_dtype(tensor)->kind == KIND_FLOAT;
+    }
     return true;
 }
 

@@ -14,10 +14,15 @@ struct keyed_role {
 /* Puts every key below the scope, unless that is empty. Each of these appends to `roles`. */
 bool walk_value(const struct tensor_sink *sink, struct span scope, struct buffer *roles);
 
+struct array_counts {
+    size_t all;
+    size_t weights; /* of those, by their types and shapes */
+};
+
 /* As walk_value, for a value whose tensors are only counted. The keys live in the pickles' arena.
  */
 bool walk_for_roles(const struct saved_value *saved, struct pickles *pickles, const char *path,
-                    struct buffer *roles, size_t *count, struct error *error);
+                    struct buffer *roles, struct array_counts *counts, struct error *error);
 
 /* TorchScript's constants, under the names that its code has for them. */
 bool walk_constants(const struct tensor_sink *sink, struct buffer *roles);

@@ -31,6 +31,9 @@ static const struct {
 
 static struct member member_of(const struct tensor *tensor, struct span name)
 {
+    /* Flax's NNX keeps each weight as the value of a variable. */
+    if (span_ends_with(name, "/value") && kind_of_word(last_part(scope_of(name))))
+        name = scope_of(name);
     struct member member = {.scope = scope_of(name), .part = last_part(name), .tensor = tensor};
     member.kind = kind_of_word(member.part);
     if (kind_is_matrix(member.kind))

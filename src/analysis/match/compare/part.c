@@ -108,10 +108,15 @@ void part_corners(const struct part *part, struct real *first, struct real *last
     *last = part_at(part, end);
 }
 
+static bool is_bfloat16_of_llama_cpp(const struct weight *weight)
+{
+    return weight->tensor->dtype == DTYPE_BFLOAT16 && weight->hints.conversion.has_standard_names;
+}
+
 enum leeway leeway_between(const struct part *a, const struct part *b)
 {
     if (are_stored_alike(a, b) && !dtype_is_read_as_float32(tensor_dtype(a->weight->tensor)))
-        return LEEWAY_NONE;
+        return is_bfloat16_of_llama_cpp(b->weight) ? LEEWAY_UNDERFLOW : LEEWAY_NONE;
     bool both_quantized = weight_is_quantized(a->weight) && weight_is_quantized(b->weight);
     return both_quantized ? LEEWAY_LARGER : LEEWAY_BOTH;
 }

@@ -80,8 +80,9 @@ bool part_varies(const struct part *part);
 
 /* How rounding may set the elements of two parts apart. */
 enum leeway {
-    LEEWAY_NONE,   /* they are of one type, in which no converter computes */
-    LEEWAY_LARGER, /* both are quantized, so one step of the coarser covers both */
+    LEEWAY_NONE,      /* they are of one type, in which no converter computes */
+    LEEWAY_UNDERFLOW, /* the same, but llama.cpp's tools mostly go through float16 on the way */
+    LEEWAY_LARGER,    /* both are quantized, so one step of the coarser covers both */
     LEEWAY_BOTH,
 };
 
@@ -91,6 +92,8 @@ static inline double leeway_for(enum leeway leeway, double a_bound, double b_bou
 {
     if (leeway == LEEWAY_NONE)
         return 0;
+    if (leeway == LEEWAY_UNDERFLOW)
+        return 0x1p-25; /* half of the smallest float16 */
     return leeway == LEEWAY_LARGER ? MAX(a_bound, b_bound) : a_bound + b_bound;
 }
 

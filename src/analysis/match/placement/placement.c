@@ -44,6 +44,7 @@ static void check_weight(const struct placing *placing, struct weight *weight)
         return;
     if (weight->home && check_home(placing, weight))
         return;
+    check_standard_name(placing, weight);
     if (!is_checked_with_its_layer(placing, weight)) {
         check_job(placing, weight);
         check_layout(placing, weight);

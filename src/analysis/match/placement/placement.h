@@ -79,6 +79,9 @@ const struct weight *whose_name_it_has(const struct weight *weight);
 /* homes.c: for a weight that has one. Returns whether that leaves nothing else to check. */
 bool check_home(const struct placing *placing, struct weight *weight);
 
+/* Misplaces a weight that llama.cpp would not find in B, by its name or its shape. */
+void check_standard_name(const struct placing *placing, struct weight *weight);
+
 /* jobs.c */
 bool jobs_conflict(const struct weight *a, const struct weight *b);
 /* Whether one is a table and the other a kernel, as an embedding and a head that is tied to it. */
