@@ -13,10 +13,10 @@
 #include "formats/tfjs/tfjs.h"
 #include "formats/tflite/tflite.h"
 
+/* A folder's own weights go before a checkpoint that lies in it, so the hub is before Orbax and
+ * DCP. DCP's pieces start as the files of safetensors and PyTorch do, so it is before those. */
 const struct format *const all_formats[] = {
-    &keras_format,       &hdf5_format,    &tflite_format, &tfjs_format, &onnx_format,
-    &tensorflow_format,  &hub_format, /* a folder's own weights go before a checkpoint that lies in
-                                         it */
-    &orbax_format,       &dcp_format, /* its pieces start as the files of the next two do */
-    &safetensors_format, &pytorch_format, &numpy_format,  &gguf_format, NULL,
+    &keras_format,      &hdf5_format,  &tflite_format, &tfjs_format, &onnx_format,
+    &tensorflow_format, &hub_format,   &orbax_format,  &dcp_format,  &safetensors_format,
+    &pytorch_format,    &numpy_format, &gguf_format,   NULL,
 };

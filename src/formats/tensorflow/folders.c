@@ -114,16 +114,6 @@ static bool survey_folder(const struct listing *listing, struct survey *survey, 
     return !own.path || add(&survey->models, &own, name, true, arena, error);
 }
 
-static bool owns_file(const struct listing *listing, struct span name)
-{
-    static const char *const companions[] = {STATE_FILE_NAME, "fingerprint.pb", "keras_metadata.pb",
-                                             "tfhub_module.pb", NULL};
-    return span_among(name, companions) || is_saved_model_file_name(name.data) ||
-           span_ends_with(name, INDEX_SUFFIX) || span_ends_with(name, META_SUFFIX) ||
-           listing_find(listing, name, META_SUFFIX) || span_contains(name, ".tempstate") ||
-           strip_shard_suffix(&name);
-}
-
 /* Estimator exports to temp-1646034756/, and renames that when it is done. */
 static bool owns_folder(const struct listing *above, struct span name,
                         const struct location *parent)
@@ -152,7 +142,7 @@ const struct folder_rules tf_folder_rules = {
     .survey = survey_folder,
     .resolve = resolve,
     .is_prefix = is_prefix,
-    .owns_file = owns_file,
+    .owns_file = tf_owns_file,
     .owns_folder = owns_folder,
     .is_finished = check_finished,
 };

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "base/path.h"
+#include "formats/folder_rules.h"
 #include "formats/foreign.h"
 #include "formats/registry.h"
 #include "formats/tensorflow/checkpoint/shard_name.h"
@@ -146,6 +147,24 @@ static bool sniff_path(struct store *store, const char *path, struct content *co
 
 static bool locate_file(struct search *search, const char *path);
 
+bool tf_owns_file(const struct listing *listing, struct span name)
+{
+    static const char *const companions[] = {STATE_FILE_NAME, "fingerprint.pb", "keras_metadata.pb",
+                                             "tfhub_module.pb", NULL};
+    return span_among(name, companions) || is_saved_model_file_name(name.data) ||
+           span_ends_with(name, INDEX_SUFFIX) || span_ends_with(name, META_SUFFIX) ||
+           listing_find(listing, name, META_SUFFIX) || span_contains(name, ".tempstate") ||
+           strip_shard_suffix(&name);
+}
+
+/* A save of another format may have thousands of files, and opening one should read none. */
+static bool may_be_ours(const struct listing *listing, const struct listed_name *entry)
+{
+    if (formats_own_file(listing, entry->name) && !tf_owns_file(listing, entry->name))
+        return false;
+    return entry->name.data[0] != '.' && listing_is_file(listing, entry);
+}
+
 static bool try_only_file(struct search *search, const struct listing *listing)
 {
     AUTO(buffer_free) struct buffer names = {0};
@@ -154,7 +173,7 @@ static bool try_only_file(struct search *search, const struct listing *listing)
     for (size_t i = 0; !search->skips_graphs && i < MIN(listing->count, LIMIT_FILES_SEARCHED);
          i++) {
         const char *name = listing->names[i].name.data;
-        if (name[0] == '.' || !listing_is_file(listing, &listing->names[i]))
+        if (!may_be_ours(listing, &listing->names[i]))
             continue;
         const char *path = path_join(listing->directory, name, search->arena, search->error);
         struct content content;

@@ -12,3 +12,6 @@ bool tf_locate(struct store *store, const char *path, struct tf_location *locati
  * if it has a shard whose index is lost. With `only_saves`, graphs are not looked for. */
 bool tf_locate_in(const struct listing *folder, bool only_saves, struct tf_location *location,
                   bool *has_lone_shard, struct arena *arena, struct error *error);
+
+/* See `owns_file` in struct folder_rules. */
+bool tf_owns_file(const struct listing *listing, struct span name);
