@@ -278,10 +278,9 @@ bool walk_for_roles(const struct saved_value *saved, struct pickles *pickles, co
     if (!walk_value(&sink, SPAN(""), roles))
         return false;
     *counts = (struct array_counts){.all = BUFFER_COUNT(&list.tensors, struct tensor)};
-    for (size_t i = 0; i < counts->all; i++) {
-        const struct tensor *tensor = &BUFFER_ITEMS(&list.tensors, struct tensor)[i];
-        counts->weights += tensor->elements > 1 && tensor_dtype(tensor)->kind == KIND_FLOAT;
-    }
+    const struct tensor *tensors = BUFFER_ITEMS(&list.tensors, struct tensor);
+    for (size_t i = 0; tensors && i < counts->all; i++)
+        counts->weights += tensors[i].elements > 1 && tensor_dtype(&tensors[i])->kind == KIND_FLOAT;
     return true;
 }
 
