@@ -47,3 +47,8 @@ bool arena_defer(struct arena *arena, void (*release)(void *), void *object, str
 
 /* Keeps the error as a fault. Returns NULL, leaving the error, if it is not a permanent one. */
 const struct fault *arena_fault(struct arena *arena, struct error *error);
+
+/* For tdestroy, where the items of the tree are not its own to free. */
+static inline void leave_item(void *item)
+{
+}

@@ -113,6 +113,12 @@ bool part_has_changed(const struct part_stamp *part, struct store *store)
     return stamp_of(store, part->path) != part->stamp;
 }
 
+bool model_lose_part(struct model *model, const char *path, const struct error *error)
+{
+    model->tensors.incomplete = true;
+    return problems_absorb(&model->problems, path, error);
+}
+
 bool model_watch(struct model *model, const char *path, struct error *error)
 {
     if (!model->options.is_watched)

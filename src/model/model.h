@@ -110,6 +110,9 @@ void model_add_file(struct model *model, const struct source *source);
 /* The same for one that is only shown with the model, and so adds nothing to its size. */
 void model_add_side_file(struct model *model, const struct source *source);
 
+/* Lists the error as the reason why tensors may be missing. False if it has to be passed on. */
+bool model_lose_part(struct model *model, const char *path, const struct error *error);
+
 /* Has a collection take the model for another once that path is changed, made or removed. */
 bool model_watch(struct model *model, const char *path, struct error *error);
 

@@ -8,13 +8,9 @@ struct part {
     const struct fault *fault;
 };
 
-static void leave_to_arena(void *part)
-{
-}
-
 void part_cache_free(struct part_cache *cache)
 {
-    tdestroy(cache->tree, leave_to_arena);
+    tdestroy(cache->tree, leave_item);
 }
 
 static struct part *open_part(struct part_cache *cache, struct span name, struct error *error)

@@ -19,10 +19,15 @@ static inline bool tensor_has_blocks(const struct tensor *tensor)
     return tensor_dtype(tensor)->block.elements;
 }
 
+static inline bool tensor_can_be_dequantized(const struct tensor *tensor)
+{
+    return tensor->quantization || tensor_has_blocks(tensor);
+}
+
 /* Whether what it stores stands for other numbers. */
 static inline bool tensor_is_quantized(const struct tensor *tensor)
 {
-    return tensor->quantization || tensor->undecoded || tensor_has_blocks(tensor);
+    return tensor_can_be_dequantized(tensor) || tensor->undecoded;
 }
 
 /* The tensor whose bytes are value.raw: itself, unless it has blocks. */

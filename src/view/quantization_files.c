@@ -52,16 +52,11 @@ static bool print_parameters(struct buffer *out, const struct quantization *quan
     return true;
 }
 
-static bool can_be_dequantized(const struct tensor *tensor)
-{
-    return tensor->quantization || tensor_has_blocks(tensor);
-}
-
 bool has_quantized_tensors(const struct subject *subject)
 {
     const struct tensor_set *set = &subject->model->tensors;
     for (size_t i = 0; i < set->count; i++)
-        if (can_be_dequantized(&set->tensors[i]))
+        if (tensor_can_be_dequantized(&set->tensors[i]))
             return true;
     return false;
 }
@@ -216,7 +211,7 @@ static bool put_dequantized(const struct tensor *tensor, struct window *window, 
 
 static bool is_quantized(const struct subject *subject)
 {
-    return can_be_dequantized(subject->tensor);
+    return tensor_can_be_dequantized(subject->tensor);
 }
 
 static bool dequantized_size(const struct subject *subject, uint64_t *size, struct error *error)

@@ -44,8 +44,7 @@ static void *summarise(const void *model, struct arena *arena, struct error *err
     summary->tensor_count = set->count;
     for (size_t i = 0; i < set->count; i++) {
         summary->partitioned_count += set->tensors[i].partitions > 1;
-        summary->quantized_count +=
-            set->tensors[i].quantization || tensor_has_blocks(&set->tensors[i]);
+        summary->quantized_count += tensor_can_be_dequantized(&set->tensors[i]);
         summary->tied_count += ties[i] != NULL;
     }
     for (enum role role = 0; role < ROLE_COUNT; role++) {

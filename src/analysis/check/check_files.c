@@ -7,13 +7,9 @@ static int path_order(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static void leave_path(void *path)
-{
-}
-
 static void free_paths(void **paths)
 {
-    tdestroy(*paths, leave_path);
+    tdestroy(*paths, leave_item);
 }
 
 static bool add_path(void **paths, const char *path, struct error *error)

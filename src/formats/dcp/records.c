@@ -14,14 +14,10 @@ struct index_record {
     const struct place_record *place; /* or NULL */
 };
 
-static void leave_in_arena(void *item)
-{
-}
-
 void save_names_free(struct save_names *names)
 {
-    tdestroy(names->entries, leave_in_arena);
-    tdestroy(names->files, leave_in_arena);
+    tdestroy(names->entries, leave_item);
+    tdestroy(names->files, leave_item);
 }
 
 /* The items of a tree are structs of one size that begin with their name. */

@@ -124,12 +124,7 @@ bool dcp_label(const struct model *model, const struct tensor_set *set, struct t
     if (!label_by_key(model, set, labels, arena, error) || !nest(&state, error) ||
         !walk_for_roles(&saved, &state.file.pickles, set->path, &roles, &counts, error))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&roles, struct keyed_role); i++) {
-        struct keyed_role keyed = BUFFER_ITEMS(&roles, struct keyed_role)[i];
-        const struct tensor *tensor = tensor_find(set, keyed.key);
-        if (tensor)
-            labels[tensor_number(tensor)].role = keyed.role;
-    }
+    label_as_walked(&roles, set, labels);
     return true;
 }
 

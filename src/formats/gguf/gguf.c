@@ -101,13 +101,6 @@ static struct split_name stated_part(const struct gguf_header *header)
                                .count = (unsigned)MIN(count, UINT16_MAX)};
 }
 
-/* Goes on without the tensors of a part that cannot be read. */
-static bool lose_part(struct model *model, const char *path, struct error *error)
-{
-    model->tensors.incomplete = true;
-    return problems_absorb(&model->problems, path, error);
-}
-
 static bool add_part(struct opening *opening, const struct gguf_header *header, unsigned number,
                      struct error *error)
 {
@@ -118,7 +111,7 @@ static bool add_part(struct opening *opening, const struct gguf_header *header, 
                   "%s is by its metadata part %u of %u; copy all the parts of one split, under "
                   "their own names",
                   path, stated.number, MAX(stated.count, 1));
-        return lose_part(opening->model, path, error);
+        return model_lose_part(opening->model, path, error);
     }
     uint64_t tensors = gguf_count_of(gguf_find(&header->metadata, "split.tensors.count"));
     opening->stated_tensors = MAX(opening->stated_tensors, tensors);
@@ -137,7 +130,7 @@ static bool open_part(struct opening *opening, struct split_name split, unsigned
     const struct source *source =
         model_open_part(model, model->location.path, span_of(path_name(path)), error);
     if (!source || !gguf_read_header(&header, source, &model->arena, error))
-        return lose_part(model, path, error);
+        return model_lose_part(model, path, error);
     return add_part(opening, &header, number, error);
 }
 
@@ -159,7 +152,7 @@ static bool add_parts(struct opening *opening, struct split_name split,
               "%s states %" PRIu64 " tensors, but its parts hold %zu; copy all the parts of one "
               "split",
               model->location.path, opening->stated_tensors, count);
-    return lose_part(model, model->location.path, error);
+    return model_lose_part(model, model->location.path, error);
 }
 
 static bool add_files(struct opening *opening, struct error *error)
@@ -170,7 +163,7 @@ static bool add_files(struct opening *opening, struct error *error)
     struct gguf_header header = {0};
     const struct source *source = model_open_file(model, path, error);
     if (!source || !gguf_read_header(&header, source, &model->arena, error)) {
-        if (split.count < 2 || !lose_part(model, path, error))
+        if (split.count < 2 || !model_lose_part(model, path, error))
             return false;
         return add_parts(opening, split, NULL, error);
     }
@@ -183,7 +176,7 @@ static bool add_files(struct opening *opening, struct error *error)
               "%s is part %u of %u, and the others cannot be found from its name; put them side "
               "by side, named as in NAME-%05u-of-%05u.gguf",
               path, stated.number, stated.count, stated.number, stated.count);
-    if (!lose_part(model, path, error))
+    if (!model_lose_part(model, path, error))
         return false;
     return add_file(opening, &header, error);
 }

@@ -12,13 +12,9 @@
 #define SHORTEST_POINTER 126
 #define LONGEST_POINTER 140
 
-static void leave_file(void *file)
-{
-}
-
 void key_store_free(struct key_store *store)
 {
-    tdestroy(store->files, leave_file);
+    tdestroy(store->files, leave_item);
     buffer_free(&store->values);
     arena_free(&store->arena);
 }

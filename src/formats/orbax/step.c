@@ -99,13 +99,12 @@ static bool add_json_item(struct opener *opener, const struct listing *folder, s
 
 static bool writes_arrays(struct span handler)
 {
-    return span_contains(handler, "PyTree") || span_contains(handler, "StandardCheckpoint") ||
-           span_contains(handler, "ArrayCheckpoint");
+    return span_contains_any(handler, WORDS("PyTree", "StandardCheckpoint", "ArrayCheckpoint"));
 }
 
 static bool writes_json(struct span handler)
 {
-    return span_contains(handler, "json_") || span_contains(handler, "Json");
+    return span_contains_any(handler, WORDS("json_", "Json"));
 }
 
 /* An item that has been destroyed must not pass for one of another kind. */

@@ -201,12 +201,7 @@ static bool label(const struct model *model, const struct tensor_set *set,
     const struct pytorch *own = model->own;
     if (!label_by_key(model, set, labels, arena, error))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&own->roles, struct keyed_role); i++) {
-        struct keyed_role keyed = BUFFER_ITEMS(&own->roles, struct keyed_role)[i];
-        const struct tensor *tensor = tensor_find(set, keyed.key);
-        if (tensor)
-            labels[tensor_number(tensor)].role = keyed.role;
-    }
+    label_as_walked(&own->roles, set, labels);
     label_scales(&own->state_dict.quantized, set->count, labels);
     return true;
 }

@@ -295,3 +295,14 @@ bool walk_constants(const struct tensor_sink *sink, struct buffer *roles)
     }
     return true;
 }
+
+void label_as_walked(const struct buffer *roles, const struct tensor_set *set,
+                     struct tensor_label *labels)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(roles, struct keyed_role); i++) {
+        struct keyed_role keyed = BUFFER_ITEMS(roles, struct keyed_role)[i];
+        const struct tensor *tensor = tensor_find(set, keyed.key);
+        if (tensor)
+            labels[tensor_number(tensor)].role = keyed.role;
+    }
+}

@@ -34,3 +34,7 @@ static inline bool is_script_class(struct span name)
 {
     return span_starts_with(name, "__torch__.");
 }
+
+/* Gives the tensors of the set the roles that a walk has found. */
+void label_as_walked(const struct buffer *roles, const struct tensor_set *set,
+                     struct tensor_label *labels);

@@ -169,8 +169,7 @@ static bool read_records(const struct records *records, const struct source *pic
         read_value(records, constants, "constants", &file->constants, error))
         return true;
     file->constants.root = NULL;
-    file->model->tensors.incomplete = true;
-    return problems_absorb(&file->model->problems, file->source->path, error);
+    return model_lose_part(file->model, file->source->path, error);
 }
 
 /* Such as the version, and TorchScript's code: no tensor needs them, but loading the file does. */

@@ -25,13 +25,6 @@ static struct tensor *listed(const struct tensor_list *list, size_t number)
     return &BUFFER_ITEMS(&list->tensors, struct tensor)[number];
 }
 
-/* Goes on without the rest of a file. */
-static bool absorb(struct model *model, const char *path, struct error *error)
-{
-    model->tensors.incomplete = true;
-    return problems_absorb(&model->problems, path, error);
-}
-
 static bool load_shard(const struct shard_format *format, struct model *model, struct span name,
                        struct tensor_list *list, struct loaded_shard *shard, struct error *error)
 {
@@ -42,7 +35,7 @@ static bool load_shard(const struct shard_format *format, struct model *model, s
     bool is_whole = source && format->load(model, source, list, error);
     model->tensors.path = index_path;
     shard->end = listed_count(list);
-    return is_whole || (absorb(model, source ? source->path : index_path, error) &&
+    return is_whole || (model_lose_part(model, source ? source->path : index_path, error) &&
                         (shard->fault = arena_fault(&model->arena, error)));
 }
 
@@ -100,7 +93,7 @@ static bool load_shards(const struct shard_format *format, struct model *model,
     AUTO(shard_index_free) struct shard_index index = {0};
     struct state_dict *own = model->own;
     if (!shard_index_read(&index, whole_of(source), own->metadata, error) &&
-        (!shard_count(&index) || !absorb(model, source->path, error)))
+        (!shard_count(&index) || !model_lose_part(model, source->path, error)))
         return false;
     own->shard_count = shard_count(&index);
     struct loaded_shard *shards =
@@ -155,7 +148,7 @@ bool state_dict_open(const struct shard_format *format, struct model *model, str
             return false;
     } else if (!format->load(model, source, &list, error) &&
                (!listed_count(&list) || error->code == ERROR_LIMIT ||
-                !absorb(model, source->path, error))) {
+                !model_lose_part(model, source->path, error))) {
         return false;
     }
     if (!own->shard_count && shard_likelihood(source->path) == SHARD_SURELY) {

@@ -197,7 +197,7 @@ static bool try_only_file(struct search *search, const struct listing *listing)
 static bool try_variables_alone(struct search *search, const struct listing *listing)
 {
     struct tf_location location;
-    if (!listing_find(listing, SPAN("variables"), ""))
+    if (!listing_has(listing, "variables"))
         return true;
     if (!location_of_saved_model(search->store, &location, listing->directory, "saved_model.pb",
                                  search->arena, search->error))

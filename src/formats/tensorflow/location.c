@@ -49,7 +49,7 @@ bool location_of_checkpoint(struct store *store, struct tf_location *location,
 const char *saved_model_file_in(const struct listing *listing)
 {
     for (const char *const *name = saved_model_names; *name; name++)
-        if (listing_find(listing, span_of(*name), ""))
+        if (listing_has(listing, *name))
             return *name;
     return NULL;
 }

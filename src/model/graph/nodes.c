@@ -2,16 +2,12 @@
 
 #include <search.h>
 
-static void leave_to_arena(void *op)
-{
-}
-
 static void node_list_free(struct node_list *list)
 {
     buffer_free(&list->nodes);
     buffer_free(&list->functions);
     buffer_free(&list->ops);
-    tdestroy(list->op_tree, leave_to_arena);
+    tdestroy(list->op_tree, leave_item);
 }
 
 static struct graph_op *find_op(struct node_list *list, struct span name, struct error *error)

@@ -118,8 +118,8 @@ static bool check_asset(const struct model *model, struct span within, struct pr
         note_import(within, model->config->path, problems);
     if (is_unpickled(model, within))
         return check_pickle(model->location.store, path, problems, error);
-    bool may_name_code = span_ends_with(within, "tokenizer_config.json") ||
-                         span_ends_with(within, "processor_config.json");
+    bool may_name_code =
+        span_ends_with_any(within, WORDS("tokenizer_config.json", "processor_config.json"));
     return !may_name_code || check_other_config(model, folder, within.data, problems, error);
 }
 

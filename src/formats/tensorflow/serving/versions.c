@@ -17,14 +17,9 @@ struct review {
     struct error *error;
 };
 
-static bool has(const struct listing *listing, const char *name)
-{
-    return listing_find(listing, span_of(name), "");
-}
-
 static bool has_loadable_name(const struct listing *listing)
 {
-    return has(listing, "saved_model.pb") || has(listing, "saved_model.pbtxt");
+    return listing_has(listing, "saved_model.pb") || listing_has(listing, "saved_model.pbtxt");
 }
 
 static const char *first_ending_in(const struct listing *listing, const char *suffix)
@@ -194,7 +189,7 @@ static bool review_highest(struct review *review, const char *directory, const c
     struct listing listing;
     if (!store_list(review->store, directory, &listing, review->arena, review->error))
         return problems_absorb(review->problems, directory, review->error);
-    if (has(&listing, "export.meta"))
+    if (listing_has(&listing, "export.meta"))
         problems_report(review->problems, SEVERITY_ERROR, PROBLEM_SESSION_BUNDLE, directory,
                         "%s holds export.meta, so Serving takes it for a session bundle, which it "
                         "no longer loads; export a SavedModel, without that file",
