@@ -35,6 +35,7 @@ libraries = [
   dependency('liblzf'),
   dependency('zlib'),
   dependency('libzstd'),
+  dependency('libpcre2-8'),
   dependency('threads'),
   cc.find_library('unistring', has_headers: 'unistr.h'),
   cc.find_library('resolv'), # for base64

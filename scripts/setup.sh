@@ -7,7 +7,7 @@ build=${SMFS_BUILD:-$root/build}
 build_packages=(
     gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler fuse3
     libfuse3-dev libprotobuf-c-dev libisal-dev libsnappy-dev libjansson-dev libunistring-dev zlib1g-dev
-    libhdf5-dev liblzf-dev libzstd-dev
+    libhdf5-dev liblzf-dev libzstd-dev libpcre2-dev
 )
 test_packages=(libcmocka-dev python3-pytest python3-numpy python3-h5py bash-completion git graphviz procps rsync strace zsh)
 

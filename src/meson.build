@@ -2,7 +2,7 @@
 core_sources = []
 foreach layer : [
   'base', 'io', 'archive', 'store', 'output', 'tensor', 'model', 'serving', 'formats', 'catalog',
-  'analysis', 'view', 'tree',
+  'analysis', 'derived', 'view', 'tree',
 ]
   subdir(layer)
 endforeach

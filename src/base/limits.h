@@ -55,6 +55,7 @@
 #define LIMIT_TOKENIZER_BYTES (512 * MIB)
 #define LIMIT_FOLDER_ASSETS 2000 /* past which only the files that a loader reads are shown */
 #define LIMIT_PIPELINE_PARTS 100
+#define LIMIT_ADAPTER_RANK 4096
 
 #define LIMIT_DCP_METADATA_BYTES (1 * GIB)
 #define LIMIT_DCP_PIECES 4000000              /* tensors times the ranks that hold a part of each */

@@ -230,13 +230,8 @@ static bool report_archive_faults(struct model *model, struct error *error)
 
 static bool open_by_format(struct model *model, struct error *error)
 {
-    const struct format *format = model->location.format;
-    struct tensor_set empty = {model->memo, model->location.path, model->options.verification};
-    model->format_name = format->name;
-    model->title = format->title;
-    model->tensors = empty;
-    model->graphs.path = model->location.path;
-    if (format->open(model, error))
+    struct tensor_set empty = model->tensors;
+    if (model->location.format->open(model, error))
         return true;
     model->is_unreadable = true;
     model->tensors = empty;
@@ -245,11 +240,9 @@ static bool open_by_format(struct model *model, struct error *error)
     return problems_absorb(&model->problems, model->location.path, error);
 }
 
-static bool load(struct model *model, const struct location *location, struct error *error)
+static bool load(struct model *model, struct error *error)
 {
-    if (!location_copy(&model->location, location, &model->arena, error) ||
-        !(model->source = path_absolute(location->path, &model->arena, error)) ||
-        !open_by_format(model, error) || !report_archive_faults(model, error) ||
+    if (!open_by_format(model, error) || !report_archive_faults(model, error) ||
         !problems_ok(&model->problems, error) || !buffer_ok(&model->files, error))
         return false;
     if (model->is_unreadable && !model->options.lenient)
@@ -259,8 +252,22 @@ static bool load(struct model *model, const struct location *location, struct er
            (model->options.lenient || check_nothing_private(model, error));
 }
 
-struct model *model_open(const struct location *location, const struct model_options *options,
-                         struct error *error)
+static bool settle_at(struct model *model, const struct location *location, struct error *error)
+{
+    if (!location_copy(&model->location, location, &model->arena, error))
+        return false;
+    model->format_name = location->format->name;
+    model->title = location->format->title;
+    model->tensors = (struct tensor_set){.memo = model->memo,
+                                         .path = model->location.path,
+                                         .verification = model->options.verification};
+    model->graphs.path = model->location.path;
+    model->source = path_absolute(location->path, &model->arena, error);
+    return model->source;
+}
+
+struct model *model_new(const struct location *location, const struct model_options *options,
+                        struct error *error)
 {
     struct arena arena = {0};
     struct model *model = ARENA_NEW(&arena, struct model, 1, error);
@@ -274,10 +281,43 @@ struct model *model_open(const struct location *location, const struct model_opt
     model->arena = arena;
     model->options = *options;
     model->location.store = store_hold(location->store);
-    if (load(model, location, error))
+    if (settle_at(model, location, error))
         return model;
     model_close(model);
     return NULL;
+}
+
+struct model *model_open(const struct location *location, const struct model_options *options,
+                         struct error *error)
+{
+    struct model *model = model_new(location, options, error);
+    if (!model || load(model, error))
+        return model;
+    model_close(model);
+    return NULL;
+}
+
+static void close_part(void *model)
+{
+    model_close(model);
+}
+
+bool model_keep(struct model *model, struct model *part, struct error *error)
+{
+    return arena_defer(&model->arena, close_part, part, error);
+}
+
+bool model_notice(struct model *model, struct error *error, const char *format, ...)
+{
+    struct error text;
+    va_list values;
+    va_start(values, format);
+    error_set_list(&text, ERROR_NONE, format, values);
+    va_end(values);
+    const char *earlier = model->location.notice;
+    model->location.notice = arena_printf(&model->arena, error, "%s%s%s", earlier ? earlier : "",
+                                          earlier ? "; " : "", text.message);
+    return model->location.notice;
 }
 
 void model_close(struct model *model)
@@ -288,6 +328,7 @@ void model_close(struct model *model)
     problems_free(&model->problems);
     buffer_free(&model->files);
     buffer_free(&model->parts);
+    buffer_free(&model->recipe);
     struct store *store = model->location.store;
     struct arena arena = model->arena; /* the model itself lives in it */
     arena_free(&arena);

@@ -30,6 +30,8 @@ struct part_stamp {
     uint64_t stamp;
 };
 
+#define HEAD_KEY "lm_head.weight"
+
 /* The file of settings that a library builds the model from before it loads the weights. */
 struct model_config {
     const char *path;
@@ -38,6 +40,8 @@ struct model_config {
     const struct fault *fault;   /* why not */
     /* Two tensors that are stored apart, and that the settings make one; or NULL. */
     const struct tensor *tied[2];
+    /* The table of tokens, if it serves as the head too and no head is stored; or NULL. */
+    const struct tensor *table_as_head;
 };
 
 struct model {
@@ -47,10 +51,11 @@ struct model {
     struct location location;
     const char *source; /* location.path, absolute */
     uint64_t stored_bytes;
-    mode_t withheld;     /* by any of its files, and so from what is made of it */
-    struct buffer files; /* a pointer to the source of each file that it reads */
-    struct buffer parts; /* of struct part_stamp, if it is watched */
-    bool is_unreadable;  /* its format could not open it, and the problems say why */
+    mode_t withheld;      /* by any of its files, and so from what is made of it */
+    struct buffer files;  /* a pointer to the source of each file that it reads */
+    struct buffer parts;  /* of struct part_stamp, if it is watched */
+    struct buffer recipe; /* of struct fact: how a computed model is made */
+    bool is_unreadable;   /* its format could not open it, and the problems say why */
 
     /* The format fills in the rest. */
     const char *format_name; /* these start as the format's, which may have finer ones */
@@ -81,6 +86,17 @@ static inline bool model_holds_constants(const struct model *model)
 struct model *model_open(const struct location *location, const struct model_options *options,
                          struct error *error);
 void model_close(struct model *model);
+
+/* A model without tensors, for which no file has been opened yet. */
+struct model *model_new(const struct location *location, const struct model_options *options,
+                        struct error *error);
+
+/* Closes `part` when the model is closed, or at once if this fails. */
+bool model_keep(struct model *model, struct model *part, struct error *error);
+
+/* Adds to the notice of its location. */
+bool model_notice(struct model *model, struct error *error, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* As a format's `unpacked`. */
 const struct tensor *model_unpacked(const struct model *model, const struct tensor *tensor);

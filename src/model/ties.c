@@ -14,15 +14,26 @@ struct sharer {
     enum role role;
 };
 
+/* Computed tensors are one array if all that they are made from is. */
 static int compare_arrays(const struct sharer *a, const struct sharer *b)
 {
+    struct ingredients of_a = tensor_ingredients(a->tensor);
+    struct ingredients of_b = tensor_ingredients(b->tensor);
     int orders[] = {ORDER((uintptr_t)a->place.source, (uintptr_t)b->place.source),
                     ORDER(a->place.offset, b->place.offset), ORDER(a->place.size, b->place.size),
-                    ORDER((uintptr_t)a->tensor->storage, (uintptr_t)b->tensor->storage)};
+                    ORDER((uintptr_t)a->tensor->storage, (uintptr_t)b->tensor->storage),
+                    ORDER(of_a.count, of_b.count)};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
             return orders[i];
-    return tensor_type_compare(a->tensor, b->tensor);
+    int order = tensor_type_compare(a->tensor, b->tensor);
+    for (size_t i = 0; !order && i < of_a.count; i++) {
+        struct sharer first = {.place = tensor_place(of_a.items[i]), .tensor = of_a.items[i]};
+        struct sharer second = {.place = tensor_place(of_b.items[i]), .tensor = of_b.items[i]};
+        order = first.place.size || second.place.size ? compare_arrays(&first, &second)
+                                                      : ORDER(first.tensor, second.tensor);
+    }
+    return order;
 }
 
 bool are_tied(const struct model *model, const struct tensor *a, const struct tensor *b)

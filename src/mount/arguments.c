@@ -1,5 +1,6 @@
 #include "mount/arguments.h"
 #include "base/path.h"
+#include "mount/log.h"
 #include "mount/workers.h"
 
 #include <stdio.h>
@@ -17,6 +18,10 @@ static const char help[] =
           "  -o tags=serve+gpu    the meta graph for signatures/ and graph\n"
           "  -o variant=fp16      those weights of a Hugging Face folder\n"
           "  -o all               every model below MODEL, following new saves\n"
+          "  -o average[=N]       the mean of a run's checkpoints, or of its last N\n"
+          "  -o adapter=DIR       MODEL with a LoRA adapter merged\n"
+          "  -o layout=pytorch    Keras or TensorFlow weights as torch.nn wants them\n"
+          "  -o minus=OTHER       each weight less its namesake in OTHER\n"
           "  -o names             tensors go by their names, not their keys\n"
           "  -o nest              dots in names make directories, as slashes do\n"
           "  -o noverify          serve data that fails its checksum\n"
@@ -113,6 +118,12 @@ bool arguments_parse(struct arguments *arguments, int count, char **words, enum 
     size_t path_count = BUFFER_COUNT(&arguments->paths, const char *);
     if (!parsed || path_count < 2) {
         fputs(USAGE "Try smfs --help.\n", stderr);
+        *status = EXIT_USAGE;
+        return false;
+    }
+    struct error error;
+    if (!tree_options_check(&arguments->tree, &error)) {
+        log_message("%s", error.message);
         *status = EXIT_USAGE;
         return false;
     }

@@ -40,6 +40,11 @@ static bool open_tree(struct filesystem *filesystem, struct arguments *arguments
     for (size_t i = 0; i < arguments->model_count; i++)
         if (!mountpoint_keeps_clear_of(mountpoint, arguments->models[i], &arguments->arena, error))
             return false;
+    const char *others[] = {arguments->tree.derivation.adapter, arguments->tree.derivation.minus};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (others[i] &&
+            !mountpoint_keeps_clear_of(mountpoint, others[i], &arguments->arena, error))
+            return false;
     if (arguments->tree.all)
         own_mount_set(mountpoint->path);
     filesystem->tree =

@@ -1,5 +1,6 @@
 #include "tensor/narrow.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -105,12 +106,27 @@ VECTORISED static void pack(const uint32_t *restrict codes, size_t count, size_t
         out[i] = (char)codes[i];
 }
 
+/* The processor rounds these itself. Returns whether all of them are finite. */
+VECTORISED static bool narrow_to_float32(const double *restrict values, size_t count,
+                                         char *restrict out)
+{
+    int is_any_special = 0;
+    for (size_t i = 0; i < count; i++) {
+        float value = (float)values[i];
+        is_any_special |= !(fabsf(value) <= FLT_MAX);
+        memcpy(out + i * sizeof value, &value, sizeof value);
+    }
+    return !is_any_special;
+}
+
 size_t narrow_doubles(const struct dtype *dtype, const double *values, size_t count, void *out)
 {
     if (dtype->size == sizeof *values) {
         memcpy(out, values, count * sizeof *values);
         return count;
     }
+    if (dtype->size == sizeof(float) && narrow_to_float32(values, count, out))
+        return count;
     struct encoding type = encoding_of(dtype);
     uint32_t codes[CODES_PER_STEP];
     for (size_t at = 0; at < count; at += CODES_PER_STEP) {

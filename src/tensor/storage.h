@@ -66,6 +66,13 @@ struct string_totals {
     uint64_t longest;
 };
 
+/* What a computed tensor is made from. */
+struct ingredients {
+    const struct tensor *const *items; /* the first is the one whose place it takes */
+    size_t count;
+    const struct tensor *update; /* what an adapter adds to the first, in float64; or NULL */
+};
+
 /* One way of storing elements. None of these is called for a tensor with a fault. Numbers need only
  * `read`, and strings only `measure_strings` and `seek_string`. */
 struct storage {
@@ -87,6 +94,9 @@ struct storage {
 
     /* For a block type: its blocks, as a vector of bytes. */
     const struct tensor *(*blocks)(const struct tensor *tensor);
+
+    /* For a tensor that is computed from others as it is read. */
+    const struct ingredients *(*ingredients)(const struct tensor *tensor);
 
     /* Whether a checksum guards it. Without it, whether the source of its place has one. */
     bool (*has_checksum)(const struct tensor *tensor);

@@ -36,6 +36,20 @@ static inline const struct tensor *tensor_as_stored(const struct tensor *tensor)
     return !tensor->fault && tensor->storage->blocks ? tensor->storage->blocks(tensor) : tensor;
 }
 
+/* None for a tensor that is stored. */
+static inline struct ingredients tensor_ingredients(const struct tensor *tensor)
+{
+    bool is_computed = !tensor->fault && tensor->storage->ingredients;
+    return is_computed ? *tensor->storage->ingredients(tensor) : (struct ingredients){0};
+}
+
+/* The tensor whose place a computed one takes; or else the tensor itself. */
+static inline const struct tensor *tensor_origin(const struct tensor *tensor)
+{
+    struct ingredients ingredients = tensor_ingredients(tensor);
+    return ingredients.count ? ingredients.items[0] : tensor;
+}
+
 static inline const struct tensor *tensor_find(const struct tensor_set *set, struct span key)
 {
     return span_search(key, set->tensors, set->count, sizeof *set->tensors);

@@ -122,6 +122,19 @@ static void print_findings(struct buffer *out, const struct findings *findings)
     buffer_add_char(out, '\n');
 }
 
+static bool check_computed(const struct invocation *invocation, struct findings *findings,
+                           struct error *error)
+{
+    struct model_options options = invocation->tree.model;
+    options.verification = VERIFY_AS_READ;
+    AUTO(model_release)
+    struct model *model =
+        derived_open(findings->subject, &options, &invocation->tree.derivation, error);
+    if (model && model->location.notice)
+        say("%s", model->location.notice);
+    return model && check_model(model, findings, error);
+}
+
 /* Of the operand; or with -o all, of a model that is listed below it. */
 static enum outcome find(const struct invocation *invocation, const struct listed_model *listed,
                          struct findings *findings)
@@ -137,6 +150,8 @@ static enum outcome find(const struct invocation *invocation, const struct liste
     bool ran;
     if (listed)
         ran = check_listed(listed, options, findings, &error);
+    else if (derivation_is_set(&invocation->tree.derivation))
+        ran = check_computed(invocation, findings, &error);
     else if (settings->serving)
         ran = check_serving(findings->subject, options->tags, findings, &error);
     else
@@ -239,6 +254,10 @@ static enum outcome check_all(const struct invocation *invocation)
 static enum outcome run(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
+    if (settings->serving && derivation_is_set(&invocation->tree.derivation)) {
+        say("TF Serving loads files; write the computed model with smtool edit, and check that");
+        return OUTCOME_TROUBLE;
+    }
     if (!invocation->tree.all)
         return check_one(invocation);
     if (!settings->serving)

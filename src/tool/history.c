@@ -156,6 +156,11 @@ static enum outcome run_history(const struct invocation *invocation)
     AUTO(history_free) struct history history = {&run, invocation->tree.model};
     AUTO(printer_free) struct printer printer = {settings};
     struct error error;
+    if (derivation_is_set(&invocation->tree.derivation)) {
+        say("history follows checkpoints as they are saved; leave out minus, average, adapter and "
+            "layout");
+        return OUTCOME_TROUBLE;
+    }
     if (settings->json && settings->tsv) {
         say("choose one of --json and --tsv");
         return OUTCOME_TROUBLE;

@@ -40,25 +40,40 @@ static void print_help(FILE *out, const struct command *only)
           "  -o nest             dots in names make directories, as slashes do\n"
           "  -o all              every model below MODEL (info, check, ls, cat and cp)\n"
           "\n"
+          "These compute a model from the first that is given, in this order:\n"
+          "  -o average[=N]      the mean of a run's checkpoints, or of its last N\n"
+          "  -o adapter=DIR      with a LoRA adapter merged\n"
+          "  -o layout=pytorch   Keras or TensorFlow weights as torch.nn wants them\n"
+          "  -o minus=OTHER      each weight less its namesake in OTHER\n"
+          "\n"
           "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run.\n"
           "See smtool(1).\n",
           out);
 }
 
-static bool parse_mount_options(char *list, const struct command *command,
-                                struct tree_options *options)
+static bool parse_mount_options(char *list, struct tree_options *options)
 {
     for (const char *option; (option = strsep(&list, ","));) {
         if (*option && !tree_option_apply(options, option)) {
-            say("-o %s does not apply to smtool; it takes tags=, variant=, noverify, names, nest "
-                "and all",
+            say("-o %s does not apply to smtool; it takes tags=, variant=, noverify, names, nest, "
+                "all, average, adapter=, layout= and minus=",
                 option);
             return false;
         }
     }
+    return true;
+}
+
+static bool check_mount_options(const struct command *command, const struct tree_options *options)
+{
+    struct error error;
     if (options->all && !command->takes_all)
         say("-o all applies to info, check, ls, cat and cp; give %s one model", command->name);
-    return !options->all || command->takes_all;
+    else if (!tree_options_check(options, &error))
+        say("%s", error.message);
+    else
+        return true;
+    return false;
 }
 
 /* A command's options, as getopt wants them. */
@@ -86,7 +101,7 @@ static struct syntax syntax_of(const struct command *command)
 static bool apply_option(int found, const struct command *command, struct invocation *invocation)
 {
     if (found == 'o')
-        return parse_mount_options(optarg, command, &invocation->tree);
+        return parse_mount_options(optarg, &invocation->tree);
     for (int i = 0; command->options && command->options[i].name; i++) {
         const struct command_option *option = &command->options[i];
         if (found == (option->name[1] ? FIRST_LONG_OPTION + i : option->name[0]))
@@ -115,6 +130,7 @@ static enum outcome run(const struct command *command, int count, char **words)
         }
         valid = apply_option(found, command, &invocation);
     }
+    valid = valid && check_mount_options(command, &invocation.tree);
     invocation.operands = (const char *const *)words + optind;
     invocation.operand_count = (size_t)(count - optind);
     if (valid && invocation.operand_count >= command->least_operands &&

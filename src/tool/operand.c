@@ -1,20 +1,20 @@
 #include "tool/operand.h"
 
-#include "catalog/locate.h"
 #include "model/all_problems.h"
 #include "model/whole.h"
 
 struct model *open_operand_graphs(const struct invocation *invocation, size_t side,
                                   struct error *error)
 {
+    const char *path = invocation->operands[side];
+    struct derivation derivation = side == 0 ? invocation->tree.derivation : (struct derivation){0};
     struct model_options options = invocation->tree.model;
     options.tags = NULL;
-    AUTO(model_release)
-    struct model *model = model_open_path(invocation->operands[side], &options, error);
+    AUTO(model_release) struct model *model = derived_open(path, &options, &derivation, error);
     /* A checkpoint has no tags to choose among. */
     if (model && invocation->tree.model.tags && model->graphs.is_for_serving) {
-        AUTO(model_release) struct model *plain = model;
-        model = model_open(&plain->location, &invocation->tree.model, error);
+        model_close(model);
+        model = derived_open(path, &invocation->tree.model, &derivation, error);
     }
     if (model && model->location.notice)
         say("%s", model->location.notice);

@@ -1,4 +1,4 @@
-/* Opens the models of commands that compare two. */
+/* Opens the models of commands that compare two. Only the first can be a computed one. */
 #pragma once
 
 #include "tool/command.h"

@@ -104,6 +104,7 @@ static bool list_each(struct collection *collection, const char *const *paths, s
 {
     AUTO(snapshot_free) struct snapshot snapshot = {0};
     struct named_source *sources = collection->sources;
+    struct members *members = &collection->members;
     for (size_t i = 0; i < collection->source_count; i++) {
         /* If this fails, locating the model says why, and better. */
         sources[i].path = path_absolute_name(paths[i], &collection->arena, error);
@@ -116,14 +117,16 @@ static bool list_each(struct collection *collection, const char *const *paths, s
         return false;
     for (size_t i = 0; i < collection->source_count; i++) {
         struct snapshot_entry entry = {span_of(sources[i].name), MEMBER_MODEL};
-        if (!locate(sources[i].store, paths[i], &entry.location, &snapshot.arena, error))
+        if (derivation_is_set(&members->derivation))
+            entry.given = paths[i];
+        if (!derived_locate(sources[i].store, paths[i], &members->options, &members->derivation,
+                            &entry.location, &snapshot.arena, error))
             return false;
         if (!location_version(&entry.location, &entry.version, error))
             return false;
         BUFFER_PUSH(&snapshot.entries, entry);
     }
-    return snapshot_finish(&snapshot, error) &&
-           members_adopt(&collection->members, &snapshot, error);
+    return snapshot_finish(&snapshot, error) && members_adopt(members, &snapshot, error);
 }
 
 /* They are never left, and so stay open. */

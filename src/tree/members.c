@@ -310,6 +310,8 @@ static struct model *open_listed(struct members *members, struct member *member,
     struct model_options options = members->options;
     if ((member->entry.may_be_torn || was_closed) && options.verification != VERIFY_NEVER)
         options.verification = VERIFY_FIRST;
+    if (member->entry.given)
+        return derived_open(member->entry.given, &options, &members->derivation, error);
     struct model *model = model_open(&member->entry.location, &options, error);
     if (!members->come_and_go)
         return model;
@@ -371,8 +373,11 @@ const struct model *member_model(struct members *members, struct member *member,
 
 void members_init(struct members *members, const struct tree_options *options)
 {
-    *members = (struct members){options->model, options->all, PTHREAD_MUTEX_INITIALIZER,
-                                PTHREAD_COND_INITIALIZER};
+    *members = (struct members){.options = options->model,
+                                .derivation = options->derivation,
+                                .come_and_go = options->all,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .opened = PTHREAD_COND_INITIALIZER};
     members->options.lenient = members->options.is_watched = options->all;
 }
 

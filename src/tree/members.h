@@ -35,6 +35,7 @@ struct member {
 
 struct members {
     struct model_options options;
+    struct derivation derivation;
     bool come_and_go; /* models are opened on first use, and closed when idle */
 
     pthread_mutex_t lock;

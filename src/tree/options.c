@@ -15,6 +15,15 @@ bool tree_option_apply(struct tree_options *options, const char *option)
     else if (strcmp(option, "all") == 0)
         options->all = true;
     else
-        return false;
+        return derivation_take_option(&options->derivation, option);
     return true;
+}
+
+bool tree_options_check(const struct tree_options *options, struct error *error)
+{
+    if (options->all && derivation_is_set(&options->derivation))
+        return fail(error, ERROR_AMBIGUOUS,
+                    "-o all shows models as they are saved; leave it out with minus, average, "
+                    "adapter and layout");
+    return derivation_check(&options->derivation, error);
 }

@@ -27,6 +27,7 @@ static const struct step {
 } steps[] = {
     {find_namesakes,       STAGE_START,   WITHIN_A,  UNLIMITED},
     {find_homes,           STAGE_START,   WITHIN_A,  UNLIMITED},
+    {pair_merges,          STAGE_START,   WITHIN_A,  UNLIMITED},
     {pair_at_home,         STAGE_START,   WITHIN_A,  UNLIMITED},
     {pair_wholes,          STAGE_START,   A_IN_B,    UNLIMITED},
     {pair_versions,        STAGE_START,   WITHIN_A,  UNLIMITED},
@@ -51,6 +52,7 @@ static const struct step {
     {judge_placement,      STAGE_JUDGE,   A_IN_B,    16 * MILLION},
     {doubt_borrowed,       STAGE_JUDGE,   A_IN_B,    4 * MILLION},
     {doubt_squares,        STAGE_JUDGE,   WITHIN_A,  UNLIMITED},
+    {doubt_merges,         STAGE_JUDGE,   WITHIN_A,  UNLIMITED},
 };
 /* clang-format on */
 

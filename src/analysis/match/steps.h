@@ -24,6 +24,7 @@ int shift_at_home(const struct weight *weight);
 step_function find_homes;         /* gives each weight the place that standard names have for it */
 step_function pair_at_home;       /* pairs the weights that are there */
 step_function explain_by_home;    /* pairs those that are nowhere with what is there */
+step_function pair_merges;        /* pairs by name what an adapter has changed */
 step_function pair_wholes;        /* finds a whole tensor by its corners */
 step_function pair_versions;      /* pairs by name what a fine-tune has changed */
 step_function pair_by_profile;    /* finds a whole tensor by a fingerprint of all its elements */
@@ -34,6 +35,7 @@ step_function excuse_undecoded;   /* leaves open what may lie in weights that ca
 step_function explain_by_cuts;    /* finds cuts in which some parts differ or are lost */
 step_function explain_by_profile; /* finds whole tensors that were changed or shuffled */
 step_function doubt_borrowed;     /* fails a weight that passed only by sharing a counterpart */
+step_function doubt_merges;       /* leaves open an update that B may have rounded away */
 step_function doubt_squares;      /* fails a square kernel that lies unlike the other kernels */
 
 /* In fold/: a converter has done arithmetic on the values. */

@@ -12,7 +12,7 @@
 #define USUAL_ERRORS_IN_ELEMENT 4 /* only for the search, since blocks are judged by their runs */
 #define SMALL_WEIGHT 256 /* one read of all its elements costs about as much as one of a few */
 
-static bool fail_reading(struct weight *weight, struct error *error)
+bool weight_fail(struct weight *weight, struct error *error)
 {
     struct workspace *work = weight->work;
     if (!error_is_permanent(error))
@@ -75,7 +75,7 @@ bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, voi
     size_t size = weight_element_size(weight);
     if (!keep_going(&error) ||
         !tensor_read(weight->tensor, first * size, out, count * size, &error))
-        return fail_reading(weight, &error);
+        return weight_fail(weight, &error);
     return true;
 }
 
@@ -86,7 +86,7 @@ static bool read_quantized(struct weight *weight, uint64_t first, size_t count, 
     struct error error;
     if (!reals_read(weight->tensor, first, count, values, &error) ||
         !reals_read_steps(weight->tensor, first, count, steps, &error))
-        return fail_reading(weight, &error);
+        return weight_fail(weight, &error);
     struct rounding rounding = weight_rounding(weight);
     for (size_t i = 0; i < count; i++) {
         double step = steps[i];
@@ -158,7 +158,7 @@ struct real weight_at(struct weight *weight, uint64_t element)
         widen_to_reals(weight, (char *)stored + element % parts * weight_element_size(weight), 1,
                        &real);
     else
-        fail_reading(weight, &error);
+        weight_fail(weight, &error);
     return real;
 }
 

@@ -64,6 +64,7 @@ struct weight {
     bool has_double;        /* another weight of its model may be equal to it */
     bool layout_is_checked; /* against what its axes and its counterpart's mean */
     bool is_regrouped;      /* as its home needs; see search/regrouped.h */
+    bool has_its_update;    /* of an adapter, as B has been seen to */
     bool was_near;          /* something had its corners, but was not confirmed */
     bool is_close;          /* something has all but a few of its elements */
     enum matrix_fate matrix;
@@ -114,6 +115,9 @@ static inline uint64_t weight_bytes(const struct weight *weight, uint64_t elemen
 /* Any thread may read. Damage is left in the weight, and other failures in the workspace. */
 bool weight_read(struct weight *weight, uint64_t first, size_t count, struct real *out);
 bool weight_read_stored(struct weight *weight, uint64_t first, size_t count, void *out);
+
+/* Leaves a permanent error in the weight as its damage, and any other in the workspace. False. */
+bool weight_fail(struct weight *weight, struct error *error);
 
 /* One element, unverified; NaN if it cannot be read. */
 struct real weight_at(struct weight *weight, uint64_t element);

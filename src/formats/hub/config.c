@@ -99,14 +99,24 @@ static const struct tensor *only_tensor(const struct tensor_set *set, const char
     return found;
 }
 
+static bool has_head(const json_t *settings)
+{
+    return span_ends_with_any(architecture_of(settings),
+                              WORDS("ForCausalLM", "ForConditionalGeneration", "LMHeadModel"));
+}
+
+/* Older configs leave the setting out if it is true. */
 void config_find_ties(struct model *model)
 {
     struct model_config *config = model->config;
-    if (!config || stated_tie(config->settings) != TIE_YES)
+    enum tie tie = config ? stated_tie(config->settings) : TIE_NO;
+    const struct tensor *table = tie != TIE_NO ? only_tensor(&model->tensors, token_tables) : NULL;
+    if (!table)
         return;
-    const struct tensor *head = only_tensor(&model->tensors, WORDS("lm_head.weight"));
-    const struct tensor *table = head ? only_tensor(&model->tensors, token_tables) : NULL;
-    if (table && tensor_type_compare(head, table) == 0) {
+    const struct tensor *head = only_tensor(&model->tensors, WORDS(HEAD_KEY));
+    if (!head && has_head(config->settings))
+        config->table_as_head = table;
+    if (head && tie == TIE_YES && tensor_type_compare(head, table) == 0) {
         config->tied[0] = table;
         config->tied[1] = head;
     }

@@ -17,7 +17,7 @@ bool config_adopt(struct model *model, struct model_config *config, struct error
  */
 bool config_find(struct model *model, struct error *error);
 
-/* Sets the config's `tied`, once the model has its tensors. */
+/* Sets the config's `tied` and `table_as_head`, once the model has its tensors. */
 void config_find_ties(struct model *model);
 
 /* The object that says how the weights are quantized, or NULL. Takes NULL. */

@@ -71,11 +71,6 @@ static void assembly_free(struct assembly *assembly)
     arena_free(&assembly->scratch);
 }
 
-static void close_model(void *model)
-{
-    model_close(model);
-}
-
 static void note_choice(struct assembly *assembly, const char *part, const char *file)
 {
     buffer_printf(&assembly->choices, "%s%s/%s", assembly->choices.size ? ", " : "", part, file);
@@ -167,7 +162,7 @@ static bool open_part(struct assembly *assembly, const struct listing *folder, c
         !model_watch(model, location.path, error))
         return false;
     struct model *opened = model_open(&location, &options, error);
-    if (!opened || !arena_defer(&model->arena, close_model, opened, error))
+    if (!opened || !model_keep(model, opened, error))
         return false;
     struct pipeline_part *part = &pipeline->parts[pipeline->count++];
     part->model = opened;
@@ -298,13 +293,8 @@ static bool finish(struct assembly *assembly, struct error *error)
             return false;
     if (pipeline->count)
         model->format_name = pipeline->parts->model->format_name;
-    if (!assembly->choices.size)
-        return true;
-    const char *earlier = model->location.notice;
-    model->location.notice =
-        arena_printf(&model->arena, error, "%s%schose %s", earlier ? earlier : "",
-                     earlier ? "; " : "", buffer_text(&assembly->choices));
-    return model->location.notice;
+    return !assembly->choices.size ||
+           model_notice(model, error, "chose %s", buffer_text(&assembly->choices));
 }
 
 bool pipeline_open(struct model *model, struct error *error)

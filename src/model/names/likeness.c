@@ -3,7 +3,7 @@
 struct likeness likeness_of(const struct tensor *tensor, const struct tensor_label *labels)
 {
     struct likeness likeness = {labels[tensor_number(tensor)].name, .tensor = tensor};
-    if (!tensor_indexed_crc32c(tensor, &likeness.crc))
+    if (!tensor_indexed_crc32c(tensor_origin(tensor), &likeness.crc))
         likeness.crc = 0;
     return likeness;
 }

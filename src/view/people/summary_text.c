@@ -26,9 +26,13 @@ bool describe_model(const struct model *model, fact_visitor *visit, void *contex
     const struct format *format = model->location.format;
     visit(context, "Format", span_of(model->title));
     visit(context, "Size", span_of(brief_bytes(model->stored_bytes).text));
-    if (!format->describe || model->is_unreadable)
-        return true;
-    return format->describe(model, visit, context, error) || error_is_in_files(error);
+    if (format->describe && !model->is_unreadable &&
+        !format->describe(model, visit, context, error) && !error_is_in_files(error))
+        return false;
+    const struct fact *recipe = BUFFER_ITEMS(&model->recipe, struct fact);
+    for (size_t i = 0; i < BUFFER_COUNT(&model->recipe, struct fact); i++)
+        visit(context, recipe[i].label, recipe[i].value);
+    return true;
 }
 
 static bool print_identity(struct buffer *out, const struct model *model, struct screen screen,

@@ -2,6 +2,7 @@ core_sources += files(
   'borrowed.c',
   'cuts.c',
   'homes.c',
+  'merges.c',
   'profiles.c',
   'regrouped.c',
   'slices.c',

@@ -63,7 +63,7 @@ bool checkpoint_prepare(struct checkpoint_output *files, struct model_edit *edit
         return false;
     for (const struct keyed_tensor *item = contents.items; item < contents.items + contents.count;
          item++) {
-        const struct tensor *original = edit->tensors[item->number].original;
+        const struct tensor *original = tensor_origin(edit->tensors[item->number].original);
         struct bundle_entry entry = {item->key, edit->tensors[item->number].values};
         if (slices_can_stay(&entry, original) &&
             !slices_add(&entry, original, &entries, &edit->arena, error))

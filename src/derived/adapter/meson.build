@@ -1,0 +1,8 @@
+core_sources += files(
+  'factor.c',
+  'merge.c',
+  'merged.c',
+  'peft.c',
+  'settings.c',
+  'untie.c',
+)
