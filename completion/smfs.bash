@@ -6,8 +6,8 @@ _smfs() {
     _init_completion -n = || return
 
     if [[ $prev == -o ]]; then
-        local options='all allow_other allow_root auto_unmount direct_io gid= names nest nonempty
-            noverify tags= uid= umask= variant='
+        local options='adapter= all allow_other allow_root auto_unmount average direct_io gid=
+            layout=pytorch minus= names nest nonempty noverify tags= uid= umask= variant='
         mapfile -t COMPREPLY < <(compgen -W "$options" -- "${cur##*,}")
         # Readline replaces only what follows the last equals sign.
         local typed=${cur##*=}

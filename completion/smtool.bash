@@ -26,7 +26,7 @@ _smtool() {
     elif [[ $prev == --match ]]; then
         choices='path name content'
     elif [[ $prev == -o ]]; then
-        choices='names nest noverify tags= variant='
+        choices='adapter= average layout=pytorch minus= names nest noverify tags= variant='
         [[ $command != @(info|check|ls|cat|cp) ]] || choices+=' all'
     elif [[ $prev == --cast ]]; then
         choices='bfloat16 float16 float32 float64'

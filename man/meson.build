@@ -8,6 +8,7 @@ install_man(
   'smtool-history.1',
   'smtool-match.1',
   'smtool-show.1',
+  'smfs-computed.7',
   'smfs-formats.7',
   'smfs-hub.7',
   'smfs-tree.7',

@@ -62,7 +62,7 @@ struct averaging {
     const struct model *last;
     const struct tensor_set *set; /* of the last */
     size_t checkpoint_count;
-    struct mean *means;          /* for each tensor of the last, and then each inner constant */
+    struct mean *means;         /* for each tensor of the last, and then each inner constant */
     struct mentions unaveraged; /* floats that an earlier checkpoint lacks */
 };
 

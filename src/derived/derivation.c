@@ -5,6 +5,7 @@
 #include "derived/average.h"
 #include "derived/difference.h"
 #include "derived/layout/port.h"
+#include "formats/registry.h"
 
 static const char **member_named(struct derivation *derivation, struct span name)
 {
@@ -48,7 +49,7 @@ bool derivation_check(const struct derivation *derivation, struct error *error)
                     "-o average=%s is no number of checkpoints; give one such as 5, or -o average "
                     "for all",
                     derivation->average);
-    if (derivation->layout && strcmp(derivation->layout, "pytorch") != 0)
+    if (derivation->layout && strcmp(derivation->layout, formats_name_of(FRAMEWORK_PYTORCH)) != 0)
         return fail(error, ERROR_UNSUPPORTED,
                     "-o layout=%s is no layout that smfs knows; give -o layout=pytorch",
                     derivation->layout);

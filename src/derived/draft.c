@@ -65,7 +65,8 @@ bool model_add_source(struct model *model, struct model *source, struct error *e
 
 bool draft_begin(struct draft *draft, struct model **model, struct error *error)
 {
-    static const struct format format = {.label = label, .describe = describe, .check = check};
+    static const struct format format = {
+        .name = "computed", .label = label, .describe = describe, .check = check};
     struct model *source = *model;
     struct location location = {
         .store = source->location.store, .format = &format, .path = source->location.path};

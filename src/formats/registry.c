@@ -115,3 +115,11 @@ const struct serving_checks *formats_serving_checks(void)
         format++;
     return (*format)->serving;
 }
+
+const char *formats_name_of(enum framework framework)
+{
+    const struct format *const *format = all_formats;
+    while ((*format)->framework != framework)
+        format++;
+    return (*format)->name;
+}

@@ -35,3 +35,6 @@ const struct writer *formats_writer_for(const char *destination, const struct mo
 
 /* Those of the one format that TF Serving loads. */
 const struct serving_checks *formats_serving_checks(void);
+
+/* The name of the format that has that `framework`. There has to be one. */
+const char *formats_name_of(enum framework framework);

@@ -90,6 +90,23 @@ enum channel_order {
 /* In what a framework's convolutions give by default, and so in the rows after a Flatten. */
 enum channel_order channel_order_of(enum framework framework);
 
+enum padding {
+    PADDING_UNKNOWN,
+    PADDING_VALID,
+    PADDING_SAME, /* any odd element goes to the end */
+    PADDING_CAUSAL,
+};
+
+#define MOST_SPATIAL_AXES 3
+
+/* How the window of a convolution moves along the depth, the height and the width. One with fewer
+ * axes has the last of those. All is unknown if the padding is. */
+struct sliding {
+    uint8_t padding; /* an enum padding */
+    uint16_t strides[MOST_SPATIAL_AXES];
+    uint16_t dilations[MOST_SPATIAL_AXES];
+};
+
 struct convention {
     enum framework framework;
     enum layer_op op;

@@ -1,6 +1,7 @@
 /* What a format has to provide. formats/all.c lists them. */
 #pragma once
 
+#include "model/conventions.h"
 #include "model/conversion.h"
 #include "model/location.h"
 #include "model/problems.h"
@@ -101,11 +102,12 @@ enum load_rule {
     LOADING_BY_POSITION,  /* by its key, which counts the layers of each class */
 };
 
-/* Only the first four are needed, and `folders` can stand in for `probe`. Whatever is costly
- * belongs in the later ones, not in `open`. */
+/* Only `name`, `title`, `probe` and `open` are needed, and `folders` can stand in for `probe`.
+ * Whatever is costly belongs in the later ones, not in `open`. */
 struct format {
-    const char *name;  /* stable, as summary.json gives it */
-    const char *title; /* for people */
+    const char *name;         /* stable, as summary.json gives it */
+    const char *title;        /* for people */
+    enum framework framework; /* whose own files these are, if -o layout can give its weights */
 
     /* Fails only if the file cannot be read. */
     bool (*probe)(const struct probe *probe, struct bid *bid, struct error *error);

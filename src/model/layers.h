@@ -1,7 +1,7 @@
 /* A model's layers and how it was trained, if it records them. */
 #pragma once
 
-#include "model/conventions.h"
+#include "model/blueprint.h"
 #include "model/model.h"
 
 struct layer_weight {
@@ -25,6 +25,7 @@ enum layer_handling {
     LAYER_DOES_ANYTHING,
     LAYER_KEEPS_ORDER,
     LAYER_PERMUTES,
+    LAYER_MOVES_CHANNELS, /* from the first axis to the last */
     LAYER_JOINS,
     LAYER_POOLS_ALL, /* one number is left for each channel */
 };
@@ -83,6 +84,7 @@ struct layers {
     /* Appends a struct layer_setting for each. What those point to lies in the arena. */
     bool (*list_settings)(const struct layers *layers, enum layer_identity identity,
                           struct buffer *settings, struct arena *arena, struct error *error);
+    struct blueprint (*blueprint)(const struct layers *layers, size_t number);
     const void *own; /* the format's */
 };
 

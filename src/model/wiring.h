@@ -55,6 +55,7 @@ struct application {
     enum effect effect;
     enum along along;
     enum reset_place reset_place;
+    bool is_direct;  /* a graph hands it to that op with its values unchanged */
     bool has_factor; /* by which the op multiplies it, and which is not 1 */
     float factor;
 };
@@ -74,6 +75,7 @@ struct site {
     struct application application;
     const char *gates;      /* as in a convention; or the only one that the tensor holds */
     struct span name;       /* as it most likely was in the source, with dots between its parts */
+    bool lacks_sigmoid;     /* a graph shows its gates to have another activation */
     bool has_given_name;    /* that a person chose, rather than a converter */
     bool fuses_in_order;    /* the graph, or a name such as "qkv", shows its projections in order */
     bool interleaves_heads; /* its name is for a query, a key and a value of each head in turn */
@@ -91,6 +93,8 @@ struct feature_maps {
         arrangement; /* their order, or a hash of the transpositions, if no other op moves them */
     bool were_moved; /* the model has transposed them, or joined them to something */
     bool may_be_reshaped;
+    /* The channels of maps that were reshaped and then met other data; or 0. */
+    uint64_t mixed_channels;
 };
 
 static inline struct feature_maps feature_maps_of(uint64_t channels, enum channel_order order)
@@ -103,7 +107,8 @@ struct wired_layer {
     double epsilon; /* of a normalization; 0 if none is recorded */
     struct feature_maps input;
     struct slicing slicing;
-    struct span module; /* that it was exported from; or empty */
+    struct sliding sliding; /* of a convolution in a graph */
+    struct span module;     /* that it was exported from; or empty */
 };
 
 /* An output of the model. Converters keep its name, or else call it by its number. */

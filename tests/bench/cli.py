@@ -17,15 +17,15 @@ from pathlib import Path
 from support.fixtures import EXAMPLE_MODEL
 from support.programs import BUILD
 
-from . import calls, formats, growth, scale, speed
+from . import calls, computed, formats, growth, scale, speed
 from .context import Context
 from .peer import Peer
 from .report import HEADER
 from .sizes import FULL, SMALL
 from .workloads import Workloads
 
-SECTIONS = {"speed": speed.JOBS, "formats": formats.JOBS, "scale": scale.JOBS, "growth": growth.JOBS,
-            "calls": calls.JOBS}
+SECTIONS = {"speed": speed.JOBS, "formats": formats.JOBS, "computed": computed.JOBS, "scale": scale.JOBS,
+            "growth": growth.JOBS, "calls": calls.JOBS}
 JOBS = {job.__name__.replace("_", "-"): job for jobs in SECTIONS.values() for job in jobs}
 
 

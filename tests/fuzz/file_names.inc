@@ -48,3 +48,5 @@
 "w/c.0.0",
 "model-00001-of-00002.gguf",
 "model-00002-of-00002.gguf",
+"lora/adapter_config.json",
+"lora/adapter_model.safetensors",

@@ -230,6 +230,44 @@ def hub_folders() -> Seeds:
         yield name, b"\0".join([json.dumps(config).encode(), json.dumps(tokenizer).encode(), weights])
 
 
+def layers_to_port() -> Files:
+    """As TensorFlow.js saves them, since no checksum then guards the config."""
+    window = {"kernel_size": [2], "strides": [2], "padding": "same", "dilation_rate": [1], "filters": 2}
+    cell = {"activation": "tanh", "recurrent_activation": "sigmoid", "reset_after": True, "units": 2,
+            "return_sequences": True}
+    heads = {f"{part}/kernel": [2, 2, 1] for part in ("query", "key", "value")}
+    layers = [("Conv1D", window | {"batch_input_shape": [None, 6, 3]}, {"kernel": [2, 3, 2], "bias": [2]}),
+              ("Conv1DTranspose", window | {"output_padding": 1}, {"kernel": [2, 2, 2]}),
+              ("GRU", cell, {"kernel": [2, 6], "recurrent_kernel": [2, 6], "bias": [2, 6]}),
+              ("MultiHeadAttention", {}, heads | {"attention_output/kernel": [2, 1, 2]}),
+              ("LayerNormalization", {"axis": [2], "epsilon": 0.1}, {"gamma": [2]}),
+              ("SeparableConv1D", window, {"depthwise_kernel": [2, 2, 1], "pointwise_kernel": [1, 2, 2]}),
+              ("Flatten", {}, {}), ("PReLU", {}, {"alpha": [6]}),
+              ("BatchNormalization", {}, {"moving_mean": [6], "moving_variance": [6]}),
+              ("Dense", {"units": 2}, {"kernel": [6, 2], "bias": [2]})]
+    config = [{"class_name": name, "config": settings | {"name": name}} for name, settings, _ in layers]
+    weights = [{"name": f"{name}/{weight}", "shape": shape, "dtype": "float32"}
+               for name, _, shapes in layers for weight, shape in shapes.items()]
+    document = {"modelTopology": {"class_name": "Sequential", "config": {"layers": config}},
+                "weightsManifest": [{"paths": ["shard1"], "weights": weights}]}
+    return {"model": json.dumps(document).encode(),
+            "shard1": np.ones(sum(np.prod(weight["shape"]) for weight in weights), "f").tobytes()}
+
+
+def computed_models() -> Seeds:
+    """See targets/computed.c."""
+    with tarfile.open(FIXTURES / "adapters.tar.xz") as archive:
+        files = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+    for name in sorted(path.split("/")[0] for path in files if path.endswith("adapter_config.json")):
+        base = json.loads(files[f"{name}/adapter_config.json"])["base_model_name_or_path"]
+        places = {file: file.replace("lora", name) if "/" in file else f"{base}/{file}"
+                  for file in FILE_NAMES}
+        yield name, encode_folder({file: files[path] for file, path in places.items() if path in files}, 0)
+    yield "layers", encode_folder(layers_to_port(), 0)
+    for name, graph_def in models_with_layers(".pb"):
+        yield name.replace("/", "-"), encode_folder({"model": graph_def}, 0)
+
+
 def gguf_files() -> Seeds:
     yield from files_matching("small*.gguf")
     yield "split", b"".join(content for _, content in files_matching("small-*-of-*.gguf"))
@@ -305,6 +343,7 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "shard_index": sharded_models,
     "hub_folder": hub_folders,
     "gguf": gguf_files,
+    "computed": computed_models,
     "npy": lambda: members_matching("numpy/*.npz", ".npy"),
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,

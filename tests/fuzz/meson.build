@@ -28,6 +28,7 @@ fuzz_targets = {
   'keras_config': false,
   'hdf5_listing': false,
   'gguf': false,
+  'computed': true,
 }
 
 fuzz_support = static_library('fuzz-support',

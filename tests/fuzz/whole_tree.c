@@ -83,14 +83,18 @@ static bool visit_directory(struct tree *tree, node_id id, struct error *error)
     return false;
 }
 
-void fuzz_tree(const char *model, enum verification verification)
+void fuzz_tree_with(const char *model, const struct tree_options *options)
 {
     struct error error = {0};
-    struct tree_options options = {.model.verification = verification};
     budget_start_input();
-    AUTO(tree_release) struct tree *tree = tree_open(&model, 1, &options, &error);
+    AUTO(tree_release) struct tree *tree = tree_open(&model, 1, options, &error);
     if (!tree || !visit_directory(tree, ROOT_NODE, &error))
         require_explained(&error);
+}
+
+void fuzz_tree(const char *model, enum verification verification)
+{
+    fuzz_tree_with(model, &(struct tree_options){.model.verification = verification});
 }
 
 void fuzz_file(struct span content)

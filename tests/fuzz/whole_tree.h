@@ -2,9 +2,10 @@
 #pragma once
 
 #include "fuzz.h"
-#include "tensor/storage.h"
+#include "tree/options.h"
 
 void fuzz_tree(const char *model, enum verification verification);
+void fuzz_tree_with(const char *model, const struct tree_options *options);
 
 /* For a model that is one file. */
 void fuzz_file(struct span content);

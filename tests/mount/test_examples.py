@@ -5,7 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 
+from support import hub
 from support.bundle import flip_byte, write_bundle
+from support.computed import write_adapter
 from support.fixtures import EXAMPLE_MODEL, FIXTURES
 from support.programs import BUILD, REPOSITORY, require_no_sanitizer_report, run, smtool
 from support.tensor import Sparse
@@ -63,6 +65,35 @@ def test_check_conversions_names_only_what_broke(call):
     assert problem.split()[:3] == ["wide/kernel", "4.weight", "suspect"]
     assert sentences == [f"{bad}: 1 of 9 weights did not arrive intact: 1 suspect.", passed]
     assert "nowhere" in call("check-conversions", model, "nowhere", bad, status=2).stderr
+
+
+def test_where_it_changed_ranks_the_weights(call, tmp_path):
+    write_bundle(tmp_path / "base", {"a": [1.0, 1.0], "b": [1.0, 1.0], "c": [1.0]})
+    write_bundle(tmp_path / "tuned", {"a": [1.0, 3.0], "b": [7.0, 9.0], "c": [1.0]})
+    ranked = rows(call("where-it-changed", "base", "tuned", "page.html"))
+    assert [(float(size), name) for size, name in ranked] == [(10, "b"), (2, "a"), (0, "c")]
+    assert "Minus" in (tmp_path / "page.html").read_text()
+
+
+def test_average_checkpoints_stops_at_a_run_that_diverged(call, tmp_path):
+    call("average-checkpoints", EXAMPLES / "run", "3", "mean.npz", status=1)
+    for step in 1, 2, 4:
+        write_bundle(tmp_path / f"run/ckpt-{step}", {"w": [float(step)]})
+    call("average-checkpoints", "run", "2", "mean.npz")
+    assert np.load(tmp_path / "mean.npz")["w"] == [3]
+
+
+def test_merge_adapter_merges_and_then_checks(call, tmp_path):
+    hub.write_model(tmp_path / "base")
+    write_adapter(tmp_path / "lora", {"lm_head": (np.ones((2, 8)), np.ones((12, 2)))})
+    assert "weights arrived" in call("merge-adapter", "base", "lora", "merged").stdout
+    assert "unmerged" in call("merge-adapter", "base", "lora", "base", status=1).stdout
+
+
+def test_port_to_pytorch_prints_the_modules(call, tmp_path):
+    model = FIXTURES / "conversions/cnn.keras"
+    assert call("port-to-pytorch", model, "port.safetensors").stdout.startswith("self.stem = nn.Conv2d(")
+    smtool("match", model, tmp_path / "port.safetensors")
 
 
 def test_changed_weights_lists_tensors_and_then_elements(call, tmp_path):

@@ -24,6 +24,12 @@ static void note_channel_counts(struct model_side *side)
         if (channels >= FEWEST_FLATTENED_CHANNELS)
             BUFFER_PUSH(&counts, channels);
     }
+    const struct wiring *wiring = side->hints.wiring;
+    for (size_t i = 0; i < wiring->layer_count; i++) {
+        struct feature_maps maps = wiring->layers[i].input;
+        if (maps.channels > 1 && maps.may_be_reshaped)
+            BUFFER_PUSH(&counts, maps.channels);
+    }
     size_t count = sort_distinct(&counts);
     side->index.flattened.counts = workspace_adopt(side->work, &counts);
     if (side->index.flattened.counts)

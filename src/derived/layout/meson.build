@@ -1,1 +1,11 @@
-core_sources += files('port.c')
+core_sources += files(
+  'attention.c',
+  'convolution.c',
+  'flattened.c',
+  'linear.c',
+  'module.c',
+  'normalization.c',
+  'port.c',
+  'rearranged.c',
+  'recurrent.c',
+)

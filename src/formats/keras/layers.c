@@ -1,3 +1,4 @@
+#include "formats/keras/blueprint.h"
 #include "formats/keras/links.h"
 #include "formats/keras/settings.h"
 #include "formats/keras/training.h"
@@ -110,6 +111,7 @@ const struct layers *keras_layers(const struct keras_config *config, const struc
                               .items = rows,
                               .count = config->row_count,
                               .list_settings = keras_list_settings,
+                              .blueprint = keras_blueprint,
                               .own = config};
     for (size_t i = 0; i < config->row_count; i++) {
         const struct keras_layer *layer = config->rows[i];

@@ -1,4 +1,5 @@
 core_sources += files(
+  'blueprint.c',
   'classes.c',
   'config.c',
   'dialects.c',

@@ -22,7 +22,7 @@ static const struct {
                   "LocallyConnected2D Normalization PReLU"},
 };
 
-static enum layer_op op_of_class(const struct keras_layer *layer)
+enum layer_op op_of_class(const struct keras_layer *layer)
 {
     for (size_t i = 0; layer->is_built_in && i < COUNT_OF(ops); i++)
         if (span_has_part(span_of(ops[i].classes), ' ', layer->class_name))
@@ -30,8 +30,7 @@ static enum layer_op op_of_class(const struct keras_layer *layer)
     return LAYER_UNKNOWN;
 }
 
-/* The layer within any wrappers, unless the two directions of one differ in class. */
-static const struct keras_layer *unwrapped(const struct keras_layer *layer)
+const struct keras_layer *unwrapped(const struct keras_layer *layer)
 {
     while (
         layer->is_built_in && layer->wrapped && !op_of_class(layer) &&
@@ -117,9 +116,10 @@ static enum layer_handling handling_of(const struct keras_layer *layer)
         return LAYER_POOLS_ALL;
     if (span_is(layer->class_name, "Concatenate"))
         return LAYER_JOINS;
+    if (span_is(layer->class_name, "Flatten") && has_channels_first(layer))
+        return LAYER_MOVES_CHANNELS;
     bool permutes =
-        span_among(layer->class_name, WORDS("Moveaxis", "Permute", "Swapaxes", "Transpose")) ||
-        (span_is(layer->class_name, "Flatten") && has_channels_first(layer));
+        span_among(layer->class_name, WORDS("Moveaxis", "Permute", "Swapaxes", "Transpose"));
     return permutes ? LAYER_PERMUTES : LAYER_KEEPS_ORDER;
 }
 

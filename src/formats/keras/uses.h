@@ -3,6 +3,11 @@
 
 #include "formats/keras/config.h"
 
+enum layer_op op_of_class(const struct keras_layer *layer);
+
+/* The layer within any wrappers, unless the two directions of one differ in class. */
+const struct keras_layer *unwrapped(const struct keras_layer *layer);
+
 /* Sets the op, kind and axes of one of the layer's weights, as far as its class tells them. */
 void tell_use(const struct keras_layer *layer, struct layer_weight *weight);
 

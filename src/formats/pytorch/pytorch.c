@@ -262,6 +262,7 @@ static const char *recognize(struct span head)
 const struct format pytorch_format = {
     .name = "pytorch",
     .title = "PyTorch",
+    .framework = FRAMEWORK_PYTORCH,
     .probe = probe_pytorch,
     .open = open_pytorch,
     .names = {.shared = WORDS("*.pt", "*.pth", "*.pth.tar", "*model.bin"),

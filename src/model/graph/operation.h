@@ -102,6 +102,7 @@ struct operation {
     bool attends;                      /* it takes queries, keys and values, in that order */
     bool resets_after;                 /* a GRU that resets the result of its recurrent kernel */
     bool has_factors;                  /* a product that multiplies by the next two */
+    struct sliding sliding;            /* of a convolution */
     float product_factor;
     float bias_factor;
     float epsilon;          /* of a normalization */

@@ -73,5 +73,6 @@ void note_applications(struct wiring *wiring, const struct flow *flow, uint32_t 
         else if (action >= ACTION_JOIN)
             *known = (struct application){.effect = effect_of(action, follows_data),
                                           .along = along_by_shape(flow->steps[input].shape, maps)};
+        known->is_direct = true;
     }
 }

@@ -31,6 +31,9 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
 void note_applications(struct wiring *wiring, const struct flow *flow, uint32_t number,
                        const struct operation *operation, struct feature_maps maps);
 
+/* For a node with several inputs: the maps of the first, once they have met another. */
+struct feature_maps maps_after_meeting(struct feature_maps first, struct feature_maps other);
+
 /* For a vector of that length that is applied to the maps. */
 enum along along_of(struct feature_maps maps, uint64_t length, bool is_on_last_axis);
 
@@ -45,5 +48,10 @@ struct attention_part {
 bool find_projections(struct flow *flow, struct attention_part *parts);
 void find_epsilons(struct flow *flow, struct wired_layer *layers);
 
+struct cell_gates {
+    const char *order; /* as in a convention; or NULL */
+    bool lacks_sigmoid;
+};
+
 /* For the recurrent layers that a graph spells out. The texts lie in the arena. */
-bool find_gates(struct flow *flow, const char **orders, struct arena *arena);
+bool find_gates(struct flow *flow, struct cell_gates *cells, struct arena *arena);

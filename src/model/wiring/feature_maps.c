@@ -55,6 +55,16 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
     return maps;
 }
 
+struct feature_maps maps_after_meeting(struct feature_maps first, struct feature_maps other)
+{
+    uint64_t reshaped =
+        MAX(first.may_be_reshaped ? first.channels : 0, other.may_be_reshaped ? other.channels : 0);
+    first.mixed_channels = MAX(first.mixed_channels, other.mixed_channels);
+    if (first.channels != other.channels || first.order != other.order)
+        first.mixed_channels = MAX(first.mixed_channels, reshaped);
+    return first;
+}
+
 enum along along_of(struct feature_maps maps, uint64_t length, bool is_on_last_axis)
 {
     if (!maps.order || maps.may_be_reshaped || length < 2 || maps.channels != length)

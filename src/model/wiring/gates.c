@@ -9,10 +9,12 @@ struct gate {
     uint32_t layer; /* NO_LAYER for any other data */
     uint32_t part;
     bool has_tanh;
+    bool has_sigmoid;
 };
 
 struct letters {
     char of_part[MOST_GATES];
+    bool lacks_sigmoid;
 };
 
 static size_t gate_count(const struct flow *flow, uint32_t layer)
@@ -43,6 +45,7 @@ static void note_product(const struct flow *flow, struct letters *letters, struc
     if (!gate.layer || gate.has_tanh)
         return;
     if (other.layer == gate.layer && other.has_tanh) {
+        letters[gate.layer].lacks_sigmoid |= !gate.has_sigmoid;
         letters[gate.layer].of_part[gate.part] = is_lstm ? 'i' : 'z';
         letters[gate.layer].of_part[other.part] = is_lstm ? 'c' : 'n';
     } else if (is_lstm && !other.layer && other_action == ACTION_TANH) {
@@ -66,6 +69,7 @@ static struct gate follow(struct flow *flow, const struct gate *gates, struct le
     }
     struct gate gate = first.layer ? first : second;
     gate.has_tanh |= step->action == ACTION_TANH;
+    gate.has_sigmoid |= step->action == ACTION_SIGMOID;
     return gate;
 }
 
@@ -81,7 +85,7 @@ static bool spell(struct letters letters, size_t count, char *text)
     return left == 1;
 }
 
-bool find_gates(struct flow *flow, const char **orders, struct arena *arena)
+bool find_gates(struct flow *flow, struct cell_gates *cells, struct arena *arena)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct error *error = flow->nodes.reader.error;
@@ -97,8 +101,9 @@ bool find_gates(struct flow *flow, const char **orders, struct arena *arena)
         char text[2 * MOST_GATES];
         if (!spell(letters[i], gate_count(flow, i), text))
             continue;
-        orders[i] = arena_copy(arena, span_of(text), error);
-        if (!orders[i])
+        cells[i].lacks_sigmoid = letters[i].lacks_sigmoid;
+        cells[i].order = arena_copy(arena, span_of(text), error);
+        if (!cells[i].order)
             return false;
     }
     return true;

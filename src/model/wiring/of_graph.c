@@ -24,7 +24,7 @@ struct tracker {
     struct wired_layer *layers; /* these four are by the flow's layers */
     bool *reads_backward;
     struct attention_part *projections;
-    const char **gates;
+    struct cell_gates *gates;
     struct buffer open_ops;
     struct buffer inputs; /* of the node at hand */
 };
@@ -66,6 +66,7 @@ static struct track gather_inputs(struct tracker *tracker, uint32_t number)
             continue;
         if (!tracker->inputs.size)
             first = input;
+        first.maps = maps_after_meeting(first.maps, input.maps);
         BUFFER_PUSH(&tracker->inputs, input.node);
     }
     return first;
@@ -82,6 +83,15 @@ static struct span module_of(struct tracker *tracker, const struct vertex *verte
     bool is_kept = !nodes->reader.failed && buffer_ok(&text, error) &&
                    arena_keep(tracker->draft->arena, &module, error);
     return reader_require(&nodes->reader, is_kept) ? module : SPAN("");
+}
+
+/* TensorFlow dilates some convolutions by moving their data around an op that does not. */
+static bool is_input_moved(const struct flow *flow, uint32_t number)
+{
+    uint32_t input = flow_input(flow, number, flow->steps[number].data);
+    if (flow->steps[input].action == ACTION_EXPAND)
+        input = flow_input(flow, input, flow->steps[input].data);
+    return flow->steps[input].action == ACTION_MOVE;
 }
 
 static void track_op(struct tracker *tracker, uint32_t number)
@@ -107,6 +117,8 @@ static void track_op(struct tracker *tracker, uint32_t number)
     if (starts_layer && layer == step->layer) {
         tracker->layers[layer].node = track->node;
         tracker->layers[layer].input = input.maps;
+        if (operation.sliding.padding && !is_input_moved(flow, number))
+            tracker->layers[layer].sliding = operation.sliding;
         tracker->layers[layer].module = module_of(tracker, vertex);
         tracker->reads_backward[layer] = input.is_reversed != operation.reverses;
     }
@@ -175,7 +187,8 @@ static void set_gates(const struct tracker *tracker, struct site *site, struct p
 {
     static const char *const single_gates[] = {"i", "f", "c", "o"};
     const struct convention *convention = flow_layer_at(&tracker->flow, purpose.layer)->convention;
-    site->gates = convention->gates ? convention->gates : tracker->gates[purpose.layer];
+    site->gates = convention->gates ? convention->gates : tracker->gates[purpose.layer].order;
+    site->lacks_sigmoid = tracker->gates[purpose.layer].lacks_sigmoid;
     if (tracker->reads_backward[purpose.layer])
         site->direction = DIRECTION_BACKWARD;
     if (convention->framework == FRAMEWORK_TFLITE && convention->op == LAYER_LSTM) {
@@ -226,7 +239,7 @@ static bool tracker_prepare(struct tracker *tracker)
     tracker->layers = ARENA_NEW(scratch, struct wired_layer, count, error);
     tracker->reads_backward = ARENA_NEW(scratch, bool, count, error);
     tracker->projections = ARENA_NEW(scratch, struct attention_part, count, error);
-    tracker->gates = ARENA_NEW(scratch, const char *, count, error);
+    tracker->gates = ARENA_NEW(scratch, struct cell_gates, count, error);
     return tracker->tracks && tracker->layers && tracker->reads_backward && tracker->projections &&
            tracker->gates;
 }

@@ -25,8 +25,19 @@ static struct feature_maps maps_after(const struct layer *layer, struct feature_
                                layer->channel_order);
     if (op_has_kernel(layer->op) || layer->handling == LAYER_POOLS_ALL)
         return (struct feature_maps){0};
-    maps.may_be_reshaped |= channels_of(output_of(layer), maps.order) != maps.channels;
-    if (layer->handling == LAYER_PERMUTES)
+    uint64_t channels = channels_of(output_of(layer), maps.order);
+    if (layer->handling == LAYER_JOINS && maps.order && channels && !maps.may_be_reshaped) {
+        maps.channels = channels;
+        maps.were_moved = true;
+        return maps;
+    }
+    maps.may_be_reshaped |= channels != maps.channels;
+    if (layer->handling == LAYER_MOVES_CHANNELS && maps.order == CHANNELS_FIRST) {
+        maps.order = CHANNELS_LAST;
+        maps.arrangement = CHANNELS_LAST;
+        return maps;
+    }
+    if (layer->handling == LAYER_PERMUTES || layer->handling == LAYER_MOVES_CHANNELS)
         maps.arrangement |= UNNAMED_ARRANGEMENT;
     if (layer->handling != LAYER_KEEPS_ORDER) {
         maps.order = CHANNELS_UNKNOWN;
@@ -110,6 +121,8 @@ bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
         struct wired_layer wired = {.node = are_connected ? number : NO_NODE,
                                     .epsilon = layer->epsilon,
                                     .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
+        for (size_t i = 1; i < node->input_count; i++)
+            wired.input = maps_after_meeting(wired.input, maps[node->inputs[i]]);
         maps[number] = maps_after(layer, wired.input);
         BUFFER_PUSH(&draft->layers, wired);
         add_sites(draft, layer, number, wired.input);

@@ -126,8 +126,8 @@ static const char *doubt_about(const struct pairing *pairing, const struct grid 
         return NULL;
     if (layout->order_count < 0)
         return "a convolution's axes are taken apart and mixed";
-    return convolution_doubt(from->shape.dims, layout->order, layout->order_count,
-                             layout->how & HOW_RESHAPED);
+    return convolution_doubt(&pairing->a.weight->hints, from->shape.dims, layout->order,
+                             layout->order_count, layout->how & HOW_RESHAPED);
 }
 
 static bool offer(const struct layout_walk *walk, const struct grid *a, const struct grid *b)

@@ -36,9 +36,21 @@ static unsigned possible_windows(const int64_t *dims)
     return shortest_is_square ? squares : squares | oblongs;
 }
 
-const char *convolution_doubt(const int64_t dims[4], const int *order, int count, bool is_reshaped)
+/* The bit of the height, if a config or a graph records where that lies; else 0. */
+static unsigned recorded_window(struct use use)
 {
-    unsigned windows = possible_windows(dims);
+    for (int axis = 0; use.evidence > EVIDENCE_NAME && use.axes.count == 4 && axis < 3; axis++)
+        if (use.axes.of[axis] == AXIS_HEIGHT && use.axes.of[axis + 1] == AXIS_WIDTH)
+            return 1U << axis;
+    return 0;
+}
+
+const char *convolution_doubt(const struct weight_hints *hints, const int64_t dims[4],
+                              const int *order, int count, bool is_reshaped)
+{
+    unsigned windows = recorded_window(hints->use);
+    if (!windows)
+        windows = possible_windows(dims);
     bool keeps_window = false;
     for (int axis = 0; axis < 3; axis++)
         keeps_window |= windows >> axis & 1 && stay_together(axis, dims, order, count);

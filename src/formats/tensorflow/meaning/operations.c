@@ -121,6 +121,44 @@ static void read_slice(const struct graph_node *node, struct operation *slice,
         slice->action = ACTION_PICK;
 }
 
+/* The attribute has numbers for the batch and the channels too. False if it is out of range. */
+static bool read_steps(const struct graph_node *node, const char *name, bool has_channels_first,
+                       uint16_t steps[MOST_SPATIAL_AXES], struct reader *reader)
+{
+    struct integers all = {.is_known = true};
+    struct attribute_list list = list_at(node, name, reader);
+    for (struct field item; attribute_list_next(&list, &item);)
+        integers_add(&all, (int64_t)item.value);
+    int count = MAX(all.count - 2, 0);
+    if (count > MOST_SPATIAL_AXES)
+        return false;
+    for (int i = 0; i < count; i++) {
+        int64_t step = all.items[i + 1 + has_channels_first];
+        if (step < 1 || step > UINT16_MAX)
+            return false;
+        steps[MOST_SPATIAL_AXES - count + i] = (uint16_t)step;
+    }
+    return true;
+}
+
+/* The size of a transposed one's result is an operand, and decides its padding. */
+static void read_convolution(const struct graph_node *node, struct operation *operation,
+                             struct reader *reader)
+{
+    struct wire format = wire_find(node_attribute(node, "data_format", reader), ATTR_STRING);
+    bool is_first = span_starts_with(wire_name(format), "NC");
+    operation->has_channels_first = is_first;
+    struct sliding sliding = {.strides = {1, 1, 1}, .dilations = {1, 1, 1}};
+    struct span padding =
+        wire_name(wire_find(node_attribute(node, "padding", reader), ATTR_STRING));
+    if (span_is(padding, "SAME") || span_is(padding, "VALID"))
+        sliding.padding = span_is(padding, "SAME") ? PADDING_SAME : PADDING_VALID;
+    if (operation->op != LAYER_CONV_TRANSPOSE &&
+        read_steps(node, "strides", is_first, sliding.strides, reader) &&
+        read_steps(node, "dilations", is_first, sliding.dilations, reader))
+        operation->sliding = sliding;
+}
+
 void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
                   struct operation *operation)
 {
@@ -143,8 +181,7 @@ void tf_translate(struct node_reader *nodes, const struct vertex *vertex,
         operation->epsilon =
             wire_find_float(node_attribute(node, "epsilon", reader), ATTR_FLOAT, USUAL_EPSILON);
     } else if (op_is_convolution(operation->op)) {
-        struct wire format = wire_find(node_attribute(node, "data_format", reader), ATTR_STRING);
-        operation->has_channels_first = span_starts_with(wire_name(format), "NC");
+        read_convolution(node, operation, reader);
     } else if (operation->action == ACTION_LOOKUP && !span_is(node->op->name, "GatherV2")) {
         integers_add(&operation->numbers, 0);
     }

@@ -1,0 +1,92 @@
+"""-o layout=pytorch: against the ports that real PyTorch has loaded, and run to Keras's results."""
+import json
+import shutil
+import tarfile
+
+import numpy as np
+import pytest
+
+from support.bundle import write_bundle
+from support.computed import computed, facts, refusal
+from support.editing import edit
+from support.fixtures import FIXTURES, digest
+from support.matching import failures, match
+from support.programs import smtool
+from support.tree_reading import cat
+
+LAYOUT = "layout=pytorch"
+ARCHIVE = FIXTURES / "ports.tar.xz"
+with tarfile.open(ARCHIVE) as listed:
+    PORTS = json.load(listed.extractfile("ports.json"))
+REFUSED = sorted(name for name, port in PORTS.items() if "refused" in port)
+PORTED = sorted(PORTS.keys() - REFUSED)
+# match knows the order after a Flatten only for the rows of a whole matrix.
+BEYOND_MATCH = {"flatten-columns.keras", "flatten-norms.keras"}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ports")
+    shutil.unpack_archive(ARCHIVE, folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", PORTED)
+def test_a_port_is_the_one_that_pytorch_ran(made, name):
+    found = computed(LAYOUT, made / name, "variables")
+    assert {key: [list(value.shape), digest(value.tobytes())] for key, value in found.items()} == \
+        PORTS[name]["tensors"]
+    assert facts(LAYOUT, made / name, "Module") == PORTS[name]["modules"]
+
+
+@pytest.mark.parametrize("name", sorted(set(PORTED) - BEYOND_MATCH))
+def test_match_passes_a_port(made, dest, name):
+    edit("-o", LAYOUT, made / name, dest / "port.safetensors")
+    assert failures(match(made / name, dest / "port.safetensors")) == {}
+    assert json.loads(cat(dest / "port.safetensors", "metadata.json"))["format"] == "pt"
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_layer_without_a_counterpart_is_refused_by_name(made, name):
+    message = refusal(LAYOUT, made / name)
+    assert "odd (" in message and "no exact counterpart" in message
+
+
+def test_an_order_that_cannot_be_followed_is_said_at_once(made):
+    assert "dense_" in smtool("ls", "-o", LAYOUT, made / "flatten-beside.keras").stderr
+    assert smtool("ls", "-o", LAYOUT, made / "flatten.keras").stderr == ""
+
+
+def test_a_large_kernel_is_turned_in_any_range(tmp_path, draw):
+    kernel = draw(1100, 700)
+    write_bundle(tmp_path / "m", {"dense/kernel": kernel, "dense/kernel/Adam": kernel})
+    found = computed(LAYOUT, tmp_path / "m", "variables")
+    assert list(found) == ["dense.weight"] and np.array_equal(found["dense.weight"], kernel.T)
+    part = smtool("show", "--npy", "-o", LAYOUT, tmp_path / "m", "dense.weight[650:,3:9]").data
+    assert part.endswith(kernel.T[650:, 3:9].tobytes())
+
+
+@pytest.mark.parametrize("rows, is_known", [(8, True), (32, False)])
+def test_names_alone_do_not_tell_the_rows_after_a_flatten(tmp_path, draw, rows, is_known):
+    write_bundle(tmp_path / "m", {"conv2d/kernel": draw(3, 3, 2, 8), "dense/kernel": draw(rows, 32),
+                                  "dense_1/kernel": draw(32, 5)})
+    if is_known:
+        assert "cannot tell" in facts(LAYOUT, tmp_path / "m", "Module")[0]
+    else:
+        assert "whether dense follows a Flatten" in refusal(LAYOUT, tmp_path / "m")
+
+
+def test_what_is_no_keras_or_tensorflow_layer_is_refused(tmp_path):
+    write_bundle(tmp_path / "m", {"dense/kernel": np.ones((2, 3), "f"), "mystery": [1.0]})
+    assert "the weight mystery" in refusal(LAYOUT, tmp_path / "m")
+    assert "PyTorch already" in refusal(LAYOUT, FIXTURES / "conversions/cnn-port.safetensors")
+    assert "converted model" in refusal(LAYOUT, FIXTURES / "conversions/cnn-int8.tflite")
+
+
+def test_a_port_shows_the_mistake_in_another():
+    conversions = FIXTURES / "conversions"
+    port = computed(LAYOUT, conversions / "cnn.keras")
+    assert {"stem.weight", "norm.running_mean", "head.bias"} <= port.keys()
+    result = smtool("match", "-o", LAYOUT, conversions / "cnn.keras", conversions / "cnn-port.safetensors",
+                    status=1)
+    assert result.stdout.splitlines()[-2].startswith("wide.weight")
