@@ -9,6 +9,7 @@ enum variety {
     VARIETY_LAYER_NORM,
     VARIETY_GROUP_NORM,
     VARIETY_RMS_NORM,
+    VARIETY_STANDARDIZATION, /* by a mean and a variance that training does not change */
     VARIETY_PRELU,
 };
 
@@ -24,10 +25,13 @@ struct blueprint {
     uint16_t output_padding[MOST_SPATIAL_AXES];
 
     double epsilon;
-    double momentum; /* the share of the old statistics that an update keeps */
-    int64_t groups;  /* of a convolution or a normalization; -1 for as many as it has channels */
+    double momentum;  /* the share of the old statistics that an update keeps */
+    int64_t groups;   /* of a convolution or a normalization; -1 for as many as it has channels */
+    int channel_axis; /* of any other normalization, unless that is the last */
     bool is_on_inner_axes; /* a layer normalization of other axes than the last */
 
+    bool is_causal;         /* an attention */
+    bool is_time_major;     /* a recurrent layer, whose input has the steps before the batch */
     bool masks_zero;        /* an embedding, for which that index is padding */
     bool has_relu;          /* a simple recurrent layer, in place of tanh */
     bool reads_backward;    /* a recurrent layer; or the first direction of two */

@@ -30,8 +30,6 @@ struct part_stamp {
     uint64_t stamp;
 };
 
-#define HEAD_KEY "lm_head.weight"
-
 /* The file of settings that a library builds the model from before it loads the weights. */
 struct model_config {
     const char *path;
@@ -40,7 +38,7 @@ struct model_config {
     const struct fault *fault;   /* why not */
     /* Two tensors that are stored apart, and that the settings make one; or NULL. */
     const struct tensor *tied[2];
-    /* The table of tokens, if it serves as the head too and no head is stored; or NULL. */
+    /* The table of tokens, if it may serve as a head too and no head is stored; or NULL. */
     const struct tensor *table_as_head;
 };
 

@@ -71,6 +71,7 @@ struct ingredients {
     const struct tensor *const *items; /* the first is the one whose place it takes */
     size_t count;
     const struct tensor *update; /* what an adapter adds to the first, in float64; or NULL */
+    bool rescales; /* the adapter also multiplies the sum by something, as DoRA does */
 };
 
 /* One way of storing elements. None of these is called for a tensor with a fault. Numbers need only

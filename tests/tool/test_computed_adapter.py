@@ -14,6 +14,8 @@ from support.findings import check
 from support.fixtures import FIXTURES
 from support.matching import failures, match
 from support.programs import smtool
+from support.torch_file import view_of, write_zip
+from support.tree_reading import cat
 
 ARCHIVE = FIXTURES / "adapters.tar.xz"
 with tarfile.open(ARCHIVE) as listed:
@@ -56,6 +58,33 @@ def test_the_folder_says_whether_the_head_is_still_tied(made, dest, name, is_tie
     assert new == old | {"tie_word_embeddings": is_tied}
     assert ("lm_head.weight" in stored(dest / "merged")) != is_tied
     assert check(dest / "merged", status=0) == []
+
+
+@pytest.mark.parametrize("table, replaced, settings, outcome", [
+    ("model.decoder.embed_tokens", "proj_out", {}, "proj_out.weight"),
+    ("model.decoder.embed_tokens", "model.decoder.embed_tokens", {}, "whose name"),
+    ("shared", "lm_head", {"d_kv": 4}, "T5 scales")])
+def test_a_head_is_parted_from_the_table_only_where_that_is_certain(tmp_path, table, replaced, settings,
+                                                                    outcome):
+    arrays = {f"{table}.weight": np.ones((12, 8), "f"), "fc.weight": np.ones((8, 8), "f")}
+    base = hub.write_model(tmp_path / "base", arrays=arrays, tie_word_embeddings=True, **settings)
+    lora = write_adapter(tmp_path / "lora", {"fc": (np.ones((2, 8)), np.ones((8, 2)))})
+    weights = lora / "adapter_model.safetensors"
+    write_safetensors(weights, stored(weights) | {f"base_model.model.{replaced}.weight": np.zeros((12, 8))})
+    if outcome.endswith(".weight"):
+        assert computed(f"adapter={lora}", base).keys() == {*arrays, outcome}
+        assert json.loads(cat(base, "config.json", "-o", f"adapter={lora}"))["tie_word_embeddings"] is False
+    else:
+        assert outcome in refusal(f"adapter={lora}", base)
+
+
+def test_match_finds_a_tied_head_that_the_merge_stores_once(tmp_path, draw):
+    table, down, up = draw(12, 8), draw(2, 8), draw(12, 2)
+    names = "lm_head.weight", "model.embed_tokens.weight"
+    base = write_zip(tmp_path / "base.pt", {name: view_of(table, "0", table) for name in names}, {"0": table})
+    lora = write_adapter(tmp_path / "lora", {"lm_head": (down, up)})
+    merged = write_safetensors(tmp_path / "b.safetensors", {names[1]: table + 2 * up.astype("d") @ down})
+    assert not failures(match("-o", f"adapter={lora}", base, merged))
 
 
 def test_a_config_that_left_the_tie_unsaid_is_told(made, tmp_path, dest):

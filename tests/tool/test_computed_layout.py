@@ -10,6 +10,8 @@ from support.bundle import write_bundle
 from support.computed import computed, facts, refusal
 from support.editing import edit
 from support.fixtures import FIXTURES, digest
+from support.hub import write_json
+from support.keras import layer, sequential
 from support.matching import failures, match
 from support.programs import smtool
 from support.tree_reading import cat
@@ -49,7 +51,7 @@ def test_match_passes_a_port(made, dest, name):
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_layer_without_a_counterpart_is_refused_by_name(made, name):
     message = refusal(LAYOUT, made / name)
-    assert "odd (" in message and "no exact counterpart" in message
+    assert "odd (" in message and "cannot be ported" in message
 
 
 def test_an_order_that_cannot_be_followed_is_said_at_once(made):
@@ -90,3 +92,31 @@ def test_a_port_shows_the_mistake_in_another():
     result = smtool("match", "-o", LAYOUT, conversions / "cnn.keras", conversions / "cnn-port.safetensors",
                     status=1)
     assert result.stdout.splitlines()[-2].startswith("wide.weight")
+
+
+def write_layers(folder, *layers, **shapes):
+    """As TensorFlow.js saves them. Like Keras 2, it does not say whose a class is."""
+    weights = [{"name": name.replace("_", "/", 1), "shape": shape, "dtype": "float32"}
+               for name, shape in shapes.items()]
+    (folder / "data").write_bytes(np.arange(sum(map(np.prod, shapes.values())), dtype="f").tobytes())
+    return write_json(folder / "model.json", {"modelTopology": sequential(*layers),
+                                              "weightsManifest": [{"paths": ["data"], "weights": weights}]})
+
+
+@pytest.mark.parametrize("between, is_followed", [("Flatten", True), ("MeanAndMax", False),
+                                                  ("GlobalMeanAndMax", False)])
+def test_a_layer_of_the_users_is_not_taken_for_a_flatten(tmp_path, between, is_followed):
+    conv = layer("Conv1D", "conv", batch_input_shape=[None, 2, 1], filters=3, kernel_size=[1], strides=[1],
+                 padding="valid", activation={"class_name": "LeakyReLU", "config": {}})
+    model = write_layers(tmp_path, conv, layer(between, "between"), layer("Dense", "head", units=2),
+                         conv_kernel=[1, 1, 3], head_kernel=[6, 2])
+    first, second = facts(LAYOUT, model, "Module")
+    assert first.endswith("then LeakyReLU") and ("as in the original" in second) != is_followed
+    rows = computed(LAYOUT, model)["head.weight"][0]
+    assert rows.tolist() == ([3, 9, 5, 11, 7, 13] if is_followed else [3, 5, 7, 9, 11, 13])
+
+
+def test_a_recurrent_layer_may_have_its_steps_first(tmp_path):
+    cell = layer("SimpleRNN", "rnn", units=2, activation="tanh", time_major=True, go_backwards=True)
+    model = write_layers(tmp_path, cell, rnn_kernel=[3, 2], rnn_recurrent_kernel=[2, 2])
+    assert facts(LAYOUT, model, "Module") == ["rnn = nn.RNN(3, 2, bias=False)  # first x.flip(0)"]

@@ -88,10 +88,11 @@ static inline void multiply_strip(const float *row, const float *strip, uint64_t
                                   float sums[STRIP])
 {
     lanes partial[STRIP / LANES] = {0};
-    for (uint64_t k = 0; k < rank; k++)
+    for (uint64_t k = 0; k < rank; k++) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < COUNT_OF(partial); i++)
             partial[i] += row[k * STRIP] * *(const lanes *)&strip[k * STRIP + i * LANES];
+    }
 #pragma GCC unroll 4
     for (size_t i = 0; i < COUNT_OF(partial); i++)
         *(lanes *)&sums[i * LANES] = partial[i] * scale;

@@ -4,10 +4,10 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "catalog/locate.h"
+#include "derived/adapter/head.h"
 #include "derived/adapter/merged.h"
 #include "derived/adapter/peft.h"
 #include "derived/adapter/settings.h"
-#include "derived/adapter/untie.h"
 #include "derived/draft.h"
 #include "model/json.h"
 #include "model/ties.h"
@@ -28,6 +28,7 @@ struct merging {
     const struct tensor_set *base;
     struct slot *slots; /* by the base's tensors, and then one for a head that is not stored */
     struct slot *unstored_head;
+    struct span head_key; /* that the adapter gives it; or empty */
     /* A base may be saved with or without the scope that a head puts around its body. */
     struct span adapter_scope;
     struct span base_scope;
@@ -105,9 +106,7 @@ static struct slot *find_slot(struct merging *merging, struct span name, const c
     buffer_add_span(key, name);
     buffer_add_text(key, ending);
     const struct tensor *tensor = tensor_find(merging->base, buffer_span(key));
-    if (tensor)
-        return &merging->slots[tensor_number(tensor)];
-    return span_is(buffer_span(key), HEAD_KEY) ? merging->unstored_head : NULL;
+    return tensor ? &merging->slots[tensor_number(tensor)] : NULL;
 }
 
 static struct span first_scope(struct span name)
@@ -147,10 +146,11 @@ static bool fail_misfit(struct merging *merging, const struct tensor *part,
         buffer_printf(&text, ", but there is no %s", show(buffer_span(&merging->key)).text);
     }
     return fail(merging->error, ERROR_WRONG_KIND,
-                "%s does not fit: its %s is %s in %s; give the base that it was trained on%s%s",
+                "%s does not fit: its %s is %s in %s; give the base that it was trained on%s%s%s, "
+                "or if transformers renames or resizes its tensors on loading, merge it with peft",
                 adapter->location.path, show(part->key).text, buffer_text(&text),
-                merging->draft.source->location.path, trained_on.size ? ", which it calls " : "",
-                show(trained_on).text);
+                merging->draft.source->location.path, trained_on.size ? " (" : "",
+                show(trained_on).text, trained_on.size ? ")" : "");
 }
 
 /* The others that were tied to it keep the values that they had. */
@@ -185,6 +185,11 @@ static bool replace(struct merging *merging, const struct replacement *replaceme
 {
     const struct tensor *values = replacement->tensor;
     struct slot *slot = find_slot(merging, replacement->key, "");
+    if (!slot &&
+        is_unstored_twin(merging->draft.source, scope_of(replacement->key), values->shape)) {
+        slot = merging->unstored_head;
+        merging->head_key = replacement->key;
+    }
     if (!slot)
         return replacement->is_own_module ? add_new(merging, replacement)
                                           : fail_misfit(merging, values, NULL);
@@ -253,9 +258,20 @@ static bool add_bias(struct merging *merging, const struct lora *lora, float sca
     return slot->owner->values;
 }
 
+static bool adapts_unstored_twin(const struct merging *merging, const struct lora *lora)
+{
+    int64_t inputs = lora->down->shape.dims[1];
+    int64_t outputs = lora->up->shape.dims[0];
+    int64_t dims[] = {lora->is_of_table ? inputs : outputs, lora->is_of_table ? outputs : inputs};
+    return is_unstored_twin(merging->draft.source, lora->module,
+                            (struct shape){.dims = dims, .rank = 2});
+}
+
 static bool add_lora(struct merging *merging, const struct lora *lora)
 {
     struct slot *slot = find_slot(merging, lora->module, ".weight");
+    if (!slot && adapts_unstored_twin(merging, lora))
+        slot = merging->unstored_head;
     if (!slot)
         return fail_misfit(merging, lora->down, NULL);
     const struct tensor *weight = slot->owner->values;
@@ -290,12 +306,23 @@ static bool add_tensors(struct merging *merging)
         if (!draft_add(draft, tensor, draft->source_labels[i], merging->error))
             return false;
     }
+    return true;
+}
+
+/* A head has to be stored once it is no longer the table. */
+static bool add_parted_head(struct merging *merging)
+{
     const struct slot *head = merging->unstored_head;
     if (!head || head->owner != head)
         return true;
     struct tensor tensor = *head->values;
-    tensor.key = SPAN(HEAD_KEY);
-    return draft_add(draft, tensor, (struct tensor_label){0}, merging->error);
+    tensor.key = merging->head_key;
+    if (!tensor.key.size &&
+        !name_parted_head(merging->draft.source, &merging->adapter, &tensor.key, merging->error))
+        return false;
+    merging->is_untied = tensor.key.size;
+    return !tensor.key.size ||
+           draft_add(&merging->draft, tensor, (struct tensor_label){0}, merging->error);
 }
 
 static bool take_surroundings(struct merging *merging)
@@ -378,6 +405,6 @@ bool merge_adapter(struct model **model, const char *adapter_path, struct error 
     for (size_t i = 0; i < merging.adapter.lora_count; i++)
         if (!add_lora(&merging, &merging.adapter.loras[i]))
             return false;
-    return buffer_ok(&merging.key, error) && add_tensors(&merging) &&
+    return buffer_ok(&merging.key, error) && add_tensors(&merging) && add_parted_head(&merging) &&
            draft_finish(&merging.draft, error) && take_surroundings(&merging) && describe(&merging);
 }

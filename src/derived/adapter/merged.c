@@ -174,6 +174,7 @@ const struct tensor *merged_weight(const struct tensor *base, struct product pro
         (struct computation){.ingredients = ingredients, .compute = compute_update};
     update->merge = merge;
     update->tensor = computed_tensor(base, DTYPE_FLOAT64, &update->computation);
+    merge->computation.ingredients.rescales = lengths.tensor;
     merge->computation.ingredients.update = &update->tensor;
     *merged = computed_tensor(base, base->dtype, &merge->computation);
     return merged;

@@ -47,6 +47,16 @@ static bool fits_one_module(const struct attention *attention)
     return attention->turned[OUTPUT].dims[1] == width;
 }
 
+static void remark_on_positions(struct porting *porting)
+{
+    const struct old_layer *layer = porting->layer;
+    if (layer->blueprint.is_causal)
+        remark(porting, "with a causal mask");
+    if (layer->output.rank > 3 + layer->blueprint.is_for_each_step)
+        remark(porting,
+               "with the original's attention_axes as one axis, and any others in the batch");
+}
+
 static bool add_linears(struct porting *porting, const struct attention *attention)
 {
     for (int i = 0; i < PROJECTION_COUNT; i++) {
@@ -55,6 +65,8 @@ static bool add_linears(struct porting *porting, const struct attention *attenti
         porting->remarks.size = 0;
         remark(porting, "%s %" PRId64 " heads %s F.scaled_dot_product_attention",
                i == OUTPUT ? "takes the" : "gives", attention->heads[i], i == OUTPUT ? "of" : "to");
+        if (i == OUTPUT)
+            remark_on_positions(porting);
         if (!module_end(porting))
             return false;
     }
@@ -96,7 +108,7 @@ static bool add_biases(struct porting *porting, const struct attention *attentio
 
 bool port_attention(struct porting *porting)
 {
-    struct attention attention;
+    struct attention attention = {0};
     if (!take_projections(porting, &attention))
         return false;
     if (!fits_one_module(&attention))
@@ -106,6 +118,7 @@ bool port_attention(struct porting *porting)
     module_begin(porting, "", "MultiheadAttention(%" PRId64 ", %" PRId64 "%s, batch_first=True",
                  width, attention.heads[QUERY], has_biases ? "" : ", bias=False");
     remark(porting, "it takes (query, key, value), where Keras takes (query, value, key)");
+    remark_on_positions(porting);
     return add_kernels(porting, &attention) &&
            add_turned(porting, "out_proj.weight", &attention.turned[OUTPUT]) &&
            (!has_biases || add_biases(porting, &attention, width)) && module_end(porting);

@@ -67,18 +67,24 @@ void survey_weights(struct survey *survey, const struct old_weight *weights, siz
             survey->has_pooled_channels |= count_of_size(channels, size_along(weight, AXIS_IN)) > 0;
 }
 
-/* By shapes alone: a convolution gives a part of so many features, and no other layer is likely to
- * give them all. */
-static bool may_be_flattened(const struct porting *porting, int64_t features)
+/* Whether some other layer has so many outputs. */
+static bool has_giver(const struct porting *porting, int64_t features)
 {
-    const struct survey *survey = &porting->survey;
     const struct old_layer *layer = porting->layer;
     size_t own = 0;
     for (size_t i = 0; i < layer->count; i++)
         own |= kind_is_matrix(layer->weights[i].use.kind) &&
                outputs_of(&layer->weights[i]) == features;
-    bool has_giver = count_of_size(&survey->outputs, features) > own;
-    if (has_giver && (survey->has_pooled_channels || !op_has_kernel(layer->weights->use.op)))
+    return count_of_size(&porting->survey.outputs, features) > own;
+}
+
+/* By shapes alone: a convolution gives a part of so many features, and no other layer is likely to
+ * give them all. */
+static bool may_be_flattened(const struct porting *porting, int64_t features)
+{
+    const struct survey *survey = &porting->survey;
+    if (has_giver(porting, features) &&
+        (survey->has_pooled_channels || !op_has_kernel(porting->layer->weights->use.op)))
         return false;
     for (size_t i = 0; i < BUFFER_COUNT(&survey->channels, int64_t); i++) {
         int64_t channels = BUFFER_ITEMS(&survey->channels, int64_t)[i];
@@ -95,7 +101,10 @@ static bool is_order_in_doubt(const struct porting *porting, int64_t features)
         return maps.mixed_channels > 1 && (uint64_t)features > maps.mixed_channels;
     if (maps.channels)
         return !maps.order && maps.channels > 1 && (uint64_t)features > maps.channels;
-    return (maps.order || porting->survey.has_unwired_convolutions) &&
+    /* A loop or a branch of a graph may hide the maps, and then no layer gives so many features. */
+    bool is_unexplained =
+        !porting->layer->blueprint.class_name.size && !has_giver(porting, features);
+    return (maps.order || porting->survey.has_unwired_convolutions || is_unexplained) &&
            may_be_flattened(porting, features);
 }
 

@@ -25,7 +25,7 @@ bool port_dense(struct porting *porting)
 {
     const struct old_weight *kernel = take_weight(porting, USE_KERNEL, "");
     if (!kernel)
-        return refuse_layer(porting, "it has no kernel");
+        return refuse_layer(porting, "it has no kernel of its own");
     if (!add_linear(porting, "", kernel, take_weight(porting, USE_BIAS, "")))
         return false;
     remark_on_activation(porting);

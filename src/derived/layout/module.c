@@ -17,7 +17,7 @@ bool refuse_layer(const struct porting *porting, const char *format, ...)
     error_set_list(&reason, ERROR_NONE, format, values);
     va_end(values);
     return fail(porting->error, ERROR_UNSUPPORTED,
-                "%s: layer %s (%s) has no exact counterpart in torch.nn: %s; port the model by "
+                "%s: layer %s (%s) cannot be ported to torch.nn exactly: %s; port the model by "
                 "hand, and check it with smtool match",
                 porting->draft.source->location.path, show(layer->name).text,
                 class_name.size ? show(class_name).text : layer_op_name(layer->weights->use.op),

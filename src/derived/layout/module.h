@@ -57,7 +57,7 @@ layer_porter port_dense, port_embedding, port_convolution, port_batch_norm, port
 bool add_linear(struct porting *porting, const char *part, const struct old_weight *kernel,
                 const struct old_weight *bias);
 
-/* "LAYER (CLASS) has no exact counterpart in torch.nn: REASON". Returns false. */
+/* "LAYER (CLASS) cannot be ported to torch.nn exactly: REASON". Returns false. */
 bool refuse_layer(const struct porting *porting, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The first weight of that kind that is not taken yet and has that text in its name within the

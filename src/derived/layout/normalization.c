@@ -49,6 +49,14 @@ static void add_epsilon(struct porting *porting)
         remark(porting, "add eps, which the file does not record: Keras's default is 0.001");
 }
 
+static void remark_on_channels(struct porting *porting)
+{
+    const struct old_layer *layer = porting->layer;
+    int axis = layer->blueprint.channel_axis;
+    if (axis && (axis != 1 || layer->wired.input.order != CHANNELS_FIRST))
+        remark(porting, "its channels are axis %d of the original's x", axis);
+}
+
 /* The N of BatchNormNd; 0 if it is not known. */
 static int dimensions_of(const struct porting *porting, const struct features *features)
 {
@@ -83,6 +91,9 @@ bool port_batch_norm(struct porting *porting)
     if (!dimensions)
         remark(porting, "or 1d, 2d or 3d, as its input needs");
     add_epsilon(porting);
+    remark_on_channels(porting);
+    if (porting->layer->blueprint.variety == VARIETY_STANDARDIZATION)
+        remark(porting, "keep it in eval(), also while training");
     if (momentum)
         buffer_printf(&porting->call, ", momentum=%s", real_format(1 - momentum, 'g', 6).text);
     if (!scale && !shift)
@@ -108,6 +119,7 @@ static bool port_group_norm(struct porting *porting, const struct old_weight *sc
     module_begin(porting, "", "GroupNorm(%" PRId64 ", %" PRId64,
                  groups < 0 ? features.count : groups, features.count);
     add_epsilon(porting);
+    remark_on_channels(porting);
     return add_features(porting, "weight", &features, scale, FILL_ONES) &&
            add_features(porting, "bias", &features, shift, FILL_ZEROS) && module_end(porting);
 }

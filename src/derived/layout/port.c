@@ -44,6 +44,14 @@ static void porting_free(struct porting *porting)
     buffer_free(&porting->remarks);
 }
 
+static const char *advice_on_evidence(const struct old_model *old)
+{
+    if (old->model->default_graph)
+        return "";
+    return old->layers->count ? ", and export the model as a SavedModel, whose graph shows it"
+                              : ", and give the whole model, with its config or its graph";
+}
+
 static bool require_portable(const struct old_model *old, const struct old_weight *weight,
                              struct error *error)
 {
@@ -58,8 +66,8 @@ static bool require_portable(const struct old_model *old, const struct old_weigh
     if (!is_known && !is_separable_bias)
         return fail(error, ERROR_UNSUPPORTED,
                     "%s: smfs cannot tell what the weight %s is for, and so which module takes it; "
-                    "see uses.tsv, and give the whole model if these are only its weights",
-                    path, show(weight->path).text);
+                    "see uses.tsv%s",
+                    path, show(weight->path).text, advice_on_evidence(old));
     if (tensor_dtype(tensor)->kind != KIND_FLOAT || !holds_plain_floats(tensor) ||
         !tensor->elements)
         return fail(error, ERROR_UNSUPPORTED,
@@ -80,10 +88,13 @@ static int layer_order(const void *a, const void *b)
     return ORDER(first->site.layer, second->site.layer);
 }
 
-/* A frozen graph has one number throughout where it starts a state, or makes a mask. */
+/* A Normalization counts the samples that it has seen. A frozen graph has one number throughout
+ * where it starts a state, or makes a mask. */
 static bool is_operand(const struct old_model *old, const struct tensor *tensor, struct use use)
 {
     uint64_t repeats = 0;
+    if (use.op == LAYER_OTHER && use.evidence == EVIDENCE_CONFIG && tensor->dtype == DTYPE_INT64)
+        return !tensor->shape.rank;
     if (old->model->tensors_are_constants && !use.kind)
         tensor_count_repeats(tensor, &repeats, &(struct error){0});
     return use.kind == USE_OPERAND || is_string_of_graph(old->model, tensor) ||
@@ -166,7 +177,9 @@ static const struct old_weight *lead_of(const struct old_layer *layer)
 static struct span name_without_config(const struct old_model *old, const struct old_layer *layer)
 {
     const struct old_weight *lead = lead_of(layer);
-    struct span name = model_holds_constants(old->model) ? SPAN("") : span_parent(lead->path);
+    bool is_numbered = span_to_decimal(last_part(lead->path), &(uint64_t){0});
+    bool has_own_name = !model_holds_constants(old->model) && !is_numbered;
+    struct span name = has_own_name ? span_parent(lead->path) : SPAN("");
     if (!name.size)
         name = lead->use.layer.size ? lead->use.layer : lead->path;
     bool is_cell =
@@ -208,7 +221,8 @@ static void tell_apart(struct old_layer *layers, size_t count)
             past++;
         for (size_t i = first; i < past && past - first > 1; i++) {
             layers[i].name = lead_of(&layers[i])->path;
-            span_strip_suffix(&layers[i].name, "_kernel");
+            if (!span_strip_suffix(&layers[i].name, "_kernel"))
+                span_strip_suffix(&layers[i].name, "/kernel");
         }
     }
 }
@@ -245,6 +259,8 @@ static layer_porter *porter_for(const struct old_layer *layer)
         [LAYER_RNN] = port_recurrent,
         [LAYER_ATTENTION] = port_attention,
     };
+    if (layer->blueprint.variety == VARIETY_STANDARDIZATION)
+        return port_batch_norm;
     return layer->blueprint.variety == VARIETY_PRELU ? port_prelu : porters[lead_of(layer)->use.op];
 }
 

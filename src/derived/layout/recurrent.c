@@ -132,8 +132,7 @@ static bool add_cell(struct porting *porting, struct cell cell, struct sizes siz
 /* Without a config, only a second bias shows that a GRU resets as PyTorch's does. */
 static bool require_usual_cell(const struct porting *porting, struct cell cell)
 {
-    if (!cell.kernel || !cell.recurrent_kernel)
-        return refuse_layer(porting, "it has no kernel for its input and another for its state");
+
     if (cell.kernel->site.lacks_sigmoid)
         return refuse_layer(porting, "its gates have another activation than sigmoid");
     bool has_second_bias = cell.bias && has_axis(cell.bias->use.axes, AXIS_PAIR);
@@ -162,10 +161,11 @@ static void begin_recurrent(struct porting *porting, const struct sizes *sizes, 
     static const char *const classes[] = {
         [LAYER_LSTM] = "LSTM", [LAYER_GRU] = "GRU", [LAYER_RNN] = "RNN"};
     const struct blueprint *blueprint = &porting->layer->blueprint;
-    module_begin(porting, "", "%s(%" PRId64 ", %" PRId64 "%s%s, batch_first=True%s",
-                 classes[sizes->op], sizes->inputs, sizes->units,
-                 blueprint->has_relu ? ", nonlinearity=\"relu\"" : "",
-                 has_bias ? "" : ", bias=False", has_two_directions ? ", bidirectional=True" : "");
+    module_begin(porting, "", "%s(%" PRId64 ", %" PRId64 "%s%s%s%s", classes[sizes->op],
+                 sizes->inputs, sizes->units, blueprint->has_relu ? ", nonlinearity=\"relu\"" : "",
+                 has_bias ? "" : ", bias=False",
+                 blueprint->is_time_major ? "" : ", batch_first=True",
+                 has_two_directions ? ", bidirectional=True" : "");
     bool graph_shows_them =
         porting->layer->weights->use.evidence == EVIDENCE_GRAPH && sizes->op != LAYER_RNN;
     if (!blueprint->class_name.size && !graph_shows_them)
@@ -183,6 +183,10 @@ bool port_recurrent(struct porting *porting)
     bool has_two_directions = forward.kernel && backward.kernel;
     struct cell first = forward.kernel ? forward : backward;
     struct sizes sizes;
+    if (!first.kernel || !first.recurrent_kernel ||
+        (has_two_directions && !backward.recurrent_kernel))
+        return refuse_layer(porting, "it has one kernel for its input and its state, as the cells "
+                                     "of TensorFlow 1 do, which smfs does not take apart");
     if (!require_usual_cell(porting, first) ||
         (has_two_directions && !require_usual_cell(porting, backward)) ||
         !find_sizes(porting, first, &sizes))
@@ -191,7 +195,7 @@ bool port_recurrent(struct porting *porting)
         return refuse_layer(porting, "only one of its directions has a bias");
     begin_recurrent(porting, &sizes, first.bias, has_two_directions);
     if (!forward.kernel || porting->layer->blueprint.reads_backward)
-        remark(porting, "first x.flip(1)");
+        remark(porting, "first x.flip(%d)", porting->layer->blueprint.is_time_major ? 0 : 1);
     return add_cell(porting, first, sizes, false) &&
            (!has_two_directions || add_cell(porting, backward, sizes, true)) && module_end(porting);
 }

@@ -99,12 +99,6 @@ static const struct tensor *only_tensor(const struct tensor_set *set, const char
     return found;
 }
 
-static bool has_head(const json_t *settings)
-{
-    return span_ends_with_any(architecture_of(settings),
-                              WORDS("ForCausalLM", "ForConditionalGeneration", "LMHeadModel"));
-}
-
 /* Older configs leave the setting out if it is true. */
 void config_find_ties(struct model *model)
 {
@@ -113,8 +107,8 @@ void config_find_ties(struct model *model)
     const struct tensor *table = tie != TIE_NO ? only_tensor(&model->tensors, token_tables) : NULL;
     if (!table)
         return;
-    const struct tensor *head = only_tensor(&model->tensors, WORDS(HEAD_KEY));
-    if (!head && has_head(config->settings))
+    const struct tensor *head = only_tensor(&model->tensors, WORDS("lm_head.weight"));
+    if (!head)
         config->table_as_head = table;
     if (head && tie == TIE_YES && tensor_type_compare(head, table) == 0) {
         config->tied[0] = table;

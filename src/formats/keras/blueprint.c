@@ -3,6 +3,9 @@
 #include "formats/keras/shapes/call.h"
 #include "formats/keras/uses.h"
 
+#define LEAST_DEVIATION 1e-7 /* that a Normalization divides by */
+#define DEEPEST_ARGUMENT 4
+
 /* `value` has a number for each axis, or one for all. False if any is out of range. */
 static bool read_steps(json_t *value, uint16_t steps[MOST_SPATIAL_AXES], json_int_t least)
 {
@@ -59,12 +62,28 @@ static void read_axes(const struct keras_layer *layer, int rank, struct blueprin
     }
 }
 
+static void read_channel_axis(const struct keras_layer *layer, int rank,
+                              struct blueprint *blueprint)
+{
+    json_t *axes = setting(layer, "axis");
+    json_int_t axis = axes ? json_integer_value(item_at(axes, 0)) : -1;
+    if (axes ? item_count(axes) != 1 : span_is(layer->class_name, "Normalization"))
+        blueprint->oddity = "it has no one axis of channels";
+    else if (axis != -1 && axis != rank - 1 && llabs(axis) < MOST_AXES)
+        blueprint->channel_axis = (int)axis;
+}
+
 static void read_normalization(const struct keras_layer *layer, int rank,
                                struct blueprint *blueprint)
 {
     blueprint->epsilon = json_number_value(setting(layer, "epsilon"));
     blueprint->momentum = json_number_value(setting(layer, "momentum"));
-    if (span_is(layer->class_name, "GroupNormalization")) {
+    if (op_of_class(layer) != LAYER_NORM || span_is(layer->class_name, "GroupNormalization"))
+        read_channel_axis(layer, rank, blueprint);
+    if (span_is(layer->class_name, "Normalization")) {
+        blueprint->variety = VARIETY_STANDARDIZATION;
+        blueprint->epsilon = LEAST_DEVIATION * LEAST_DEVIATION;
+    } else if (span_is(layer->class_name, "GroupNormalization")) {
         blueprint->variety = VARIETY_GROUP_NORM;
     } else if (op_of_class(layer) == LAYER_NORM) {
         bool is_rms = span_is(layer->class_name, "RMSNormalization");
@@ -74,12 +93,13 @@ static void read_normalization(const struct keras_layer *layer, int rank,
     /* It divides by the deviation, and not by the root mean square, but leaves the mean in. */
     if (json_is_true(setting(layer, "rms_scaling")))
         blueprint->oddity = "it has rms_scaling";
+    if (json_is_true(setting(layer, "invert")))
+        blueprint->oddity = "it has invert";
 }
 
 static bool is_named(json_t *function, const char *name)
 {
-    json_t *inner = json_object_get(function, "config");
-    return span_is(span_of_json(inner ? inner : function), name);
+    return span_is(function_name(function), name);
 }
 
 static void read_recurrence(const struct keras_layer *layer, struct blueprint *blueprint)
@@ -103,6 +123,7 @@ static struct blueprint blueprint_of(const struct keras_layer *outermost, int ra
     for (const struct keras_layer *around = outermost;; around = around->wrapped) {
         blueprint.is_for_each_step |= span_is(around->class_name, "TimeDistributed");
         blueprint.reads_backward |= json_is_true(setting(around, "go_backwards"));
+        blueprint.is_time_major |= json_is_true(setting(around, "time_major"));
         if (span_is(around->class_name, "Bidirectional")) {
             json_t *mode = setting(around, "merge_mode");
             blueprint.merge_mode = mode ? span_of_json(mode) : SPAN("none");
@@ -114,7 +135,8 @@ static struct blueprint blueprint_of(const struct keras_layer *outermost, int ra
         blueprint.merge_mode = SPAN("");
     if (op_is_convolution(op))
         read_convolution(layer, &blueprint);
-    else if (op == LAYER_BATCH_NORM || op == LAYER_NORM)
+    else if (op == LAYER_BATCH_NORM || op == LAYER_NORM ||
+             (op && span_is(layer->class_name, "Normalization")))
         read_normalization(layer, rank - blueprint.is_for_each_step, &blueprint);
     else if (op_is_recurrent(op))
         read_recurrence(layer, &blueprint);
@@ -126,12 +148,24 @@ static struct blueprint blueprint_of(const struct keras_layer *outermost, int ra
     return blueprint;
 }
 
+/* Each version of Keras nests the keywords of a call in another way. */
+static bool is_called_with(json_t *calls, const char *flag, int depth)
+{
+    for (size_t i = 0; depth < DEEPEST_ARGUMENT && i < json_array_size(calls); i++)
+        if (is_called_with(json_array_get(calls, i), flag, depth + 1))
+            return true;
+    return json_is_true(json_object_get(calls, flag)) ||
+           json_is_true(json_object_get(json_object_get(calls, "kwargs"), flag));
+}
+
 struct blueprint keras_blueprint(const struct layers *layers, size_t number)
 {
     const struct keras_layer *layer = ((const struct keras_config *)layers->own)->rows[number];
     const struct layer *row = &layers->items[number];
     int rank = row->output_count ? row->output_shapes[0].rank : RANK_UNKNOWN;
     struct blueprint blueprint = blueprint_of(layer, rank);
+    blueprint.is_causal =
+        is_called_with(json_object_get(layer->entry, "inbound_nodes"), "use_causal_mask", 0);
     if (layer->backward) {
         struct blueprint backward = blueprint_of(layer->backward, rank);
         if (!blueprint.oddity && (backward.oddity || backward.has_relu != blueprint.has_relu))

@@ -1,5 +1,6 @@
 #include "formats/keras/uses.h"
 
+#include "formats/keras/shapes/rules.h"
 #include "model/words.h"
 
 static const struct {
@@ -93,10 +94,18 @@ static bool is_class(const struct keras_layer *layer, const char *const *classes
     return layer->is_built_in && span_among(layer->class_name, classes);
 }
 
+struct span function_name(json_t *function)
+{
+    struct span name = json_text(function, "config");
+    if (!name.size)
+        name = json_text(function, "class_name");
+    return name.size ? name : span_of_json(function);
+}
+
 static struct span activation_of(const struct keras_layer *layer)
 {
     const struct keras_layer *inner = unwrapped(layer);
-    struct span name = json_text(inner->settings, "activation");
+    struct span name = function_name(json_object_get(inner->settings, "activation"));
     if (is_class(layer, WORDS("ELU", "LeakyReLU", "PReLU", "ReLU", "Softmax")))
         return layer->class_name;
     return span_is(name, "linear") || op_is_recurrent(op_of_class(inner)) ? SPAN("") : name;
@@ -108,19 +117,22 @@ static bool has_channels_first(const struct keras_layer *layer)
            span_is(json_text(layer->settings, "dim_ordering"), "th");
 }
 
+/* Older files do not say whose a class is, so only those that are known by name count. */
 static enum layer_handling handling_of(const struct keras_layer *layer)
 {
-    if (!layer->is_built_in)
+    if (is_class(layer, WORDS("Moveaxis", "Permute", "Swapaxes", "Transpose")))
+        return LAYER_PERMUTES;
+    if (is_class(layer,
+                 WORDS("Cast", "Gelu", "InputLayer", "Relu", "Relu6", "Sigmoid", "Silu", "Tanh")))
+        return LAYER_KEEPS_ORDER;
+    if (!has_shape_rule(layer) && !op_of_class(layer))
         return LAYER_DOES_ANYTHING;
     if (span_starts_with(layer->class_name, "Global"))
         return LAYER_POOLS_ALL;
     if (span_is(layer->class_name, "Concatenate"))
         return LAYER_JOINS;
-    if (span_is(layer->class_name, "Flatten") && has_channels_first(layer))
-        return LAYER_MOVES_CHANNELS;
-    bool permutes =
-        span_among(layer->class_name, WORDS("Moveaxis", "Permute", "Swapaxes", "Transpose"));
-    return permutes ? LAYER_PERMUTES : LAYER_KEEPS_ORDER;
+    bool moves_channels = span_is(layer->class_name, "Flatten") && has_channels_first(layer);
+    return moves_channels ? LAYER_MOVES_CHANNELS : LAYER_KEEPS_ORDER;
 }
 
 static bool add_constant(struct layer_constant *constants, size_t *count, json_t *setting,

@@ -8,6 +8,9 @@ enum layer_op op_of_class(const struct keras_layer *layer);
 /* The layer within any wrappers, unless the two directions of one differ in class. */
 const struct keras_layer *unwrapped(const struct keras_layer *layer);
 
+/* Of an activation, which may be given by its name, as a function or as a layer. Takes NULL. */
+struct span function_name(json_t *function);
+
 /* Sets the op, kind and axes of one of the layer's weights, as far as its class tells them. */
 void tell_use(const struct keras_layer *layer, struct layer_weight *weight);
 

@@ -13,7 +13,8 @@ struct track {
 struct open_op {
     uint32_t step;
     uint32_t blocks_left;
-    uint32_t node; /* of what the op and its blocks so far give */
+    uint32_t node;            /* of what the op and its blocks so far give */
+    struct feature_maps maps; /* that each of those blocks gives, as the branches of an If may */
 };
 
 struct tracker {
@@ -134,12 +135,19 @@ static void track_yield(struct tracker *tracker, uint32_t number)
     if (!depth)
         return;
     struct open_op *open = &BUFFER_ITEMS(&tracker->open_ops, struct open_op)[depth - 1];
-    gather_inputs(tracker, number);
+    struct feature_maps maps = gather_inputs(tracker, number).maps;
+    bool is_first = open->blocks_left == tracker->flow.trace->steps[open->step].vertex->block_count;
+    if (is_first)
+        open->maps = maps;
+    else if (maps.channels == open->maps.channels && maps.order == open->maps.order)
+        open->maps = maps_after_meeting(open->maps, maps);
+    else
+        open->maps = (struct feature_maps){0};
     BUFFER_PUSH(&tracker->inputs, open->node);
     open->node = add_node(tracker, (struct wired_node){0});
     if (--open->blocks_left)
         return;
-    tracker->tracks[open->step] = (struct track){.node = open->node};
+    tracker->tracks[open->step] = (struct track){.node = open->node, .maps = open->maps};
     tracker->open_ops.size -= sizeof *open;
 }
 

@@ -123,6 +123,10 @@ bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
                                     .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
         for (size_t i = 1; i < node->input_count; i++)
             wired.input = maps_after_meeting(wired.input, maps[node->inputs[i]]);
+        if (wired.input.mixed_channels) {
+            wired.input.order = CHANNELS_UNKNOWN;
+            wired.input.were_moved = true;
+        }
         maps[number] = maps_after(layer, wired.input);
         BUFFER_PUSH(&draft->layers, wired);
         add_sites(draft, layer, number, wired.input);

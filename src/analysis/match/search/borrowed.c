@@ -21,6 +21,9 @@ static void doubt_for_spare(struct weight *weight, struct model_side *b)
     struct index_entry *entry = index_find_spare(&b->index, weight->elements);
     if (!entry || entry->part.weight->rank != weight->rank)
         return;
+    /* An untrained model has many vectors of ones and of zeros, so that some are left over. */
+    if (weight_is_constant(weight) && weight_is_all(entry->part.weight, weight->first.value))
+        return;
     index_take(&b->index, entry);
     weight->finding.verdict = VERDICT_SUSPECT;
     weight->finding.reason =

@@ -7,6 +7,7 @@
 #include "analysis/match/settle.h"
 #include "base/interrupt.h"
 #include "base/real.h"
+#include "model/ties.h"
 #include "tensor/quantization.h"
 
 #include <float.h>
@@ -15,6 +16,7 @@
 #define FLOAT32_NOISE 0x1p-20 /* what the order of the sums may change, relative to their terms */
 #define NARROW_NOISE_STEPS 4  /* of an update that was worked out in a type of 16 bits */
 #define NEAREST_MULTIPLE 0.02 /* to 1, that counts as another */
+#define NEAREST_RESCALED 0.25 /* the same where whole rows share the error of their factor */
 #define SIGNIFICANCE 6        /* standard errors */
 
 struct merge_check {
@@ -78,6 +80,7 @@ static void add_block(struct merge_check *check, const struct block *block, uint
     struct rounding of_b = nearest_of(check->pairing.b.weight->tensor);
     double coarsest = MAX(of_a.relative, of_b.relative);
     double noise = MAX(FLOAT32_NOISE, NARROW_NOISE_STEPS * coarsest);
+    bool rescales = tensor_ingredients(a->tensor).rescales;
     double usual_update = usual_size(block->update, block->count);
     for (size_t i = 0; i < block->count; i++) {
         double base = block->base[i];
@@ -85,6 +88,8 @@ static void add_block(struct merge_check *check, const struct block *block, uint
         double change = block->b[i] - base;
         double leeway = rounding_at(of_b, block->b[i]) + FLOAT32_NOISE * fabs(base) +
                         noise * (fabs(update) + usual_update);
+        if (rescales)
+            leeway += noise * fabs(base);
         /* B may have been cast before it was merged, or after. */
         if (of_a.relative != of_b.relative)
             leeway += of_a.relative > of_b.relative ? rounding_at(of_a, block->a[i])
@@ -137,7 +142,9 @@ static struct fit fit_of(const struct merge_check *check)
     double standard_error =
         sqrt(residue / (double)pairing->deviation.compared / check->update_squared);
     double own = check->own_change_by_update / check->update_squared;
-    double least_offset = MAX(NEAREST_MULTIPLE, SIGNIFICANCE * standard_error);
+    bool rescales = tensor_ingredients(pairing->a.weight->tensor).rescales;
+    double least_offset =
+        MAX(rescales ? NEAREST_RESCALED : NEAREST_MULTIPLE, SIGNIFICANCE * standard_error);
     bool is_rounded_alike = pairing->a.weight->tensor->dtype == pairing->b.weight->tensor->dtype;
     bool is_like_own = fabs(multiple - own) <= least_offset;
     bool is_whole = fabs(multiple - 1) <= least_offset;
@@ -178,24 +185,35 @@ static void judge(struct merge_check *check)
     settle_pairings(finding, pairing, 1);
 }
 
-static bool can_be_checked(const struct weight *weight)
+/* A head that A ties to its table may be stored only once in B. */
+static struct weight *counterpart_of(const struct model_side *a, const struct weight *weight)
 {
-    const struct weight *namesake = weight->namesake;
-    if (!weight_is_open(weight) || !update_of(weight) || !namesake || !weight_is_open(namesake))
-        return false;
-    const struct tensor *other = namesake->tensor;
-    return shape_equal(weight->tensor->shape, other->shape) && !tensor_is_quantized(other) &&
-           tensor_dtype(other)->kind == KIND_FLOAT && other->element_size > 1;
+    if (weight->namesake || !weight->hints.site.is_head)
+        return weight->namesake;
+    for (size_t i = 0; i < a->count && workspace_spend(a->work, cost_of_skipping(i)); i++)
+        if (a->weights[i].namesake && are_tied(a->model, a->weights[i].tensor, weight->tensor))
+            return a->weights[i].namesake;
+    return NULL;
+}
+
+static bool is_comparable(const struct weight *weight, const struct weight *counterpart)
+{
+    const struct tensor *other = counterpart->tensor;
+    return weight_is_open(counterpart) && shape_equal(weight->tensor->shape, other->shape) &&
+           !tensor_is_quantized(other) && tensor_dtype(other)->kind == KIND_FLOAT &&
+           other->element_size > 1;
 }
 
 void pair_merges(struct model_side *a, struct model_side *b)
 {
     AUTO(buffer_free) struct buffer list = {0};
     for (struct weight *weight = a->weights; weight < a->weights + a->count; weight++) {
-        if (!can_be_checked(weight))
+        bool is_merged = weight_is_open(weight) && update_of(weight);
+        struct weight *counterpart = is_merged ? counterpart_of(a, weight) : NULL;
+        if (!counterpart || !is_comparable(weight, counterpart))
             continue;
         struct merge_check check = {
-            .pairing = {.a = whole_part(weight), .b = whole_part(weight->namesake)}};
+            .pairing = {.a = whole_part(weight), .b = whole_part(counterpart)}};
         pairing_keep_order(&check.pairing);
         BUFFER_PUSH(&list, check);
         a->work->options.progress->total += weight_bytes(weight, weight->elements);

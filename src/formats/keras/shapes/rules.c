@@ -142,6 +142,11 @@ static const struct family *family_of(const struct keras_layer *layer)
     return NULL;
 }
 
+bool has_shape_rule(const struct keras_layer *layer)
+{
+    return family_of(layer);
+}
+
 static bool fits_family(const struct layer_call *call, const struct family *family)
 {
     if (!call->input_count || (call->input_count > 1 && !family->takes_list))

@@ -3,6 +3,9 @@
 
 #include "formats/keras/shapes/call.h"
 
+/* Whether its class is one of those that have a rule. */
+bool has_shape_rule(const struct keras_layer *layer);
+
 /* Fills in the call's outputs, and leaves none unless they are certain. */
 void apply_rule(struct layer_call *call);
 
