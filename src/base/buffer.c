@@ -33,6 +33,12 @@ void buffer_add_repeated(struct buffer *buffer, char byte, size_t count)
     }
 }
 
+void buffer_add_replacing(struct buffer *buffer, struct span span, char old, char new)
+{
+    for (size_t i = 0; i < span.size; i++)
+        buffer_add_char(buffer, (char)(span.data[i] == old ? new : span.data[i]));
+}
+
 /* Tables of a million rows spend most of their time in printf otherwise. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {

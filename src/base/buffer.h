@@ -48,6 +48,7 @@ static inline void buffer_add_char(struct buffer *buffer, char byte)
 }
 
 void buffer_add_repeated(struct buffer *buffer, char byte, size_t count);
+void buffer_add_replacing(struct buffer *buffer, struct span span, char old, char new);
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 
 /* The low `size` bytes of the value, little-endian. */

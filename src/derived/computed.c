@@ -20,6 +20,11 @@ bool holds_plain_floats(const struct tensor *tensor)
     return !tensor_is_quantized(tensor) && can_narrow_to(type_of_parts(tensor));
 }
 
+bool holds_real_floats(const struct tensor *tensor)
+{
+    return tensor_dtype(tensor)->kind == KIND_FLOAT && holds_plain_floats(tensor);
+}
+
 const struct tensor *without_quantization(const struct tensor *tensor, struct arena *arena,
                                           struct error *error)
 {

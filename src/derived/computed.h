@@ -39,6 +39,9 @@ struct tensor filled_tensor(const struct tensor *like, uint32_t dtype, enum fill
 /* Whether its elements are floats or complex numbers that a computed tensor can hold too. */
 bool holds_plain_floats(const struct tensor *tensor);
 
+/* The same, without the complex ones. */
+bool holds_real_floats(const struct tensor *tensor);
+
 /* The tensor itself; or if it is quantized, the float32 numbers that it stands for. */
 const struct tensor *without_quantization(const struct tensor *tensor, struct arena *arena,
                                           struct error *error);

@@ -54,8 +54,7 @@ bool model_add_source(struct model *model, struct model *source, struct error *e
         model_add_side_file(model, model_file(source, i));
     model->stored_bytes += source->stored_bytes;
     model->withheld |= source->withheld;
-    for (size_t i = 0; i < problems_count(&source->problems); i++)
-        problems_add(&model->problems, *problem_at(&source->problems, i));
+    problems_add_all(&model->problems, &source->problems);
     buffer_add(&model->recipe, source->recipe.data, source->recipe.size);
     if (source->location.notice && !model_notice(model, error, "%s", source->location.notice))
         return false;

@@ -50,8 +50,7 @@ static void *gather_problems(const void *subject, struct arena *arena, struct er
     struct problems *all = ARENA_NEW(arena, struct problems, 1, error);
     if (!all || !arena_defer(arena, release_problems, all, error))
         return NULL;
-    for (size_t i = 0; i < problems_count(&model->problems); i++)
-        problems_add(all, *problem_at(&model->problems, i));
+    problems_add_all(all, &model->problems);
     for (size_t i = 0; i < model->graphs.count; i++)
         if (!graph_nodes_whole(&model->graphs.items[i], error) &&
             !note_unreadable_graph(all, model->graphs.path, error))

@@ -14,6 +14,18 @@ const struct layers *model_layers(const struct model *model, struct error *error
                : &none;
 }
 
+const struct named_layer *index_layers(const struct layers *layers, struct arena *arena,
+                                       struct error *error)
+{
+    struct named_layer *sorted = ARENA_NEW(arena, struct named_layer, layers->count, error);
+    if (!sorted)
+        return NULL;
+    for (size_t i = 0; i < layers->count; i++)
+        sorted[i] = (struct named_layer){.name = layers->items[i].name, .number = i};
+    sort_items(sorted, layers->count, sizeof *sorted, span_order);
+    return sorted;
+}
+
 void layer_print_outputs(struct buffer *out, const struct layer *layer)
 {
     for (size_t i = 0; i < layer->output_count; i++) {

@@ -94,6 +94,21 @@ const struct layers *model_layers(const struct model *model, struct error *error
 /* False for a subclass of a model, which only lists its layers. */
 bool layers_are_connected(const struct layers *layers);
 
+struct named_layer {
+    struct span name;
+    size_t number;
+};
+
+/* One for each layer, sorted for span_search. */
+const struct named_layer *index_layers(const struct layers *layers, struct arena *arena,
+                                       struct error *error);
+
+/* The shape of its first output, which may be unknown. */
+static inline struct shape layer_output(const struct layer *layer)
+{
+    return layer->output_count ? layer->output_shapes[0] : SHAPE_UNKNOWN;
+}
+
 /* Joined by commas; "-" if no shape is recorded. */
 void layer_print_outputs(struct buffer *out, const struct layer *layer);
 

@@ -297,6 +297,18 @@ struct model *model_open(const struct location *location, const struct model_opt
     return NULL;
 }
 
+const struct source *config_rewritten(const struct model_config *config, struct buffer *text,
+                                      struct arena *arena, struct error *error)
+{
+    const struct span *bytes = arena_adopt_text(arena, text, error);
+    struct source *source = bytes ? ARENA_NEW(arena, struct source, 1, error) : NULL;
+    if (!source)
+        return NULL;
+    *source = source_in_memory(*bytes, config->path);
+    source->withheld = config->source->withheld;
+    return source;
+}
+
 static void close_part(void *model)
 {
     model_close(model);

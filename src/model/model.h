@@ -42,6 +42,10 @@ struct model_config {
     const struct tensor *table_as_head;
 };
 
+/* A file in memory that takes over the text, and is as private as the config's own. */
+const struct source *config_rewritten(const struct model_config *config, struct buffer *text,
+                                      struct arena *arena, struct error *error);
+
 struct model {
     struct arena arena;
     struct memo *memo;

@@ -23,6 +23,12 @@ void problems_add(struct problems *problems, struct problem problem)
         BUFFER_PUSH(&problems->items, problem);
 }
 
+void problems_add_all(struct problems *problems, const struct problems *others)
+{
+    for (size_t i = 0; i < problems_count(others); i++)
+        problems_add(problems, *problem_at(others, i));
+}
+
 void problems_report(struct problems *problems, enum severity severity, enum problem_code code,
                      const char *file, const char *format, ...)
 {

@@ -42,6 +42,7 @@ static inline bool problems_ok(const struct problems *problems, struct error *er
 }
 
 void problems_add(struct problems *problems, struct problem problem);
+void problems_add_all(struct problems *problems, const struct problems *others);
 void problems_report(struct problems *problems, enum severity severity, enum problem_code code,
                      const char *file, const char *format, ...) PRINTF_LIKE(5, 6);
 

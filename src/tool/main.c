@@ -67,13 +67,15 @@ static bool parse_mount_options(char *list, struct tree_options *options)
 static bool check_mount_options(const struct command *command, const struct tree_options *options)
 {
     struct error error;
-    if (options->all && !command->takes_all)
+    if (options->all && !command->takes_all) {
         say("-o all applies to info, check, ls, cat and cp; give %s one model", command->name);
-    else if (!tree_options_check(options, &error))
+        return false;
+    }
+    if (!tree_options_check(options, &error)) {
         say("%s", error.message);
-    else
-        return true;
-    return false;
+        return false;
+    }
+    return true;
 }
 
 /* A command's options, as getopt wants them. */

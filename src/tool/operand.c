@@ -13,8 +13,10 @@ struct model *open_operand_graphs(const struct invocation *invocation, size_t si
     AUTO(model_release) struct model *model = derived_open(path, &options, &derivation, error);
     /* A checkpoint has no tags to choose among. */
     if (model && invocation->tree.model.tags && model->graphs.is_for_serving) {
-        model_close(model);
-        model = derived_open(path, &invocation->tree.model, &derivation, error);
+        AUTO(model_release) struct model *untagged = model;
+        model = derivation_is_set(&derivation)
+                    ? derived_open(path, &invocation->tree.model, &derivation, error)
+                    : model_open(&untagged->location, &invocation->tree.model, error);
     }
     if (model && model->location.notice)
         say("%s", model->location.notice);

@@ -16,8 +16,7 @@ bool check_model(const struct model *model, struct findings *findings, struct er
     const struct problems *known = model_problems(model, error);
     if (!known || !(findings->subject = keep(findings, model->location.path, error)))
         return false;
-    for (size_t i = 0; i < problems_count(known); i++)
-        problems_add(&findings->problems, *problem_at(known, i));
+    problems_add_all(&findings->problems, known);
     if (!check_data(model, findings, error) || !check_empty(model, &findings->problems, error))
         return false;
     return !format->check || model->is_unreadable ||

@@ -1,6 +1,6 @@
 #include "analysis/match/side.h"
 
-#include "analysis/match/sizes.h"
+#include "base/sizes.h"
 #include "model/inner_weights.h"
 #include "model/names/labels.h"
 

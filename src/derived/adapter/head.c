@@ -1,6 +1,7 @@
 #include "derived/adapter/head.h"
 
 #include "base/escape.h"
+#include "derived/adapter/settings.h"
 #include "model/json.h"
 #include "model/python_json.h"
 
@@ -40,7 +41,7 @@ bool name_parted_head(const struct model *base, const struct adapter *adapter, s
         !span_among(table, WORDS("embed_tokens.weight", "model.embed_tokens.weight")))
         return fail(error, ERROR_UNSUPPORTED,
                     "%s replaces %s, but not the head that is tied to it, whose name %s does not "
-                    "record; merge it with peft's merge_and_unload",
+                    "record; " MERGE_WITH_PEFT,
                     adapter->model->location.path, show(table).text, base->location.path);
     *key = SPAN("lm_head.weight");
     return true;
@@ -71,7 +72,7 @@ bool untie_config(struct model_config *config, struct arena *arena, struct error
     if (json_object_get(config->settings, "d_kv"))
         return fail(error, ERROR_UNSUPPORTED,
                     "the adapter parts weights that %s ties, and T5 scales its output only while "
-                    "they are tied; merge it with peft's merge_and_unload",
+                    "they are tied; " MERGE_WITH_PEFT,
                     config->path);
     AUTO(free_pointer) char *text = calloc(old->size + 1, 1);
     if (!text)
@@ -79,13 +80,11 @@ bool untie_config(struct model_config *config, struct arena *arena, struct error
     if (!source_read(old, 0, text, old->size, error))
         return false;
     print_untied(&untied, text, json_object_get(config->settings, "tie_word_embeddings"));
-    const struct span *bytes = arena_adopt_text(arena, &untied, error);
-    struct source *new = bytes ? ARENA_NEW(arena, struct source, 1, error) : NULL;
-    if (!new)
+    if (!buffer_ok(&untied, error))
         return false;
-    *new = source_in_memory(*bytes, config->path);
-    new->withheld = old->withheld;
-    config->source = new;
-    config->settings = python_json_parse(*bytes, config->path, arena, error);
-    return config->settings;
+    config->settings = python_json_parse(buffer_span(&untied), config->path, arena, error);
+    if (!config->settings)
+        return false;
+    config->source = config_rewritten(config, &untied, arena, error);
+    return config->source;
 }

@@ -231,7 +231,7 @@ static const struct tensor *arrange(struct product *product, const struct mergin
         .tensor = lora->down, .length = lora->down->elements / rank, .has_rank_first = true};
     struct factor outputs = {.tensor = lora->up, .length = lora->up->elements / rank};
     if (weight->shape.rank != lora->down->shape.rank || !weight->elements ||
-        tensor_dtype(weight)->kind != KIND_FLOAT || !holds_plain_floats(weight))
+        !holds_real_floats(weight))
         return lora->down;
     uint64_t rows = (uint64_t)weight->shape.dims[0];
     bool is_transposed =
@@ -250,8 +250,7 @@ static bool add_bias(struct merging *merging, const struct lora *lora, float sca
 {
     struct slot *slot = find_slot(merging, lora->module, ".bias");
     const struct tensor *bias = slot ? slot->owner->values : NULL;
-    if (!bias || !shape_equal(bias->shape, lora->bias->shape) ||
-        tensor_dtype(bias)->kind != KIND_FLOAT || !holds_plain_floats(bias))
+    if (!bias || !shape_equal(bias->shape, lora->bias->shape) || !holds_real_floats(bias))
         return fail_misfit(merging, lora->bias, bias);
     slot->owner->values = merged_bias(bias, lora->bias, scale, merging->arena, merging->error);
     slot->owner->is_changed = true;

@@ -66,14 +66,13 @@ static bool take_factor(struct reading *reading, const struct tensor *tensor, st
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const struct tensor **member = (void *)((char *)lora + parts[i].member);
         if (!*member && span_has_part(span_of(parts[i].endings), ' ', ending) &&
-            tensor_dtype(tensor)->kind == KIND_FLOAT && holds_plain_floats(tensor)) {
+            holds_real_floats(tensor)) {
             *member = tensor;
             return true;
         }
     }
     return fail(reading->error, ERROR_UNSUPPORTED,
-                "%s: tensor %s is no part of LoRA that smfs knows; merge it with peft's "
-                "merge_and_unload",
+                "%s: tensor %s is no part of LoRA that smfs knows; " MERGE_WITH_PEFT,
                 tensor_file(tensor), show(tensor->key).text);
 }
 

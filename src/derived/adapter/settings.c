@@ -10,7 +10,6 @@
 #include <pcre2.h>
 
 #define MOST_PATTERN_STEPS 100000
-#define MERGE_WITH_PEFT "merge it with peft's merge_and_unload"
 
 static bool is_set(const json_t *value)
 {
@@ -40,8 +39,8 @@ static bool require_known_settings(const struct model_config *config, struct err
     struct span start = json_text(config->settings, "init_lora_weights");
     if (start.size && !span_among(start, WORDS("eva", "gaussian", "orthogonal")))
         return fail(error, ERROR_UNSUPPORTED,
-                    "%s has init_lora_weights %s, which changes the base before training; "
-                    "" MERGE_WITH_PEFT ", or save it converted to plain LoRA",
+                    "%s has init_lora_weights %s, which changes the base before "
+                    "training; " MERGE_WITH_PEFT ", or save it converted to plain LoRA",
                     config->path, show(start).text);
     return true;
 }

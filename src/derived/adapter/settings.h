@@ -3,6 +3,8 @@
 
 #include "model/model.h"
 
+#define MERGE_WITH_PEFT "merge it with peft's merge_and_unload"
+
 /* Fails unless the model is a LoRA adapter of a kind that smfs can merge. */
 bool require_mergeable(const struct model *adapter, struct error *error);
 

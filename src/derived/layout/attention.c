@@ -14,7 +14,6 @@ enum {
 static const char *const part_names[PROJECTION_COUNT] = {"query", "key", "value", "output"};
 
 struct attention {
-    const struct old_weight *kernels[PROJECTION_COUNT];
     const struct old_weight *biases[PROJECTION_COUNT];
     struct turned turned[PROJECTION_COUNT];
     int64_t heads[PROJECTION_COUNT];
@@ -28,7 +27,6 @@ static bool take_projections(struct porting *porting, struct attention *attentio
             return refuse_layer(porting, "it has no kernel for the heads of its %s", part_names[i]);
         if (!turn_kernel(porting, kernel, LAYER_DENSE, &attention->turned[i]))
             return false;
-        attention->kernels[i] = kernel;
         attention->biases[i] = take_weight(porting, USE_BIAS, part_names[i]);
         attention->heads[i] = kernel->tensor->shape.dims[i == OUTPUT ? 0 : 1];
     }
@@ -60,9 +58,8 @@ static void remark_on_positions(struct porting *porting)
 static bool add_linears(struct porting *porting, const struct attention *attention)
 {
     for (int i = 0; i < PROJECTION_COUNT; i++) {
-        if (!add_linear(porting, part_names[i], attention->kernels[i], attention->biases[i]))
+        if (!add_linear(porting, part_names[i], &attention->turned[i], attention->biases[i]))
             return false;
-        porting->remarks.size = 0;
         remark(porting, "%s %" PRId64 " heads %s F.scaled_dot_product_attention",
                i == OUTPUT ? "takes the" : "gives", attention->heads[i], i == OUTPUT ? "of" : "to");
         if (i == OUTPUT)

@@ -3,24 +3,20 @@
 #include "derived/layout/module.h"
 
 #include "base/escape.h"
+#include "base/sizes.h"
 
 #include <inttypes.h>
 
-static int size_order(const void *a, const void *b)
+static uint64_t size_along(const struct old_weight *weight, enum axis meaning)
 {
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-static int64_t size_along(const struct old_weight *weight, enum axis meaning)
-{
-    int64_t size = 1;
+    uint64_t size = 1;
     for (int axis = 0; axis < MIN(weight->use.axes.count, weight->tensor->shape.rank); axis++)
         if (weight->use.axes.of[axis] == meaning)
-            size *= weight->tensor->shape.dims[axis];
+            size *= (uint64_t)weight->tensor->shape.dims[axis];
     return size;
 }
 
-static int64_t outputs_of(const struct old_weight *weight)
+static uint64_t outputs_of(const struct old_weight *weight)
 {
     if (weight->use.kind == USE_RECURRENT_KERNEL)
         return size_along(weight, AXIS_IN);
@@ -30,11 +26,11 @@ static int64_t outputs_of(const struct old_weight *weight)
 }
 
 /* How many of the sorted sizes are that one, up to 2. */
-static size_t count_of_size(const struct buffer *sizes, int64_t size)
+static size_t count_of_size(const struct buffer *sizes, uint64_t size)
 {
-    const int64_t *all = BUFFER_ITEMS(sizes, int64_t);
-    size_t count = BUFFER_COUNT(sizes, int64_t);
-    const int64_t *found = count ? bsearch(&size, all, count, sizeof size, size_order) : NULL;
+    const uint64_t *all = BUFFER_ITEMS(sizes, uint64_t);
+    size_t count = BUFFER_COUNT(sizes, uint64_t);
+    const uint64_t *found = count ? bsearch(&size, all, count, sizeof size, order_of_sizes) : NULL;
     if (!found)
         return 0;
     return (found > all && found[-1] == size) || (found + 1 < all + count && found[1] == size) ? 2
@@ -45,7 +41,7 @@ void survey_weights(struct survey *survey, const struct old_weight *weights, siz
                     const struct wiring *wiring)
 {
     for (const struct old_weight *weight = weights; weight < weights + count; weight++) {
-        int64_t outputs = outputs_of(weight);
+        uint64_t outputs = outputs_of(weight);
         if (!kind_is_matrix(weight->use.kind))
             continue;
         BUFFER_PUSH(&survey->outputs, outputs);
@@ -56,19 +52,16 @@ void survey_weights(struct survey *survey, const struct old_weight *weights, siz
         int rank = weight->tensor->shape.rank - 2;
         survey->spatial_rank = !survey->spatial_rank || survey->spatial_rank == rank ? rank : -1;
     }
-    struct buffer *channels = &survey->channels;
-    sort_items(survey->outputs.data, BUFFER_COUNT(&survey->outputs, int64_t), sizeof(int64_t),
-               size_order);
-    sort_items(channels->data, BUFFER_COUNT(channels, int64_t), sizeof(int64_t), size_order);
-    channels->size = sizeof(int64_t) * drop_repeats(channels->data, BUFFER_COUNT(channels, int64_t),
-                                                    sizeof(int64_t), size_order);
+    sort_items(survey->outputs.data, BUFFER_COUNT(&survey->outputs, uint64_t), sizeof(uint64_t),
+               order_of_sizes);
+    sort_distinct(&survey->channels);
     for (const struct old_weight *weight = weights; weight < weights + count; weight++)
         if (weight->use.kind == USE_KERNEL && !op_is_convolution(weight->use.op))
-            survey->has_pooled_channels |= count_of_size(channels, size_along(weight, AXIS_IN)) > 0;
+            survey->has_pooled_channels |= has_size(&survey->channels, size_along(weight, AXIS_IN));
 }
 
 /* Whether some other layer has so many outputs. */
-static bool has_giver(const struct porting *porting, int64_t features)
+static bool has_giver(const struct porting *porting, uint64_t features)
 {
     const struct old_layer *layer = porting->layer;
     size_t own = 0;
@@ -80,27 +73,27 @@ static bool has_giver(const struct porting *porting, int64_t features)
 
 /* By shapes alone: a convolution gives a part of so many features, and no other layer is likely to
  * give them all. */
-static bool may_be_flattened(const struct porting *porting, int64_t features)
+static bool may_be_flattened(const struct porting *porting, uint64_t features)
 {
     const struct survey *survey = &porting->survey;
     if (has_giver(porting, features) &&
         (survey->has_pooled_channels || !op_has_kernel(porting->layer->weights->use.op)))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&survey->channels, int64_t); i++) {
-        int64_t channels = BUFFER_ITEMS(&survey->channels, int64_t)[i];
+    for (size_t i = 0; i < BUFFER_COUNT(&survey->channels, uint64_t); i++) {
+        uint64_t channels = BUFFER_ITEMS(&survey->channels, uint64_t)[i];
         if (channels > 1 && channels < features && features % channels == 0)
             return true;
     }
     return false;
 }
 
-static bool is_order_in_doubt(const struct porting *porting, int64_t features)
+static bool is_order_in_doubt(const struct porting *porting, uint64_t features)
 {
     struct feature_maps maps = porting->layer->wired.input;
     if (maps.mixed_channels)
-        return maps.mixed_channels > 1 && (uint64_t)features > maps.mixed_channels;
+        return maps.mixed_channels > 1 && features > maps.mixed_channels;
     if (maps.channels)
-        return !maps.order && maps.channels > 1 && (uint64_t)features > maps.channels;
+        return !maps.order && maps.channels > 1 && features > maps.channels;
     /* A loop or a branch of a graph may hide the maps, and then no layer gives so many features. */
     bool is_unexplained =
         !porting->layer->blueprint.class_name.size && !has_giver(porting, features);
@@ -113,12 +106,12 @@ bool find_flattened_channels(struct porting *porting, int64_t features, int64_t 
     const struct old_layer *layer = porting->layer;
     struct feature_maps maps = layer->wired.input;
     *channels = 0;
-    if (!layer->wired.node && may_be_flattened(porting, features))
+    if (!layer->wired.node && may_be_flattened(porting, (uint64_t)features))
         return fail(porting->error, ERROR_AMBIGUOUS,
                     "%s does not record whether %s follows a Flatten, which decides the order of "
                     "its rows; give the whole model, with its config or its graph",
                     porting->draft.source->location.path, show(layer->name).text);
-    if (is_order_in_doubt(porting, features)) {
+    if (is_order_in_doubt(porting, (uint64_t)features)) {
         mention(&porting->unordered, layer->name);
         remark(porting, "x must be flattened as in the original, which is seldom channels first");
     } else if (maps.order == CHANNELS_LAST && maps.channels > 1 &&

@@ -3,30 +3,30 @@
 
 #include <inttypes.h>
 
-bool add_linear(struct porting *porting, const char *part, const struct old_weight *kernel,
+bool add_linear(struct porting *porting, const char *part, const struct turned *kernel,
                 const struct old_weight *bias)
 {
-    struct turned turned;
-    if (!turn_kernel(porting, kernel, LAYER_DENSE, &turned))
-        return false;
-    int64_t outputs = turned.dims[0];
-    int64_t inputs = turned.dims[1];
-    int64_t channels = 0;
+    int64_t outputs = kernel->dims[0];
+    int64_t inputs = kernel->dims[1];
     module_begin(porting, part, "Linear(%" PRId64 ", %" PRId64, inputs, outputs);
-    if (turned.cutting.rank != 2)
-        remark(porting, "with several axes of x or y as one, in the order of the old kernel");
-    else if (!find_flattened_channels(porting, inputs, &channels))
-        return false;
-    turned.cutting = with_channels_first(turned.cutting, channels);
-    return add_turned(porting, "weight", &turned) && add_bias(porting, bias, outputs);
+    return add_turned(porting, "weight", kernel) && add_bias(porting, bias, outputs);
 }
 
 bool port_dense(struct porting *porting)
 {
     const struct old_weight *kernel = take_weight(porting, USE_KERNEL, "");
+    struct turned turned;
+    int64_t channels = 0;
     if (!kernel)
         return refuse_layer(porting, "it has no kernel of its own");
-    if (!add_linear(porting, "", kernel, take_weight(porting, USE_BIAS, "")))
+    if (!turn_kernel(porting, kernel, LAYER_DENSE, &turned))
+        return false;
+    if (turned.cutting.rank != 2)
+        remark(porting, "with several axes of x or y as one, in the order of the old kernel");
+    else if (!find_flattened_channels(porting, turned.dims[1], &channels))
+        return false;
+    turned.cutting = with_channels_first(turned.cutting, channels);
+    if (!add_linear(porting, "", &turned, take_weight(porting, USE_BIAS, "")))
         return false;
     remark_on_activation(porting);
     return module_end(porting);

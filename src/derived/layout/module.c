@@ -50,10 +50,8 @@ static void add_formatted(struct buffer *out, const char *format, va_list values
 
 void module_begin(struct porting *porting, const char *part, const char *format, ...)
 {
-    struct span name = porting->layer->name;
     porting->name.size = 0;
-    for (size_t i = 0; i < name.size; i++)
-        buffer_add_char(&porting->name, (char)(name.data[i] == '/' ? '.' : name.data[i]));
+    buffer_add_replacing(&porting->name, porting->layer->name, '/', '.');
     if (*part)
         buffer_printf(&porting->name, ".%s", part);
     va_list values;
@@ -201,7 +199,7 @@ bool add_counter(struct porting *porting, const char *name)
 
 bool require_length(const struct porting *porting, const struct old_weight *weight, int64_t length)
 {
-    return !weight || weight->tensor->elements == (uint64_t)length ||
+    return weight->tensor->elements == (uint64_t)length ||
            refuse_layer(porting, "%s has %" PRIu64 " numbers, where the module has %" PRId64,
                         show(weight->path).text, weight->tensor->elements, length);
 }

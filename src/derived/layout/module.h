@@ -53,10 +53,6 @@ typedef bool layer_porter(struct porting *porting);
 layer_porter port_dense, port_embedding, port_convolution, port_batch_norm, port_norm, port_prelu,
     port_recurrent, port_attention;
 
-/* A Linear, under the name of the layer or of a part of it. The bias may be NULL. */
-bool add_linear(struct porting *porting, const char *part, const struct old_weight *kernel,
-                const struct old_weight *bias);
-
 /* "LAYER (CLASS) cannot be ported to torch.nn exactly: REASON". Returns false. */
 bool refuse_layer(const struct porting *porting, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -102,7 +98,11 @@ bool add_counter(struct porting *porting, const char *name);
 /* Adds the bias as a vector, which must have that length; or without one, says so in the call. */
 bool add_bias(struct porting *porting, const struct old_weight *bias, int64_t length);
 
-/* Fails unless the weight has that many elements. Takes NULL. */
+/* A Linear, under the name of the layer or of a part of it. The bias may be NULL. */
+bool add_linear(struct porting *porting, const char *part, const struct turned *kernel,
+                const struct old_weight *bias);
+
+/* Fails unless the weight has that many elements. */
 bool require_length(const struct porting *porting, const struct old_weight *weight, int64_t length);
 
 /* How many channels the features that the layer takes were flattened from, if their order has to

@@ -9,18 +9,13 @@
 #include "model/weights.h"
 #include "model/words.h"
 
-struct named_row {
-    struct span name;
-    size_t number;
-};
-
 struct old_model {
     const struct model *model;
     const struct wiring *wiring;
     const struct layers *layers;
-    struct named_row *rows; /* of the layers, by name */
-    struct buffer weights;  /* of struct old_weight, layer by layer */
-    struct buffer groups;   /* of struct old_layer */
+    const struct named_layer *by_name;
+    struct buffer weights; /* of struct old_weight, layer by layer */
+    struct buffer groups;  /* of struct old_layer */
     struct mentions unused;
     struct arena arena;
 };
@@ -68,8 +63,7 @@ static bool require_portable(const struct old_model *old, const struct old_weigh
                     "%s: smfs cannot tell what the weight %s is for, and so which module takes it; "
                     "see uses.tsv%s",
                     path, show(weight->path).text, advice_on_evidence(old));
-    if (tensor_dtype(tensor)->kind != KIND_FLOAT || !holds_plain_floats(tensor) ||
-        !tensor->elements)
+    if (!holds_real_floats(tensor) || !tensor->elements)
         return fail(error, ERROR_UNSUPPORTED,
                     "%s: %s holds no floats, so it has no place in a module; give the model as it "
                     "was before it was quantized",
@@ -128,27 +122,11 @@ static bool list_weights(struct old_model *old, struct arena *arena, struct erro
     return sort_stably(&old->weights, sizeof(struct old_weight), layer_order) || fail_memory(error);
 }
 
-static bool index_rows(struct old_model *old, struct error *error)
-{
-    size_t count = old->layers->count;
-    old->rows = ARENA_NEW(&old->arena, struct named_row, count, error);
-    if (!old->rows)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        old->rows[i] = (struct named_row){.name = old->layers->items[i].name, .number = i};
-    sort_items(old->rows, count, sizeof *old->rows, span_order);
-    return true;
-}
-
 static const struct layer *row_named(const struct old_model *old, struct span name)
 {
-    const struct named_row *found = span_search(name, old->rows, old->layers->count, sizeof *found);
+    const struct named_layer *found =
+        span_search(name, old->by_name, old->layers->count, sizeof *found);
     return found ? &old->layers->items[found->number] : NULL;
-}
-
-static struct shape output_of(const struct layer *row)
-{
-    return row && row->output_count ? row->output_shapes[0] : SHAPE_UNKNOWN;
 }
 
 static void read_config(const struct old_model *old, struct old_layer *layer)
@@ -157,9 +135,11 @@ static void read_config(const struct old_model *old, struct old_layer *layer)
     if (!row || layer->weights->use.evidence != EVIDENCE_CONFIG)
         return;
     layer->blueprint = old->layers->blueprint(old->layers, (size_t)(row - old->layers->items));
-    layer->output = output_of(row);
-    if (row->input_count == 1 && row->call_count <= 1)
-        layer->input = output_of(row_named(old, row->inputs[0]));
+    layer->output = layer_output(row);
+    bool has_one_input = row->input_count == 1 && row->call_count <= 1;
+    const struct layer *before = has_one_input ? row_named(old, row->inputs[0]) : NULL;
+    if (before)
+        layer->input = layer_output(before);
     layer->has_channels_first = row->channel_order == CHANNELS_FIRST;
     layer->activation = row->activation;
 }
@@ -348,8 +328,9 @@ bool port_to_pytorch(struct model **model, struct error *error)
         return false;
     old.layers = model_layers(old.model, error);
     old.wiring = old.layers ? model_wiring(old.model, error) : NULL;
-    if (!old.wiring || !index_rows(&old, error) || !list_weights(&old, &(*model)->arena, error) ||
-        !list_layers(&old, error) || !describe_layout(*model, error))
+    old.by_name = old.wiring ? index_layers(old.layers, &old.arena, error) : NULL;
+    if (!old.by_name || !list_weights(&old, &(*model)->arena, error) || !list_layers(&old, error) ||
+        !describe_layout(*model, error))
         return false;
     survey_weights(&porting.survey, BUFFER_ITEMS(&old.weights, struct old_weight),
                    BUFFER_COUNT(&old.weights, struct old_weight), old.wiring);

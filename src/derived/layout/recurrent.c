@@ -132,7 +132,6 @@ static bool add_cell(struct porting *porting, struct cell cell, struct sizes siz
 /* Without a config, only a second bias shows that a GRU resets as PyTorch's does. */
 static bool require_usual_cell(const struct porting *porting, struct cell cell)
 {
-
     if (cell.kernel->site.lacks_sigmoid)
         return refuse_layer(porting, "its gates have another activation than sigmoid");
     bool has_second_bias = cell.bias && has_axis(cell.bias->use.axes, AXIS_PAIR);

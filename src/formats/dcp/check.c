@@ -174,8 +174,7 @@ bool dcp_check(const struct model *model, struct problems *problems, struct erro
 {
     AUTO(checker_free) struct checker checker = {.model = model, .problems = problems};
     const struct save *save = model->own;
-    for (size_t i = 0; i < problems_count(&save->notes); i++)
-        problems_add(problems, *problem_at(&save->notes, i));
+    problems_add_all(problems, &save->notes);
     for (size_t i = 0; i < save_file_count(save); i++)
         warn_of_trailing_bytes(save_file_at(save, i), problems);
     for (size_t i = 0; i < save_entry_count(save); i++)

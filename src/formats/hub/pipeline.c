@@ -127,8 +127,7 @@ static bool take_files(struct model *model, const struct model *part, struct err
     for (size_t i = 0; i < model_file_count(part); i++)
         if (!part->config || model_file(part, i) != part->config->source)
             model_add_file(model, model_file(part, i));
-    for (size_t i = 0; i < problems_count(&part->problems); i++)
-        problems_add(&model->problems, *problem_at(&part->problems, i));
+    problems_add_all(&model->problems, &part->problems);
     buffer_add(&model->parts, part->parts.data, part->parts.size);
     return buffer_ok(&model->parts, error);
 }

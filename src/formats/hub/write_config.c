@@ -93,12 +93,5 @@ const struct source *config_for_copy(const struct model_config *config, uint32_t
     } else {
         buffer_add_span(&rewrite.out, without_byte_order_mark(buffer_span(&rewrite.cursor.text)));
     }
-    const struct span *text =
-        rewrite.cursor.failed ? NULL : arena_adopt_text(arena, &rewrite.out, error);
-    struct source *copy = text ? ARENA_NEW(arena, struct source, 1, error) : NULL;
-    if (copy) {
-        *copy = source_in_memory(*text, config->path);
-        copy->withheld = config->source->withheld;
-    }
-    return copy;
+    return rewrite.cursor.failed ? NULL : config_rewritten(config, &rewrite.out, arena, error);
 }

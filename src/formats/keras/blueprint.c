@@ -13,7 +13,7 @@ static bool read_steps(json_t *value, uint16_t steps[MOST_SPATIAL_AXES], json_in
     if (count > MOST_SPATIAL_AXES)
         return false;
     for (size_t i = 0; i < count; i++) {
-        json_t *item = value ? item_at(value, i) : NULL;
+        json_t *item = item_at(value, i);
         json_int_t number = json_integer_value(item);
         if (!json_is_integer(item) || number < least || number > UINT16_MAX)
             return false;
@@ -161,8 +161,7 @@ static bool is_called_with(json_t *calls, const char *flag, int depth)
 struct blueprint keras_blueprint(const struct layers *layers, size_t number)
 {
     const struct keras_layer *layer = ((const struct keras_config *)layers->own)->rows[number];
-    const struct layer *row = &layers->items[number];
-    int rank = row->output_count ? row->output_shapes[0].rank : RANK_UNKNOWN;
+    int rank = layer_output(&layers->items[number]).rank;
     struct blueprint blueprint = blueprint_of(layer, rank);
     blueprint.is_causal =
         is_called_with(json_object_get(layer->entry, "inbound_nodes"), "use_causal_mask", 0);

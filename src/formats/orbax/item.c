@@ -330,8 +330,7 @@ static bool add_by_name(struct loader *loader, struct span name, struct error *e
 {
     AUTO(buffer_free) struct buffer key = {0};
     buffer_add_span(&key, loader->item->prefix);
-    for (size_t i = 0; i < name.size; i++)
-        buffer_add_char(&key, (char)(name.data[i] == '.' ? '/' : name.data[i]));
+    buffer_add_replacing(&key, name, '.', '/');
     return buffer_ok(&key, error) && add_array(loader, buffer_span(&key), name, error);
 }
 

@@ -249,8 +249,7 @@ static bool note_agent_code(const struct model *model, struct problems *problems
 static bool check(const struct model *model, struct problems *problems, struct error *error)
 {
     const struct pytorch *own = model->own;
-    for (size_t i = 0; i < problems_count(&own->notes); i++)
-        problems_add(problems, *problem_at(&own->notes, i));
+    problems_add_all(problems, &own->notes);
     return note_agent_code(model, problems, error) && state_dict_check(model, problems, error);
 }
 

@@ -1,16 +1,6 @@
 /* A node for each layer of a config. */
 #include "model/wiring/draft.h"
 
-struct named_node {
-    struct span name;
-    uint32_t node;
-};
-
-static struct shape output_of(const struct layer *layer)
-{
-    return layer->output_count ? layer->output_shapes[0] : SHAPE_UNKNOWN;
-}
-
 /* 0 if it is not known. */
 static uint64_t channels_of(struct shape shape, enum channel_order order)
 {
@@ -21,11 +11,11 @@ static uint64_t channels_of(struct shape shape, enum channel_order order)
 static struct feature_maps maps_after(const struct layer *layer, struct feature_maps maps)
 {
     if (op_is_convolution(layer->op))
-        return feature_maps_of(channels_of(output_of(layer), layer->channel_order),
+        return feature_maps_of(channels_of(layer_output(layer), layer->channel_order),
                                layer->channel_order);
     if (op_has_kernel(layer->op) || layer->handling == LAYER_POOLS_ALL)
         return (struct feature_maps){0};
-    uint64_t channels = channels_of(output_of(layer), maps.order);
+    uint64_t channels = channels_of(layer_output(layer), maps.order);
     if (layer->handling == LAYER_JOINS && maps.order && channels && !maps.may_be_reshaped) {
         maps.channels = channels;
         maps.were_moved = true;
@@ -49,14 +39,14 @@ static struct feature_maps maps_after(const struct layer *layer, struct feature_
 static enum along along_in(const struct layer *layer, const struct tensor *tensor,
                            struct feature_maps maps)
 {
-    int rank = output_of(layer).rank;
+    int rank = layer_output(layer).rank;
     if (layer->op != LAYER_BATCH_NORM || !layer->axis || rank <= 2)
         return ALONG_UNKNOWN;
     return along_of(maps, tensor->elements, layer->axis == -1 || layer->axis == rank - 1);
 }
 
 static bool add_node(struct wiring_draft *draft, const struct layer *layer,
-                     const struct named_node *by_name, size_t count)
+                     const struct named_layer *by_name, size_t count)
 {
     uint32_t number = (uint32_t)BUFFER_COUNT(&draft->nodes, struct wired_node);
     uint32_t *inputs = ARENA_NEW(draft->arena, uint32_t, layer->input_count, draft->error);
@@ -75,8 +65,10 @@ static bool add_node(struct wiring_draft *draft, const struct layer *layer,
                     (layer->handling == LAYER_DOES_ANYTHING && layer->input_count > 1),
         .is_open = !layer->input_count && !is_start};
     for (size_t i = 0; inputs && i < layer->input_count; i++) {
-        const struct named_node *from = span_search(layer->inputs[i], by_name, count, sizeof *from);
-        inputs[i] = from && from->node < number ? from->node : NO_NODE;
+        const struct named_layer *from =
+            span_search(layer->inputs[i], by_name, count, sizeof *from);
+        uint32_t source = from ? (uint32_t)from->number + 1 : NO_NODE;
+        inputs[i] = source < number ? source : NO_NODE;
         node.is_open |= !inputs[i];
     }
     BUFFER_PUSH(&draft->nodes, node);
@@ -103,15 +95,11 @@ static void add_sites(struct wiring_draft *draft, const struct layer *layer, uin
 bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    struct named_node *by_name =
-        ARENA_NEW(&scratch, struct named_node, layers->count, draft->error);
+    const struct named_layer *by_name = index_layers(layers, &scratch, draft->error);
     struct feature_maps *maps =
         ARENA_NEW(&scratch, struct feature_maps, layers->count + 1, draft->error);
     if (!by_name || !maps)
         return false;
-    for (uint32_t i = 0; i < layers->count; i++)
-        by_name[i] = (struct named_node){.name = layers->items[i].name, .node = i + 1};
-    sort_items(by_name, layers->count, sizeof *by_name, span_order);
     bool are_connected = layers_are_connected(layers);
     for (uint32_t number = 1; number <= layers->count; number++) {
         const struct layer *layer = &layers->items[number - 1];

@@ -6,8 +6,7 @@ static void print_with_dots(struct buffer *out, struct span path)
 {
     span_strip_suffix(&path, ":0");
     span_strip_suffix(&path, "_quantized");
-    for (size_t i = 0; i < path.size; i++)
-        buffer_add_char(out, (char)(path.data[i] == '/' ? '.' : path.data[i]));
+    buffer_add_replacing(out, path, '/', '.');
 }
 
 /* Converters number their constants: "onnx::MatMul_7", "val_7", "arith.constant7". */

@@ -1,8 +1,8 @@
 #include "analysis/match/compare/layout.h"
 
 #include "analysis/match/compare/spatial.h"
-#include "analysis/match/sizes.h"
 #include "base/limits.h"
+#include "base/sizes.h"
 
 #define WIDEST_HEAD 512
 

@@ -2,7 +2,7 @@
 #include "analysis/match/steps.h"
 
 #include "analysis/match/settle.h"
-#include "analysis/match/sizes.h"
+#include "base/sizes.h"
 
 static const char *why_neutral(const struct model_side *side, struct weight *weight)
 {

@@ -1,7 +1,7 @@
 #include "analysis/match/fold/vectors.h"
 
-#include "analysis/match/sizes.h"
 #include "base/limits.h"
+#include "base/sizes.h"
 
 static int by_length_and_scope(const void *first, const void *second)
 {

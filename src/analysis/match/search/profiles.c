@@ -5,7 +5,7 @@
 #include "analysis/match/compare/confirm.h"
 #include "analysis/match/compare/sample.h"
 #include "analysis/match/settle.h"
-#include "analysis/match/sizes.h"
+#include "base/sizes.h"
 
 #define BLOCK 4096
 #define MOST_SORTED ((uint64_t)1 << 20)

@@ -1,7 +1,7 @@
 #include "analysis/match/search/slices.h"
 
-#include "analysis/match/sizes.h"
 #include "base/limits.h"
+#include "base/sizes.h"
 
 #define MOST_BLOCKS 4
 #define MOST_EQUAL_PARTS 8
