@@ -74,7 +74,7 @@ static enum outcome run(const struct invocation *invocation)
 const struct command cat_command = {
     .name = "cat",
     .usage = "MODEL PATH...",
-    .purpose = "Print files of that tree.",
+    .purpose = "Print files of the model's tree, such as stats.tsv.",
     .run = run,
     .least_operands = 2,
     .most_operands = SIZE_MAX,

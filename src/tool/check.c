@@ -34,6 +34,14 @@ static bool take_codes(const char *list, void *setting)
     return true;
 }
 
+/* The shell completions read this line. */
+static void print_codes(struct buffer *out)
+{
+    buffer_add_text(out, "Codes:");
+    for (enum problem_code code = problem_of_error(ERROR_NONE + 1); code < PROBLEM_CODE_END; code++)
+        buffer_printf(out, " %s", problem_code_name(code));
+}
+
 static void make_errors_of_denied(struct problems *problems, const bool *is_denied)
 {
     struct problem *items = BUFFER_ITEMS(&problems->items, struct problem);
@@ -267,16 +275,20 @@ static enum outcome run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"serving", false, take_flag, offsetof(struct settings, serving)},
-    {"json", false, take_flag, offsetof(struct settings, json)},
-    {"deny", true, take_codes, offsetof(struct settings, is_denied)},
+    {"serving", NULL, take_flag, offsetof(struct settings, serving),
+     "check MODEL as a base directory of TF Serving"},
+    {"json", NULL, take_flag, offsetof(struct settings, json), "print the findings as JSON"},
+    {"deny", "CODE,...", take_codes, offsetof(struct settings, is_denied),
+     "treat findings with these codes as errors"},
     {0},
 };
 
 const struct command check_command = {
     .name = "check",
     .usage = "[--serving] [--deny CODE,...] [--json] MODEL",
-    .purpose = "Verify every checksum. With --serving, say why TF Serving would refuse MODEL.",
+    .purpose = "Find damage in MODEL, and faults that stop it loading or serving.",
+    .print_choices = print_codes,
+    .manual = "smtool-check",
     .run = run,
     .least_operands = 1,
     .most_operands = 1,

@@ -16,10 +16,11 @@ enum outcome {
 /* One of a command's options. `take` gets its value, or NULL for a flag, and the member of the
  * command's settings at that offset. If it refuses the value, it has said why. */
 struct command_option {
-    const char *name; /* after "--"; or one letter, after "-" */
-    bool has_value;
+    const char *name;  /* after "--"; or one letter, after "-" */
+    const char *value; /* what the help calls it; NULL for a flag */
     bool (*take)(const char *value, void *member);
     size_t offset;
+    const char *help;
 };
 
 /* For members that are a bool, a const char * and a double that is not negative. */
@@ -38,10 +39,14 @@ struct command {
     const char *name;
     const char *usage;
     const char *purpose;
+    const char *details; /* for the command's own help, as are the next two; each may be NULL */
+    void (*print_choices)(struct buffer *out);
+    const char *manual;
     enum outcome (*run)(const struct invocation *invocation);
     size_t least_operands;
     size_t most_operands;
     bool takes_all;                 /* -o all */
+    bool refuses_computed;          /* -o average, adapter, layout and minus */
     enum verification verification; /* unless -o noverify is given */
     size_t settings_size;
     const struct command_option *options; /* besides -o and -h; ends in one without a name */

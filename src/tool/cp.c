@@ -54,14 +54,17 @@ static enum outcome run(const struct invocation *invocation)
     return outcome;
 }
 
-/* Directories are always copied whole, but fingers are used to these. */
+/* Fingers are used to these. */
 static const struct command_option options[] = {
-    {"r", false, take_flag}, {"R", false, take_flag}, {0}};
+    {"r", NULL, take_flag, 0, "has no effect: a directory is always copied whole"},
+    {"R", NULL, take_flag, 0, "the same as -r"},
+    {0},
+};
 
 const struct command cp_command = {
     .name = "cp",
     .usage = "MODEL PATH DEST",
-    .purpose = "Copy a file or a directory out of that tree.",
+    .purpose = "Copy a file or directory of the tree, such as npy, to DEST.",
     .run = run,
     .least_operands = 3,
     .most_operands = 3,

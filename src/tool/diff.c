@@ -206,17 +206,28 @@ static bool take_matching(const char *text, void *matching)
 }
 
 static const struct command_option options[] = {
-    {"atol", true, take_tolerance, offsetof(struct diff_settings, options.tolerance.absolute)},
-    {"rtol", true, take_tolerance, offsetof(struct diff_settings, options.tolerance.relative)},
-    {"match", true, take_matching, offsetof(struct diff_settings, options.matching)},
-    {"weights", false, take_flag, offsetof(struct diff_settings, options.weights_only)},
-    {"quick", false, take_flag, offsetof(struct diff_settings, options.quick)},
-    {"graph", false, take_flag, offsetof(struct diff_settings, signatures.graph)},
-    {"compatible", false, take_flag, offsetof(struct diff_settings, signatures.compatible)},
-    {"json", false, take_flag, offsetof(struct diff_settings, json)},
-    {"outline", false, take_flag, offsetof(struct diff_settings, outline)},
-    {"lines", false, take_flag, offsetof(struct diff_settings, lines)},
-    {"shapes", false, take_flag, offsetof(struct diff_settings, shapes)},
+    {"atol", "X", take_tolerance, offsetof(struct diff_settings, options.tolerance.absolute),
+     "absolute tolerance (default 0)"},
+    {"rtol", "X", take_tolerance, offsetof(struct diff_settings, options.tolerance.relative),
+     "relative tolerance (default 0)"},
+    {"match", "HOW", take_matching, offsetof(struct diff_settings, options.matching),
+     "pair tensors by path (default), name or content"},
+    {"weights", NULL, take_flag, offsetof(struct diff_settings, options.weights_only),
+     "ignore optimizer state, counters and other non-weights"},
+    {"quick", NULL, take_flag, offsetof(struct diff_settings, options.quick),
+     "trust a TensorFlow checkpoint's recorded checksums"},
+    {"graph", NULL, take_flag, offsetof(struct diff_settings, signatures.graph),
+     "also compare graphs, Keras layers or configs"},
+    {"compatible", NULL, take_flag, offsetof(struct diff_settings, signatures.compatible),
+     "only check that clients of A still work with B"},
+    {"json", NULL, take_flag, offsetof(struct diff_settings, json),
+     "print the differences as JSON"},
+    {"outline", NULL, take_flag, offsetof(struct diff_settings, outline),
+     "group similar tensors (default on a terminal)"},
+    {"lines", NULL, take_flag, offsetof(struct diff_settings, lines),
+     "print one line per tensor (default in a pipe)"},
+    {"shapes", NULL, take_flag, offsetof(struct diff_settings, shapes),
+     "only explain why A's weights would not load into B"},
     {0},
 };
 
@@ -224,9 +235,9 @@ const struct command diff_command = {
     .name = "diff",
     .usage = "[--atol X] [--rtol X] [--match path|name|content] [--weights] [--quick] [--graph] "
              "[--compatible | --shapes] [--outline | --lines | --json] A B",
-    .purpose = "Compare tensors and signatures. Elements are equal if |a-b| <= atol + rtol*|b|. "
-               "With --compatible, fail only if B would break a caller of A. With --shapes, say "
-               "why A would not load into B.",
+    .purpose = "Compare the tensors and signatures of two models.",
+    .details = "Two elements are equal if |a - b| <= atol + rtol * |b|.",
+    .manual = "smtool-diff",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,

@@ -201,8 +201,11 @@ const struct command edit_command = {
     .usage = "[-n] [--force] [--by-name] [--shard-size 5G] MODEL DEST [--weights] [--drop GLOB] "
              "[--keep GLOB] "
              "[--rename OLD=NEW] [--sub REGEX=TEXT] [--set NAME=FILE.npy] [--cast DTYPE]...",
-    .purpose = "Write a changed copy, as a checkpoint, .safetensors or .npz. DEST/ is a folder "
-               "like MODEL: a SavedModel, or one that from_pretrained loads.",
+    .purpose = "Write a changed copy of MODEL, in the same format or another.",
+    .details = "Changes apply in the order given, and may be repeated. DEST ends in .safetensors "
+               "or .npz; or in / for a SavedModel or Hugging Face folder like MODEL; any other "
+               "DEST is the prefix of a TensorFlow checkpoint.",
+    .manual = "smtool-edit",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,
@@ -210,17 +213,23 @@ const struct command edit_command = {
     .settings_size = sizeof(struct settings),
     .options =
         (const struct command_option[]){
-            {"weights", false, take_weights, CHANGES},
-            {"drop", true, take_drop, CHANGES},
-            {"keep", true, take_keep, CHANGES},
-            {"rename", true, take_rename, CHANGES},
-            {"sub", true, take_sub, CHANGES},
-            {"set", true, take_set, CHANGES},
-            {"cast", true, take_cast, CHANGES},
-            {"shard-size", true, take_size, offsetof(struct settings, shard_size)},
-            {"by-name", false, take_flag, offsetof(struct settings, by_name)},
-            {"force", false, take_flag, offsetof(struct settings, force)},
-            {"n", false, take_flag, offsetof(struct settings, is_dry_run)},
+            {"weights", NULL, take_weights, CHANGES,
+             "drop optimizer state, counters and other non-weights"},
+            {"drop", "GLOB", take_drop, CHANGES, "drop the tensors that match"},
+            {"keep", "GLOB", take_keep, CHANGES, "keep only the tensors that match"},
+            {"rename", "OLD=NEW", take_rename, CHANGES, "rename a tensor, or a prefix of names"},
+            {"sub", "REGEX=TEXT", take_sub, CHANGES, "rename by an extended regular expression"},
+            {"set", "NAME=FILE.npy", take_set, CHANGES, "replace the values of a tensor"},
+            {"cast", "DTYPE", take_cast, CHANGES,
+             "convert float and quantized weights, as to bfloat16"},
+            {"shard-size", "SIZE", take_size, offsetof(struct settings, shard_size),
+             "largest shard of a Hugging Face folder (default 5G)"},
+            {"by-name", NULL, take_flag, offsetof(struct settings, by_name),
+             "write a name-based (TensorFlow 1) checkpoint"},
+            {"force", NULL, take_flag, offsetof(struct settings, force),
+             "replace DEST if it exists"},
+            {"n", NULL, take_flag, offsetof(struct settings, is_dry_run),
+             "only list the tensors that would be written"},
             {0},
         },
 };

@@ -156,11 +156,6 @@ static enum outcome run_history(const struct invocation *invocation)
     AUTO(history_free) struct history history = {&run, invocation->tree.model};
     AUTO(printer_free) struct printer printer = {settings};
     struct error error;
-    if (derivation_is_set(&invocation->tree.derivation)) {
-        say("history follows checkpoints as they are saved; leave out minus, average, adapter and "
-            "layout");
-        return OUTCOME_TROUBLE;
-    }
     if (settings->json && settings->tsv) {
         say("choose one of --json and --tsv");
         return OUTCOME_TROUBLE;
@@ -186,18 +181,21 @@ static enum outcome run_history(const struct invocation *invocation)
 const struct command history_command = {
     .name = "history",
     .usage = "[--json | --tsv] [--plot FILE.svg] RUN | MODEL...",
-    .purpose =
-        "Find the first NaN of a run, the weights that moved most, and those that never did.",
+    .purpose = "Find a run's first NaN, and the weights that moved most or never.",
+    .manual = "smtool-history",
     .run = run_history,
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .refuses_computed = true,
     .verification = VERIFY_AS_READ,
     .settings_size = sizeof(struct settings),
     .options =
         (const struct command_option[]){
-            {"json", false, take_flag, offsetof(struct settings, json)},
-            {"tsv", false, take_flag, offsetof(struct settings, tsv)},
-            {"plot", true, take_text, offsetof(struct settings, plot)},
+            {"json", NULL, take_flag, offsetof(struct settings, json), "print the report as JSON"},
+            {"tsv", NULL, take_flag, offsetof(struct settings, tsv),
+             "print a row for each weight in each checkpoint"},
+            {"plot", "FILE.svg", take_text, offsetof(struct settings, plot),
+             "also draw a heat map of how much each weight moved"},
             {0},
         },
 };

@@ -138,15 +138,16 @@ static enum outcome run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"json", false, take_flag, offsetof(struct settings, json)},
-    {"html", false, take_flag, offsetof(struct settings, html)},
+    {"json", NULL, take_flag, offsetof(struct settings, json), "print the summary as JSON"},
+    {"html", NULL, take_flag, offsetof(struct settings, html),
+     "print a web page with statistics of every tensor"},
     {0},
 };
 
 const struct command info_command = {
     .name = "info",
     .usage = "[--json | --html] MODEL",
-    .purpose = "Print the format, outline, signatures and parameter counts.",
+    .purpose = "Print a summary of MODEL: its format, tensors, signatures and size.",
     .run = run,
     .least_operands = 1,
     .most_operands = 1,

@@ -88,15 +88,16 @@ static enum outcome run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"l", false, take_flag, offsetof(struct settings, long_format)},
-    {"R", false, take_flag, offsetof(struct settings, recursive)},
+    {"l", NULL, take_flag, offsetof(struct settings, long_format),
+     "also print the mode, size, date and time"},
+    {"R", NULL, take_flag, offsetof(struct settings, recursive), "list subdirectories too"},
     {0},
 };
 
 const struct command ls_command = {
     .name = "ls",
     .usage = "[-l] [-R] MODEL [PATH]",
-    .purpose = "List the tree that smfs would mount.",
+    .purpose = "List the files that smfs would show for MODEL.",
     .run = run,
     .least_operands = 1,
     .most_operands = 2,

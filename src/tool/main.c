@@ -2,13 +2,12 @@
 #include "tool/command.h"
 
 #include "io/file.h"
-#include "tool/terminal.h"
+#include "tool/help.h"
 
 #include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
 
-#define HELP_INDENT 11
 #define MOST_OPTIONS 16
 #define FIRST_LONG_OPTION 256 /* what getopt returns for one, plus its place in the list */
 
@@ -16,40 +15,6 @@ static const struct command *const commands[] = {
     &info_command,  &show_command, &ls_command,    &cat_command,     &cp_command,
     &check_command, &diff_command, &match_command, &history_command, &edit_command,
 };
-
-static void print_synopsis(FILE *out, const struct command *command, bool is_first)
-{
-    AUTO(buffer_free) struct buffer lines = {0};
-    AUTO(buffer_free) struct buffer wrapped = {0};
-    buffer_printf(&lines, "%s smtool %s %s\n%*s%s", is_first ? "usage:" : "      ", command->name,
-                  command->usage, HELP_INDENT, "", command->purpose);
-    print_wrapped(&wrapped, buffer_span(&lines), HELP_INDENT, output_screen());
-    fputs(buffer_text(&wrapped), out);
-}
-
-static void print_help(FILE *out, const struct command *only)
-{
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (!only || commands[i] == only)
-            print_synopsis(out, commands[i], only || !i);
-    fputs("\n"
-          "  -o tags=serve+gpu   the default meta graph\n"
-          "  -o variant=fp16     those weights of a Hugging Face folder\n"
-          "  -o noverify         read data that fails its checksum\n"
-          "  -o names            tensors go by their names, not their keys\n"
-          "  -o nest             dots in names make directories, as slashes do\n"
-          "  -o all              every model below MODEL (info, check, ls, cat and cp)\n"
-          "\n"
-          "These compute a model from the first that is given, in this order:\n"
-          "  -o average[=N]      the mean of a run's checkpoints, or of its last N\n"
-          "  -o adapter=DIR      with a LoRA adapter merged\n"
-          "  -o layout=pytorch   Keras or TensorFlow weights as torch.nn wants them\n"
-          "  -o minus=OTHER      each weight less its namesake in OTHER\n"
-          "\n"
-          "Exits 0 if fine or equal, 1 for problems or differences, 2 if it could not run.\n"
-          "See smtool(1).\n",
-          out);
-}
 
 static bool parse_mount_options(char *list, struct tree_options *options)
 {
@@ -69,6 +34,12 @@ static bool check_mount_options(const struct command *command, const struct tree
     struct error error;
     if (options->all && !command->takes_all) {
         say("-o all applies to info, check, ls, cat and cp; give %s one model", command->name);
+        return false;
+    }
+    if (command->refuses_computed && derivation_is_set(&options->derivation)) {
+        say("%s follows checkpoints as they are saved; leave out minus, average, adapter and "
+            "layout",
+            command->name);
         return false;
     }
     if (!tree_options_check(options, &error)) {
@@ -93,9 +64,10 @@ static struct syntax syntax_of(const struct command *command)
         const struct command_option *option = &command->options[i];
         assert(i < MOST_OPTIONS);
         if (option->name[1])
-            *name++ = (struct option){option->name, option->has_value, NULL, FIRST_LONG_OPTION + i};
+            *name++ =
+                (struct option){option->name, option->value != NULL, NULL, FIRST_LONG_OPTION + i};
         else
-            letter = stpcpy(stpcpy(letter, option->name), option->has_value ? ":" : "");
+            letter = stpcpy(stpcpy(letter, option->name), option->value ? ":" : "");
     }
     return syntax;
 }
@@ -127,7 +99,7 @@ static enum outcome run(const struct command *command, int count, char **words)
     for (int found;
          valid && (found = getopt_long(count, words, syntax.letters, syntax.names, NULL)) != -1;) {
         if (found == 'h') {
-            print_help(stdout, command);
+            print_command_help(command);
             return OUTCOME_FINE;
         }
         valid = apply_option(found, command, &invocation);
@@ -173,6 +145,6 @@ int main(int count, char **words)
     bool asked = span_among(first, (const char *[]){"-h", "--help", "help", NULL});
     if (first.size && !asked)
         say("%s is not a command", first.data);
-    print_help(asked ? stdout : stderr, NULL);
+    print_overview(asked ? stdout : stderr, commands, COUNT_OF(commands));
     return asked ? OUTCOME_FINE : OUTCOME_TROUBLE;
 }

@@ -80,17 +80,21 @@ static enum outcome run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"atol", true, take_tolerance, offsetof(struct match_settings, options.absolute)},
-    {"rtol", true, take_tolerance, offsetof(struct match_settings, options.relative)},
-    {"strict", false, take_flag, offsetof(struct match_settings, options.is_strict)},
-    {"json", false, take_flag, offsetof(struct match_settings, json)},
+    {"atol", "X", take_tolerance, offsetof(struct match_settings, options.absolute),
+     "absolute tolerance beyond rounding (default 0)"},
+    {"rtol", "X", take_tolerance, offsetof(struct match_settings, options.relative),
+     "relative tolerance beyond rounding (default 0)"},
+    {"strict", NULL, take_flag, offsetof(struct match_settings, options.is_strict),
+     "also fail weights whose placement is unchecked"},
+    {"json", NULL, take_flag, offsetof(struct match_settings, json), "print the verdicts as JSON"},
     {0},
 };
 
 const struct command match_command = {
     .name = "match",
     .usage = "[--atol X] [--rtol X] [--strict] [--json] A B",
-    .purpose = "Say whether every weight of A arrived in B, and in the right place.",
+    .purpose = "Check that B, a conversion of A, has every weight in the right place.",
+    .manual = "smtool-match",
     .run = run,
     .least_operands = 2,
     .most_operands = 2,

@@ -10,6 +10,7 @@ tool_sources = files(
   'diff_shapes.c',
   'diff_signatures.c',
   'edit.c',
+  'help.c',
   'history.c',
   'info.c',
   'ls.c',

@@ -151,15 +151,19 @@ static enum outcome run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"npy", false, take_flag, offsetof(struct settings, npy)},
-    {"all", false, take_flag, offsetof(struct settings, all)},
+    {"npy", NULL, take_flag, offsetof(struct settings, npy),
+     "write one slice to standard output as a .npy file"},
+    {"all", NULL, take_flag, offsetof(struct settings, all),
+     "list all tensors, or print all elements of a slice"},
     {0},
 };
 
 const struct command show_command = {
     .name = "show",
     .usage = "[--all] [--npy] MODEL ['NAME[SLICE]'...]",
-    .purpose = "Print a table of the weights, or values as NumPy would.",
+    .purpose = "Print statistics of each weight, or the values of a tensor.",
+    .details = "SLICE is in NumPy's syntax, as in 'dense/kernel[0, :4]'.",
+    .manual = "smtool-show",
     .run = run,
     .least_operands = 1,
     .most_operands = SIZE_MAX,

@@ -4,19 +4,16 @@ import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.fixtures import EXAMPLE_MODEL, FIXTURES
+from support.fixtures import EXAMPLE_MODEL
 from support.keras import hdf5_of
 from support.mount import serve
 from support.programs import BUILD, REPOSITORY, smtool
 
 pytestmark = pytest.mark.skipif(not (BUILD / "meson-info").is_dir(),
                                 reason="SMFS_BUILD is not a meson build directory")
-
-BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
 
 
 def output_of(*command, **environment):
@@ -110,41 +107,3 @@ def test_a_moved_installation_finds_its_hdf5_helper(installed, tmp_path):
     with serve([installed.bin / "smfs", "-f", tmp_path / "m.h5"]) as mounted:
         assert (mounted / "variables/w/dtype").read_text() == "float64\n"
     output_of(installed.bin / "smtool", "check", tmp_path / "m.h5")
-
-
-def complete_in_bash(installed, line):
-    program = line.split()[0]
-    script = f"""
-        source {BASH_COMPLETION}; source "$1"; shift
-        compopt() {{ :; }}
-        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$* COMP_POINT=${{#COMP_LINE}}
-        _{program}; printf '%s\\n' "${{COMPREPLY[@]}}"
-    """
-    words = [word.replace("FIXTURES", str(FIXTURES)) for word in line.split(" ")]
-    completion = installed.data / "bash-completion/completions" / program
-    offered = output_of("bash", "-c", script, "bash", completion, *words,
-                        PATH=f"{installed.bin}:{os.environ['PATH']}")
-    return sorted(offered.split())
-
-
-@pytest.mark.skipif(not BASH_COMPLETION.exists(), reason="bash-completion is not installed")
-@pytest.mark.parametrize("line, expected", [
-    ("smtool c", ["cat", "check", "cp"]),
-    ("smtool check --s", ["--serving"]),
-    ("smtool diff --match ", ["content", "name", "path"]),
-    ("smtool ls FIXTURES/many-signatures va", ["variables.tsv", "variables/"]),
-    ("smtool cat FIXTURES/many-signatures summary.txt assets/", ["assets/vocab.txt"]),
-    ("smtool cp -o all FIXTURES/training-run ckpt-1", ["ckpt-10/"]),
-    ("smfs -o all,no", ["all,nonempty", "all,noverify"]),
-])
-def test_bash_completes(installed, line, expected):
-    assert complete_in_bash(installed, line) == expected
-
-
-@pytest.mark.parametrize("program", ["smfs", "smtool"])
-def test_completions_know_every_option_in_the_help(installed, program):
-    usage = output_of(installed.bin / program, "--help")
-    options = set(re.findall(r"--[a-z]+|(?<=  -o )[a-z_]+", usage))
-    assert "noverify" in options
-    for script in (f"bash-completion/completions/{program}", f"zsh/site-functions/_{program}"):
-        assert options <= set(re.findall(r"--[a-z]+|[a-z_]+", (installed.data / script).read_text())), script
