@@ -1,11 +1,12 @@
 """The recipes and the C program in examples/."""
 import os
+import re
 import subprocess
 
 import numpy as np
 import pytest
 
-from support import hub
+from support import gguf, hub
 from support.bundle import flip_byte, write_bundle
 from support.computed import write_adapter
 from support.fixtures import EXAMPLE_MODEL, FIXTURES
@@ -65,6 +66,25 @@ def test_check_conversions_names_only_what_broke(call):
     assert problem.split()[:3] == ["wide/kernel", "4.weight", "suspect"]
     assert sentences == [f"{bad}: 1 of 9 weights did not arrive intact: 1 suspect.", passed]
     assert "nowhere" in call("check-conversions", model, "nowhere", bad, status=2).stderr
+
+
+def test_check_conversions_names_misplaced_weights_at_any_width(call, tmp_path):
+    hub.write_weights(tmp_path / "m.safetensors", gguf.llama())
+    gguf.write_model(tmp_path / "m.gguf", gguf.converted(gguf.llama(), reorders=False))
+    result = call("env", "COLUMNS=30", "check-conversions", "m.safetensors", "m.gguf", status=1)
+    *problems, sentence = result.stdout.splitlines()
+    assert [line.split()[2] for line in problems] == ["misplaced"] * 4
+    assert sentence == "m.gguf: 4 of 21 weights did not arrive intact: 4 misplaced."
+
+
+def test_the_transcripts_in_the_readme_are_true(call, tmp_path):
+    for name in "examples", "tests":
+        (tmp_path / name).symlink_to(REPOSITORY / name)
+    blocks = re.findall(r"```console\n(.*?)```", (EXAMPLES / "README.md").read_text(), re.DOTALL)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks), re.MULTILINE)
+    assert steps
+    for command, output in steps:
+        assert call("sh", "-c", command).stdout.split() == output.split(), command
 
 
 def test_where_it_changed_ranks_the_weights(call, tmp_path):
