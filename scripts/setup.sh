@@ -9,7 +9,10 @@ build_packages=(
     libfuse3-dev libprotobuf-c-dev libisal-dev libsnappy-dev libjansson-dev libunistring-dev zlib1g-dev
     libhdf5-dev liblzf-dev libzstd-dev libpcre2-dev
 )
-test_packages=(libcmocka-dev python3-pytest python3-numpy python3-h5py bash-completion git graphviz procps rsync strace zsh)
+test_packages=(
+    libcmocka-dev python3-pytest python3-numpy python3-h5py bash-completion bsdextrautils git graphviz procps rsync
+    strace zsh
+)
 
 say() {
     echo "${0##*/}: $*" >&2
