@@ -1,5 +1,8 @@
 project('smfs', 'c',
-  version: '0.1.0',
+  # The public header is the one source of the version.
+  version: '.'.join(run_command(
+    'sed', '-n', 's/^#define SMFS_VERSION_[A-Z]* //p', 'include/smfs/smfs.h', check: true,
+  ).stdout().split()),
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'optimization=3'],
 )

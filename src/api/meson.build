@@ -1,3 +1,5 @@
 api_sources = files(
+  'boundary.c',
   'smfs.c',
+  'tensors.c',
 )

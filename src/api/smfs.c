@@ -1,46 +1,10 @@
-/* The public API, over the tree and its one model. */
-#include "smfs/smfs.h"
-
-#include "model/names/labels.h"
+/* The public API: opening a model, its signatures and its tree. */
+#include "api/boundary.h"
 #include "tree/resolve.h"
 
-/* The public handles are the internal ones under other names. */
-#define TREE(model) ((struct tree *)(model))
-#define TREE_FILE(file) ((struct tree_file *)(file))
-
-static enum smfs_status status_of(enum error_code code)
+const char *smfs_version(void)
 {
-    switch (code) {
-    case ERROR_NOT_FOUND:
-    case ERROR_AMBIGUOUS:
-    case ERROR_WRONG_KIND:
-        return SMFS_NOT_FOUND;
-    case ERROR_UNSUPPORTED:
-    case ERROR_LIMIT:
-        return SMFS_UNSUPPORTED;
-    case ERROR_LFS_POINTER:
-    case ERROR_DAMAGED:
-    case ERROR_CHECKSUM:
-    case ERROR_MISSING_SHARD:
-    case ERROR_SHORT_SHARD:
-    case ERROR_PARTITIONS:
-        return SMFS_DAMAGED;
-    case ERROR_NO_MEMORY:
-    case ERROR_NO_DESCRIPTORS:
-        return SMFS_NO_RESOURCES;
-    default:
-        return SMFS_IO;
-    }
-}
-
-static int publish(const struct error *cause, struct smfs_error *error)
-{
-    _Static_assert(sizeof error->message == sizeof cause->message, "no message is cut");
-    if (error) {
-        error->status = status_of(cause->code);
-        stpcpy(error->message, cause->message);
-    }
-    return -1;
+    return SMFS_VERSION;
 }
 
 struct smfs_model *smfs_open(const char *path, const char *tags, unsigned flags,
@@ -66,77 +30,11 @@ void smfs_close(struct smfs_model *model)
     tree_close(TREE(model));
 }
 
-static const struct tensor_paths *paths_of(struct smfs_model *model, struct error *error)
-{
-    const struct tensor_set *set = model_tensors(tree_open_model(TREE(model), 0), error);
-    return set ? tensor_paths(set, error) : NULL;
-}
-
-/* A name from a model need not have a NUL after it. */
-static const char *text_of(struct span name, struct arena *scratch, struct error *error)
-{
-    return name.size ? arena_copy(scratch, name, error) : "";
-}
-
-int smfs_each_tensor(struct smfs_model *model, int (*visit)(const struct smfs_tensor *, void *),
-                     void *context, struct smfs_error *error)
-{
-    struct error cause;
-    const struct tensor_paths *paths = paths_of(model, &cause);
-    const struct tensor_label *labels =
-        paths ? model_labels_for_display(tree_open_model(TREE(model), 0), &cause) : NULL;
-    if (!labels)
-        return publish(&cause, error);
-    AUTO(arena_free) struct arena scratch = {0};
-    for (size_t i = 0; i < paths->count; i++, arena_reset(&scratch)) {
-        const struct tensor *tensor = paths->sorted[i].tensor;
-        const struct tensor_label *label = &labels[tensor_number(tensor)];
-        struct dtype_name dtype = dtype_name(tensor->dtype);
-        const char *name = text_of(label->name, &scratch, &cause);
-        if (!name)
-            return publish(&cause, error);
-        struct smfs_tensor row = {paths->sorted[i].path.data,
-                                  name,
-                                  role_name(label->role),
-                                  dtype.text,
-                                  tensor->shape.rank,
-                                  tensor->shape.dims,
-                                  tensor->elements};
-        if (visit(&row, context))
-            break;
-    }
-    return 0;
-}
-
-static size_t clamp_to(uint64_t total, uint64_t offset, size_t size)
-{
-    return offset < total ? MIN(size, total - offset) : 0;
-}
-
-int64_t smfs_read_tensor(struct smfs_model *model, const char *path, void *buffer, size_t size,
-                         uint64_t offset, struct smfs_error *error)
-{
-    struct error cause;
-    const struct tensor_paths *paths = paths_of(model, &cause);
-    const struct tensor_path *found =
-        paths ? span_search(span_of(path), paths->sorted, paths->count, sizeof *found) : NULL;
-    uint64_t total;
-    if (paths && !found)
-        error_set(&cause, ERROR_NOT_FOUND, "%s has no tensor %s; see smfs_each_tensor",
-                  tree_open_model(TREE(model), 0)->location.path, path);
-    if (!found || !tensor_size(tensor_as_stored(found->tensor), &total, &cause))
-        return publish(&cause, error);
-    size = clamp_to(total, offset, size);
-    return tensor_read(tensor_as_stored(found->tensor), offset, buffer, size, &cause)
-               ? (int64_t)size
-               : publish(&cause, error);
-}
-
 int smfs_each_signature_tensor(struct smfs_model *model,
                                int (*visit)(const struct smfs_signature_tensor *, void *),
                                void *context, struct smfs_error *error)
 {
-    const struct meta_graph *graph = tree_open_model(TREE(model), 0)->default_graph;
+    const struct meta_graph *graph = model_of(model)->default_graph;
     AUTO(arena_free) struct arena scratch = {0};
     struct error cause;
     for (size_t n = 0; graph && n < 2 * graph->signature_count; n++) {

@@ -1,37 +1,13 @@
 /* libsmfs, as a program that has only the public header sees it. */
-#include <smfs/smfs.h>
+#include "support.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define KERNEL "hidden/kernel" /* of twin-tf1: 6 by 5 floats */
 #define KERNEL_BYTES 120
 #define TEXT_SIZE 4096
 #define APPEND(text, ...)                                                                          \
     snprintf((char *)(text) + strlen(text), TEXT_SIZE - strlen(text), __VA_ARGS__)
-
-static struct smfs_model *open_model(const char *path, const char *tags, unsigned flags)
-{
-    struct smfs_error error = {SMFS_OK, "untouched"};
-    struct smfs_model *model = smfs_open(path, tags, flags, &error);
-    assert_string_equal(error.message, "untouched");
-    assert_non_null(model);
-    return model;
-}
-
-static void assert_error(const struct smfs_error *error, enum smfs_status status, const char *part)
-{
-    if (error->status != status || !strstr(error->message, part) || strchr(error->message, '\n'))
-        fail_msg("wanted status %d and \"%s\", not %d: %s", status, part, error->status,
-                 error->message);
-}
 
 static void append_shape(char *text, int rank, const int64_t *dims)
 {
@@ -78,6 +54,13 @@ static int stop_at_signature_tensor(const struct smfs_signature_tensor *tensor, 
 static int stop_at_entry(const struct smfs_entry *entry, void *calls)
 {
     return ++*(int *)calls;
+}
+
+static void the_library_has_the_version_of_its_header(void **state)
+{
+    char text[TEXT_SIZE] = "";
+    APPEND(text, "%d.%d.%d", SMFS_VERSION_MAJOR, SMFS_VERSION_MINOR, SMFS_VERSION_PATCH);
+    assert_string_equal(smfs_version(), text);
 }
 
 static void refusals_have_a_status_and_a_message(void **state)
@@ -164,12 +147,27 @@ static void a_tensor_reads_like_a_file(void **state)
     smfs_close(model);
 }
 
-static void a_block_type_reads_as_its_blocks(void **state)
+static int compare_size(const struct smfs_tensor *tensor, void *model)
 {
-    char blocks[256];
-    struct smfs_model *model = open_model("gguf/small.gguf", NULL, 0);
-    assert_int_equal(smfs_read_tensor(model, "q8_0", blocks, sizeof blocks, 0, NULL), 2 * 34);
-    smfs_close(model);
+    char path[TEXT_SIZE] = "";
+    APPEND(path, "variables/%s/value.raw", tensor->path);
+    struct smfs_file *file = smfs_file_open(model, path, NULL);
+    assert_non_null(file);
+    assert_int_equal(smfs_tensor_size(model, tensor->path, NULL), smfs_file_size(file));
+    return 0;
+}
+
+static void the_size_is_that_of_value_raw(void **state)
+{
+    struct smfs_error error;
+    const char *paths[] = {"all-dtypes/model", "gguf/llama-q4_k_m.gguf", "onnx/blocks.onnx"};
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        struct smfs_model *model = open_model(paths[i], NULL, 0);
+        assert_int_equal(smfs_each_tensor(model, compare_size, model, NULL), 0);
+        assert_int_equal(smfs_tensor_size(model, "nothing", &error), -1);
+        assert_error(&error, SMFS_NOT_FOUND, "nothing");
+        smfs_close(model);
+    }
 }
 
 static void the_tree_lists_and_follows_links(void **state)
@@ -257,6 +255,9 @@ static void damage_fails_any_read_of_a_small_tensor(void **state)
     struct smfs_model *model = open_model(copy->index, NULL, 0);
     assert_int_equal(smfs_read_tensor(model, KERNEL, bytes, 4, 20, &error), -1);
     assert_error(&error, SMFS_DAMAGED, KERNEL);
+    double number;
+    assert_int_equal(smfs_read_numbers(model, KERNEL, &number, 1, 5, &error), -1);
+    assert_error(&error, SMFS_DAMAGED, KERNEL);
     struct smfs_file *file = smfs_file_open(model, "npy/out/bias.npy", NULL);
     assert_non_null(file);
     assert_int_equal(smfs_file_read(file, bytes, sizeof bytes, 0, &error), -1);
@@ -318,23 +319,19 @@ static void threads_share_a_model(void **state)
 
 int main(void)
 {
-    const char *fixtures = getenv("SMFS_FIXTURES");
-    if (!fixtures || chdir(fixtures) != 0) {
-        fputs("test_api: set SMFS_FIXTURES to the tests/fixtures folder\n", stderr);
-        return 2;
-    }
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_library_has_the_version_of_its_header),
         cmocka_unit_test(refusals_have_a_status_and_a_message),
         cmocka_unit_test(tensors_come_in_order_of_path),
         cmocka_unit_test(signatures_are_those_of_the_chosen_meta_graph),
         cmocka_unit_test(a_visitor_can_stop_each_walk),
         cmocka_unit_test(a_tensor_reads_like_a_file),
-        cmocka_unit_test(a_block_type_reads_as_its_blocks),
+        cmocka_unit_test(the_size_is_that_of_value_raw),
         cmocka_unit_test(the_tree_lists_and_follows_links),
         cmocka_unit_test(a_file_has_its_size_and_its_bytes),
         DAMAGED_TEST(damage_fails_any_read_of_a_small_tensor),
         DAMAGED_TEST(a_missing_shard_lists_but_does_not_read),
         cmocka_unit_test(threads_share_a_model),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, enter_fixtures, NULL);
 }
