@@ -14,6 +14,7 @@ core_sources += files(
   'problem_code.c',
   'problems.c',
   'python_json.c',
+  'shared_json.c',
   'standard_names.c',
   'ties.c',
   'weights.c',

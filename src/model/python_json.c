@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/limits.h"
 #include "model/json.h"
+#include "model/shared_json.h"
 
 #include <ctype.h>
 
@@ -97,19 +98,34 @@ bool refuse_utf16(struct span text, const char *path, struct error *error)
            fail(error, ERROR_UNSUPPORTED, "%s is in UTF-16; save it as UTF-8", path);
 }
 
-json_t *python_json_parse(struct span text, const char *path, struct arena *arena,
-                          struct error *error)
+static bool translate(struct buffer *strict, struct span text, const char *path,
+                      struct error *error)
 {
-    AUTO(buffer_free) struct buffer strict = {0};
     text = without_byte_order_mark(text);
-    if (!refuse_utf16(text, path, error) || !config_size_fits(text.size, path, error) ||
-        !(make_strict(&strict, text) <= LIMIT_CONFIG_VALUES ||
-          fail_over_limit(error, path, LIMIT_CONFIG_VALUES, "values in its JSON")) ||
-        !buffer_ok(&strict, error))
-        return NULL;
+    if (!refuse_utf16(text, path, error) || !config_size_fits(text.size, path, error))
+        return false;
+    if (make_strict(strict, text) > LIMIT_CONFIG_VALUES)
+        return fail_over_limit(error, path, LIMIT_CONFIG_VALUES, "values in its JSON");
+    return buffer_ok(strict, error);
+}
+
+static bool translate_source(struct buffer *strict, const struct source *source,
+                             struct error *error)
+{
+    AUTO(buffer_free) struct buffer text = {0};
+    if (!config_size_fits(source->size, source->path, error))
+        return false;
+    char *room = buffer_room(&text, source->size);
+    if (!room)
+        return fail_memory(error);
+    return source_read(source, 0, room, source->size, error) && source_verify(source, error) &&
+           translate(strict, (struct span){room, source->size}, source->path, error);
+}
+
+static json_t *load(struct span strict, const char *path, struct arena *arena, struct error *error)
+{
     json_error_t cause = {0};
-    json_t *value = json_loadb(buffer_span(&strict).data, strict.size,
-                               JSON_ALLOW_NUL | JSON_DECODE_ANY, &cause);
+    json_t *value = json_loadb(strict.data, strict.size, JSON_ALLOW_NUL | JSON_DECODE_ANY, &cause);
     /* Jansson gives no text for most failures to allocate. */
     if (value || !*cause.text || json_error_code(&cause) == json_error_out_of_memory)
         return keep_json(value, arena, error);
@@ -119,14 +135,44 @@ json_t *python_json_parse(struct span text, const char *path, struct arena *aren
     return NULL;
 }
 
+static json_t *load_shared(struct span strict, const char *path, struct arena *arena,
+                           struct error *error)
+{
+    json_t *value = json_load_shared(strict);
+    return value ? keep_json(value, arena, error) : load(strict, path, arena, error);
+}
+
+json_t *python_json_parse(struct span text, const char *path, struct arena *arena,
+                          struct error *error)
+{
+    AUTO(buffer_free) struct buffer strict = {0};
+    if (!translate(&strict, text, path, error))
+        return NULL;
+    return load(buffer_span(&strict), path, arena, error);
+}
+
 json_t *python_json_read(const struct source *source, struct arena *arena, struct error *error)
 {
-    AUTO(buffer_free) struct buffer text = {0};
-    if (!config_size_fits(source->size, source->path, error))
+    AUTO(buffer_free) struct buffer strict = {0};
+    if (!translate_source(&strict, source, error))
         return NULL;
-    char *room = buffer_room(&text, source->size);
-    return (room || fail_memory(error)) && source_read(source, 0, room, source->size, error) &&
-                   source_verify(source, error)
-               ? python_json_parse((struct span){room, source->size}, source->path, arena, error)
-               : NULL;
+    return load(buffer_span(&strict), source->path, arena, error);
+}
+
+json_t *python_json_parse_shared(struct span text, const char *path, struct arena *arena,
+                                 struct error *error)
+{
+    AUTO(buffer_free) struct buffer strict = {0};
+    if (!translate(&strict, text, path, error))
+        return NULL;
+    return load_shared(buffer_span(&strict), path, arena, error);
+}
+
+json_t *python_json_read_shared(const struct source *source, struct arena *arena,
+                                struct error *error)
+{
+    AUTO(buffer_free) struct buffer strict = {0};
+    if (!translate_source(&strict, source, error))
+        return NULL;
+    return load_shared(buffer_span(&strict), source->path, arena, error);
 }

@@ -20,6 +20,13 @@ json_t *python_json_parse(struct span text, const char *path, struct arena *aren
 /* As python_json_parse, from a whole source whose checksum holds. */
 json_t *python_json_read(const struct source *source, struct arena *arena, struct error *error);
 
+/* For large JSON that repeats itself. Parts that are spelled alike may be one value, so a change to
+ * one may show in others. */
+json_t *python_json_parse_shared(struct span text, const char *path, struct arena *arena,
+                                 struct error *error);
+json_t *python_json_read_shared(const struct source *source, struct arena *arena,
+                                struct error *error);
+
 /* Fails if JSON of that size is past the limit. */
 bool config_size_fits(uint64_t size, const char *path, struct error *error);
 

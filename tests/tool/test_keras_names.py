@@ -213,3 +213,16 @@ def test_a_layer_that_its_config_leaves_unnamed_has_its_stored_name(tmp_path):
                          (nameless, ["Block", "Block_1"])):
         rows = rows_of(tmp_path / model, "layers.tsv")[1:]
         assert [(row["name"], row["parameters"]) for row in rows] == list(zip(names, "23"))
+
+
+def test_unnamed_layers_in_models_that_are_described_alike_have_their_own_names(tmp_path):
+    inner = {"class_name": "Sequential", "config": {"layers": [{"class_name": "Block", "config": {}}]}}
+    with h5py.File(tmp_path / "model.weights.h5", "w") as file:
+        for group, name in (("sequential", "left"), ("sequential_1", "right")):
+            file.create_group(f"layers/{group}/vars").attrs["name"] = name
+            file[f"layers/{group}/layers/block/vars/0"] = np.ones(len(name))
+            file[f"layers/{group}/layers/block/vars"].attrs["name"] = f"{name}_block"
+    (tmp_path / "config.json").write_text(json.dumps(sequential(inner, inner)))
+    (tmp_path / "metadata.json").write_text('{"keras_version": "3.9.0"}')
+    assert [(row["name"], row["parameters"]) for row in rows_of(tmp_path / "config.json", "layers.tsv")] == [
+        ("left/left_block", "4"), ("right/right_block", "5")]

@@ -21,6 +21,7 @@ unit_tests = {
   'read_ranges': false,
   'real': false,
   'running_crc': false,
+  'shared_json': false,
   'statistics': true,
   'sweep': false,
   'widen': false,

@@ -129,6 +129,30 @@ static struct span name_of_entry(json_t *entry)
                      "name");
 }
 
+/* A new reference to the value, or to a copy if it is shared. Jansson has bounded the depth. */
+static json_t *separate(json_t *value, struct error *error)
+{
+    if (!json_is_array(value) && !json_is_object(value))
+        return json_incref(value);
+    json_auto_t *own = value->refcount > 1 ? json_copy(value) : json_incref(value);
+    return own && keras_separate_layers(own, error) ? json_incref(own) : NULL;
+}
+
+bool keras_separate_layers(json_t *value, struct error *error)
+{
+    static const char *const ways_to_layers[] = {"config", "layers", "layer", "backward_layer",
+                                                 "cells",  "cell",   "items", "value"};
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (json_array_set_new(value, i, separate(json_array_get(value, i), error)) != 0)
+            return fail_memory(error);
+    for (size_t i = 0; i < COUNT_OF(ways_to_layers); i++) {
+        json_t *member = json_object_get(value, ways_to_layers[i]);
+        if (member && json_object_set_new(value, ways_to_layers[i], separate(member, error)) != 0)
+            return fail_memory(error);
+    }
+    return true;
+}
+
 bool keras_set_name(json_t *entry, struct span name, struct error *error)
 {
     return json_object_set_new(entry, "name", json_name(name)) == 0 || fail_memory(error);

@@ -37,6 +37,10 @@ struct keras_config {
     bool has_unnamed_layers;
 };
 
+/* Layers that are described alike may be one value in shared JSON. This gives each its own, so that
+ * it can be given a name. */
+bool keras_separate_layers(json_t *value, struct error *error);
+
 /* Writes into the JSON the names that its unnamed layers have elsewhere in the file, if the others
  * agree. `names` are those of the model's own layers in order, perhaps without its input. */
 bool keras_name_in_order(json_t *model, const struct span *names, size_t count,

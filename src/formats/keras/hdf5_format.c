@@ -45,7 +45,7 @@ static bool name_layers(const struct keras_saved *saved, struct error *error)
     struct span name;
     for (size_t at = 0; all.size && span_next_part(all, '\0', &at, &name);)
         BUFFER_PUSH(&names, name);
-    return buffer_ok(&names, error) &&
+    return buffer_ok(&names, error) && keras_separate_layers(saved->model_config, error) &&
            keras_name_in_order(saved->model_config, BUFFER_ITEMS(&names, struct span),
                                BUFFER_COUNT(&names, struct span), error);
 }

@@ -107,7 +107,7 @@ static bool read_json(struct model *model, const struct archive *zip, const char
                       json_t **value, struct error *error)
 {
     const struct source *source = open_part(model, zip, name, error);
-    json_t *read = source ? python_json_read(source, &model->arena, error) : NULL;
+    json_t *read = source ? python_json_read_shared(source, &model->arena, error) : NULL;
     if (read)
         *value = read;
     return read || absorb(model, zip, error);
@@ -140,7 +140,8 @@ static bool read_parts(struct model *model, const struct archive *zip, struct er
     bool has_metadata = !zip || archive_find(zip, SPAN(METADATA)); /* Keras loads without it */
     if (!saved->config_path ||
         (has_metadata && !read_json(model, zip, METADATA, &saved->metadata, error)) ||
-        !read_json(model, zip, CONFIG, &saved->model_config, error))
+        !read_json(model, zip, CONFIG, &saved->model_config, error) ||
+        !keras_separate_layers(saved->model_config, error))
         return false;
     saved->training_config = json_object_get(saved->model_config, "compile_config");
     if (!keras_saved_configure(model, error))

@@ -14,7 +14,7 @@ struct keras_saved *keras_saved_new(struct model *model, struct error *error)
 bool parse_or_report(struct model *model, struct span text, const char *path, json_t **value,
                      struct error *error)
 {
-    *value = text.size ? python_json_parse(text, path, &model->arena, error) : NULL;
+    *value = text.size ? python_json_parse_shared(text, path, &model->arena, error) : NULL;
     return *value || !text.size || problems_absorb(&model->problems, path, error);
 }
 

@@ -67,7 +67,7 @@ static bool open_model(struct model *model, struct error *error)
 {
     const struct source *source = model_open_file(model, model->location.path, error);
     struct tfjs *own = source ? ARENA_NEW(&model->arena, struct tfjs, 1, error) : NULL;
-    if (!own || !(own->root = python_json_read(source, &model->arena, error)))
+    if (!own || !(own->root = python_json_read_shared(source, &model->arena, error)))
         return false;
     json_t *topology = json_object_get(own->root, "modelTopology");
     json_t *wrapped = json_object_get(topology, "model_config");

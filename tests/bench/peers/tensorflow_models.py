@@ -110,8 +110,8 @@ def npz(size: Size) -> None:
     np.savez("model.npz", **weights(size))
 
 
-def tfjs(size: Size) -> None:
-    """In shards of 4 MiB, as the converter cuts them."""
+def tfjs_manifest(size: Size) -> list[object]:
+    """Writes the weights in shards of 4 MiB, as the converter cuts them."""
     data = memoryview(b"".join(matrix.tobytes() for matrix in matrices(size)))
     paths: list[str] = []
     for start in range(0, len(data), 4 << 20):
@@ -119,7 +119,26 @@ def tfjs(size: Size) -> None:
         Path(paths[-1]).write_bytes(data[start:start + (4 << 20)])
     entries = [{"name": key(number), "shape": [size.rows, size.columns], "dtype": "float32"}
                for number in range(size.tensors)]
-    Path("model.json").write_text(json.dumps({"weightsManifest": [{"paths": paths, "weights": entries}]}))
+    return [{"paths": paths, "weights": entries}]
+
+
+def tfjs(size: Size) -> None:
+    Path("model.json").write_text(json.dumps({"weightsManifest": tfjs_manifest(size)}))
+
+
+def tfjs_graph(size: Size) -> None:
+    """A chain of AddV2s, each of one constant. The constants come first, as the converter has them."""
+    shape = {"dim": [{"size": str(size.rows)}, {"size": str(size.columns)}]}
+    dtype = {"type": "DT_FLOAT"}
+    value = {"tensor": {"dtype": "DT_FLOAT", "tensorShape": shape}}
+    source = {"name": "sum0", "op": "Placeholder", "attr": {"dtype": dtype, "shape": {"shape": shape}}}
+    constants = [{"name": key(i), "op": "Const", "attr": {"value": value, "dtype": dtype}}
+                 for i in range(size.tensors)]
+    sums = [{"name": f"sum{i + 1}", "op": "AddV2", "input": [f"sum{i}", key(i)], "attr": {"T": dtype}}
+            for i in range(size.tensors)]
+    model = {"format": "graph-model", "modelTopology": {"node": [*constants, source, *sums]},
+             "weightsManifest": tfjs_manifest(size)}
+    Path("model.json").write_text(json.dumps(model))
 
 
 def table(kind: Any, **fields: object) -> Any:
@@ -146,4 +165,4 @@ def tflite(size: Size) -> None:
 
 if __name__ == "__main__":
     main(checkpoint, tuned_checkpoint, tar_gz, run, graph, hdf5, tuned_hdf5, keras_zip, safetensors_file,
-         transposed_safetensors, npz, tfjs, tflite)
+         transposed_safetensors, npz, tfjs, tfjs_graph, tflite)
