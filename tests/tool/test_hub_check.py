@@ -37,15 +37,19 @@ def mismatches(folder):
     return [problem["message"] for problem in having(report["problems"], "config_mismatch")]
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_verdicts_are_those_of_transformers(tmp_path, name):
-    """The files end after their headers, which is all that the rules look at."""
-    record = ARCHITECTURES[name]
+def write_shapes(folder, shapes):
+    """The file ends after its header, which is all that the rules look at."""
     header, size = {}, 0
-    for key, shape in record["shapes"].items():
+    for key, shape in shapes.items():
         header[key] = entry("F32", shape, size, size + 4 * math.prod(shape))
         size += 4 * math.prod(shape)
-    write_header(tmp_path / "model.safetensors", header)
+    write_header(folder / "model.safetensors", header)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_verdicts_are_those_of_transformers(tmp_path, name):
+    record = ARCHITECTURES[name]
+    write_shapes(tmp_path, record["shapes"])
     (tmp_path / "config.json").write_text(record["config"])
     assert mismatches(tmp_path) == []
     for mistake in record["mistakes"]:
@@ -55,6 +59,50 @@ def test_verdicts_are_those_of_transformers(tmp_path, name):
         write_json(tmp_path / "config.json", config)
         path = f"{section}.{key}" if section else key
         assert bool(mismatches(tmp_path)) == (mistake["breaks"] and path not in UNSEEN.get(name, ())), path
+
+
+@pytest.mark.parametrize("name, layer", [
+    ("LlamaForCausalLM", "layers.0."), ("MixtralForCausalLM", "layers.1."), ("BertForMaskedLM", "layer.1."),
+    ("GPT2LMHeadModel", "h.0."), ("T5ForConditionalGeneration", "encoder.block.1.layer.1.Dense")])
+def test_each_weight_of_a_layer_is_missed(tmp_path, name, layer):
+    shapes = ARCHITECTURES[name]["shapes"]
+    (tmp_path / "config.json").write_text(ARCHITECTURES[name]["config"])
+    keys = [key for key in shapes if layer in key]
+    assert keys
+    for lost in keys:
+        write_shapes(tmp_path, {key: shape for key, shape in shapes.items() if key != lost})
+        [message] = mismatches(tmp_path)
+        assert f"lacks {lost}, which layer" in message
+
+
+ATTENTION = [f"self_attn.{letter}_proj.weight" for letter in "qkvo"]
+MLP = ["mlp.up_proj.weight", "mlp.down_proj.weight"]
+BLOCK = ATTENTION + MLP
+MAMBA = ["mixer.in_proj.weight", "mixer.conv1d.weight", *MLP]
+EXPERTS = [f"mlp.experts.{n}.w1.weight" for n in range(2)]
+ODD = BLOCK + ["odd.weight"]
+
+
+@pytest.mark.parametrize("layers, settings, phrase", [
+    ([BLOCK, ATTENTION, ATTENTION], {}, "layers.1.mlp.down_proj.weight, which layer 0 has, so that would be "
+                                        "random, as would 3 more"),
+    ([MAMBA, BLOCK, MAMBA, BLOCK[1:]], {}, "layers.3.self_attn.q_proj.weight, which layer 1 has"),
+    ([BLOCK, ATTENTION + EXPERTS, ATTENTION + EXPERTS[:1]], {}, "layers.2.mlp.experts.1.w1.weight"),
+    ([ODD, BLOCK, ODD, ODD], {}, "layers.1.odd.weight"),
+    ([ODD + ["odd.bias"], BLOCK + ["odd.bias"]], {}, "layers.1.odd.weight"),
+    ([MAMBA, BLOCK, MAMBA, MAMBA], {}, None),
+    ([BLOCK, BLOCK + EXPERTS], {}, None),
+    ([BLOCK, ODD, ODD, ODD], {}, None),
+    ([ODD, ODD, ODD, BLOCK], {}, None),
+    ([ODD, BLOCK, ODD, BLOCK, ODD], {}, None),
+    ([BLOCK, BLOCK + ["crossattention.self.key.weight"]], {}, None),
+    ([BLOCK + ["mlp.up_proj.weight_scale"], BLOCK], {}, None),
+    ([BLOCK, MLP], {"layer_types": ["full_attention", "mlp"]}, None),
+    ([BLOCK, [ATTENTION[0], ATTENTION[3], *MLP]], {"num_kv_shared_layers": 1}, None)])
+def test_layers_that_differ(tmp_path, layers, settings, phrase):
+    write_json(tmp_path / "config.json", {"model_type": "toy"} | settings)
+    write_shapes(tmp_path, {f"layers.{n}.{name}": [2] for n, names in enumerate(layers) for name in names})
+    assert [phrase in message for message in mismatches(tmp_path)] == ([True] if phrase else [])
 
 
 def without(*endings):
@@ -140,6 +188,12 @@ def test_spoiled_file_costs_no_tensor(tmp_path, name, kind):
     is_fatal = name == "config.json" and kind != "huge"
     [finding] = check(model, status=int(is_fatal))
     assert name in finding["message"]
+
+
+@pytest.mark.parametrize("value, phrase", [(13.0, "with a decimal point"), ("13", "in quotes")])
+def test_size_that_is_no_integer(tmp_path, value, phrase):
+    found = check(write_model(tmp_path, vocab_size=value), status=0)
+    expect(found, "warning", "unloadable", f"vocab_size {phrase}")
 
 
 def test_config_as_windows_and_python_save_it(tmp_path):

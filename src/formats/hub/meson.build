@@ -4,6 +4,7 @@ core_sources += files(
   'check/check.c',
   'check/code.c',
   'check/fit.c',
+  'check/gaps.c',
   'check/layers.c',
   'check/sections.c',
   'check/shapes.c',

@@ -1,6 +1,7 @@
 #include "formats/hub/check/fit.h"
 
 #include "base/escape.h"
+#include "formats/hub/check/gaps.h"
 #include "formats/hub/check/layers.h"
 #include "formats/hub/check/shapes.h"
 #include "model/json.h"
@@ -135,6 +136,25 @@ static void check_rank(const json_t *config, const char *path, struct stored_wei
                         path, rank, show(first->path).text, logical_extent(first->tensor, 0));
 }
 
+/* The other rules pass over such a size, and PyTorch builds no layer from it. */
+static void check_integers(const struct section_check *check)
+{
+    const json_t *settings = check->section->settings;
+    for (enum model_size size = 0; size < SIZE_COUNT; size++) {
+        const char *key = stated_size(settings, size).key;
+        const json_t *value = key ? json_object_get(settings, key) : NULL;
+        uint64_t number;
+        bool has_point = json_is_real(value) && json_real_value(value) < INT32_MAX;
+        if (!has_point && !span_to_decimal(span_of_json(value), &number))
+            continue;
+        problems_report(check->problems, SEVERITY_WARNING, PROBLEM_UNLOADABLE, check->path,
+                        "%s has %s %s, where from_pretrained needs an integer, so it is not "
+                        "compared with the weights; write digits alone",
+                        check->path, key, has_point ? "with a decimal point" : "in quotes");
+        return;
+    }
+}
+
 bool check_fit(const json_t *config, const char *path, struct stored_weights weights,
                struct problems *problems, struct error *error)
 {
@@ -148,7 +168,9 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
     for (size_t i = 0; i < sections.count; i++) {
         struct section_check check = {
             .section = &sections.items[i], .path = path, .problems = problems};
-        if (!check_layers(&check, error) || !check_shapes(&check, error))
+        check_integers(&check);
+        if (!check_layers(&check, error) || !check_gaps(&check, error) ||
+            !check_shapes(&check, error))
             return false;
     }
     if (sections.count) {

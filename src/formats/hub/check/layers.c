@@ -2,14 +2,7 @@
 
 #include "base/escape.h"
 
-struct stacked_layer {
-    struct span stack; /* "model.layers" */
-    uint64_t number;
-    bool is_familiar; /* by this key, it is a transformer's block or a state space model's */
-};
-
-/* By the first number in the key. */
-static bool find_layer(struct span key, struct stacked_layer *layer)
+bool find_layer(struct span key, struct stacked_layer *layer)
 {
     struct span before = SPAN("");
     struct span part;
@@ -18,14 +11,18 @@ static bool find_layer(struct span key, struct stacked_layer *layer)
             continue;
         layer->stack = span_head(key, (size_t)(part.data - key.data));
         span_strip_suffix(&layer->stack, ".");
-        struct span within = span_from(key, at);
-        layer->is_familiar =
-            span_contains_any(within, WORDS("attn", "ttention", "mamba", "mixer")) &&
-            !span_starts_with(within, "blocks.");
+        layer->within = span_from(key, at);
         return span_among(before,
                           WORDS("block", "blocks", "h", "layer", "layers", "transformer_blocks"));
     }
     return false;
+}
+
+/* Whether by this key it is a transformer's block or a state space model's. */
+static bool is_familiar(const struct stacked_layer *layer)
+{
+    return span_contains_any(layer->within, WORDS("attn", "ttention", "mamba", "mixer")) &&
+           !span_starts_with(layer->within, "blocks.");
 }
 
 static int layer_order(const void *a, const void *b)
@@ -97,7 +94,7 @@ static bool check_depth(const struct section_check *check, enum model_size size,
         for (; past < count && span_equal(layers[past].stack, stack.name); past++) {
             stack.count += past == first || layers[past].number != stack.last;
             stack.last = layers[past].number;
-            stack.is_familiar |= layers[past].is_familiar;
+            stack.is_familiar |= is_familiar(&layers[past]);
         }
         if (has_depth(stack, section->settings, (uint64_t)stated.value))
             return true;
