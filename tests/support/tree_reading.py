@@ -43,8 +43,17 @@ def cat(model: Argument, path: str, *options: str) -> str:
     return smtool("cat", *options, model, path).stdout
 
 
+def cat_bytes(model: Argument, path: str) -> bytes:
+    return smtool("cat", model, path).data
+
+
 def cat_array(model: Argument, path: str) -> NDArray[Any]:
-    return np.load(io.BytesIO(smtool("cat", model, path).data))
+    return np.load(io.BytesIO(cat_bytes(model, path)))
+
+
+def variable_rows(model: Argument) -> dict[str, Row]:
+    """The rows of variables.tsv, by their keys as it spells them."""
+    return {row["key"]: row for row in parse_tsv(cat(model, "variables.tsv"))}
 
 
 def ls(model: Argument, path: str = "", *options: str) -> list[str]:

@@ -13,7 +13,7 @@ from support.findings import check, codes, expect
 from support.fixtures import digest
 from support.hub import llama, mark_of, write_model, write_weights
 from support.programs import capped, smtool
-from support.tree_reading import cat, cat_array, ls, parse_tsv, summary
+from support.tree_reading import cat, cat_array, ls, parse_tsv, summary, variable_rows
 
 SAVES = [*(f"{tree}-{store}-{zarr}" for tree in ("kinds", "sharded") for store in ("ocdbt", "files")
            for zarr in (2, 3)),
@@ -40,17 +40,13 @@ def copy(saves, tmp_path):
     return lambda name, to=None: shutil.copytree(saves / name, tmp_path / (to or name))
 
 
-def rows(model):
-    return {row["key"]: row for row in parse_tsv(cat(model, "variables.tsv"))}
-
-
 def contents(model):
     """As truth.json has them, with None for a tensor that cannot be read."""
     def describe(row):
         result = smtool("cat", model, f"variables/{row['path']}/value.raw", status=None)
         return None if result.status else {"dtype": row["dtype"], "shape": json.loads(row["shape"]),
                                            "raw": digest(result.data)}
-    return {key: describe(row) for key, row in rows(model).items()}
+    return {key: describe(row) for key, row in variable_rows(model).items()}
 
 
 def spoiled(model, truth):
@@ -62,7 +58,7 @@ def spoiled(model, truth):
 
 
 def roles(model):
-    return {key: row["role"] for key, row in rows(model).items()}
+    return {key: row["role"] for key, row in variable_rows(model).items()}
 
 
 def flip(path, at):
@@ -84,7 +80,8 @@ def spoils_only_w(model, code, *phrases):
 @pytest.mark.parametrize("name", SAVES)
 def test_values_are_those_that_orbax_restores(saves, truth, name):
     assert contents(saves / name) == truth[name]
-    assert check(saves / name, status=0) == []
+    remarks = [(finding["severity"], finding["code"]) for finding in check(saves / name, status=0)]
+    assert remarks == [("note", "unlisted_tensors")] * (name == "old-run/1")
     assert summary(saves / name)["format"] == "orbax"
 
 
@@ -149,8 +146,8 @@ def test_items_of_json_are_metadata(saves):
 
 def test_weights_are_exported(saves, tmp_path):
     smtool("edit", saves / "run", tmp_path / "w.safetensors", "--weights")
-    assert list(rows(tmp_path / "w.safetensors")) == ["params/dense/bias", "params/dense/kernel",
-                                                      "params/mu/kernel"]
+    assert list(variable_rows(tmp_path / "w.safetensors")) == ["params/dense/bias", "params/dense/kernel",
+                                                               "params/mu/kernel"]
     smtool("diff", "--weights", saves / "run", tmp_path / "w.safetensors")
 
 
@@ -238,8 +235,20 @@ def test_step_without_an_item_is_incomplete(copy):
     step = copy("items/checkpoint_00000050", "step")
     shutil.rmtree(step / "opt_state")
     expect(check(step, status=1), "error", "missing_shard", "lacks its item opt_state")
-    assert all(key.startswith("params/") for key in rows(step))
+    assert all(key.startswith("params/") for key in variable_rows(step))
     assert "may lack tensors" in smtool("cat", step, "export/variables.npz", status=1).stderr
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/."])
+def test_step_without_its_list_of_items(copy, tmp_path, ending):
+    step = copy("items/checkpoint_00000050", "run/checkpoint_00000100")
+    (step / "_CHECKPOINT_METADATA").unlink()
+    shutil.rmtree(step / "params")
+    (step / "opt_state/array_metadatas").mkdir(exist_ok=True)  # as Orbax writes it since 0.11
+    expect(check(f"{step}{ending}", status=0), "warning", "unlisted_tensors", "more items than opt_state")
+    copy("items/checkpoint_00000050", "run/checkpoint_00000050")
+    for given in (f"{step}{ending}", step.parent):
+        expect(check(given, status=1), "error", "missing_shard", "the item params")
 
 
 # Damage to what Orbax wrote
@@ -296,7 +305,7 @@ def test_damaged_file_spoils_one_tensor(copy, truth, name, file, damage, code, p
 def test_cut_list_leaves_the_model_incomplete(copy, name, file):
     save = copy(name)
     os.truncate(save / file, (save / file).stat().st_size // 2)
-    assert check(save, status=1) and rows(save)
+    assert check(save, status=1) and variable_rows(save)
     assert "may lack tensors" in smtool("cat", save, "export/variables.npz", status=1).stderr
 
 
@@ -379,7 +388,7 @@ def test_chunk_that_a_shard_lacks(tmp_path):
 def test_unsupported_array_spoils_no_other(tmp_path, fields, phrase):
     item = orbax.write_files(tmp_path, with_other(orbax.zarr2("w", GRID, GRID.shape, **fields)))
     spoils_only_w(item, "unsupported", phrase)
-    assert rows(item)["w"]["shape"] == "[7,10,3]"
+    assert variable_rows(item)["w"]["shape"] == "[7,10,3]"
 
 
 def test_leaf_of_a_custom_type(tmp_path):

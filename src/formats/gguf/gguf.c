@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/path.h"
+#include "formats/gguf/mixture.h"
 #include "formats/gguf/own.h"
 #include "formats/gguf/splits.h"
 #include "formats/gguf/tensors.h"
@@ -62,6 +63,7 @@ struct opening {
     struct gguf_model *own;
     struct tensor_list list;
     uint64_t stated_tensors; /* of the whole split */
+    struct mixture mixture;
 };
 
 static void opening_free(struct opening *opening)
@@ -115,7 +117,15 @@ static bool add_part(struct opening *opening, const struct gguf_header *header, 
     }
     uint64_t tensors = gguf_count_of(gguf_find(&header->metadata, "split.tensors.count"));
     opening->stated_tensors = MAX(opening->stated_tensors, tensors);
-    return add_file(opening, header, error);
+    const struct buffer *added = &opening->list.tensors;
+    size_t first = BUFFER_COUNT(added, struct tensor);
+    if (!add_file(opening, header, error))
+        return false;
+    size_t count = BUFFER_COUNT(added, struct tensor) - first;
+    if (count)
+        mixture_add_part(&opening->mixture, path, BUFFER_ITEMS(added, struct tensor) + first, count,
+                         &opening->model->problems);
+    return true;
 }
 
 static bool open_part(struct opening *opening, struct split_name split, unsigned number,

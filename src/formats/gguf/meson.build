@@ -7,6 +7,7 @@ core_sources += files(
   'gguf.c',
   'header.c',
   'metadata.c',
+  'mixture.c',
   'splits.c',
   'summary.c',
   'tensors.c',

@@ -2,6 +2,7 @@
 #include "formats/gguf/own.h"
 
 #include "base/real.h"
+#include "formats/gguf/mixture.h"
 
 #include <inttypes.h>
 
@@ -56,15 +57,6 @@ static void print_sizes(struct buffer *text, const struct gguf_metadata *metadat
     print_size(text, "vocabulary ", gguf_length_of(gguf_find(metadata, "tokenizer.ggml.tokens")),
                "");
     print_size(text, "", size_of(metadata, "context_length"), " positions");
-}
-
-static uint32_t most_used(const double elements[DTYPE_COUNT])
-{
-    uint32_t most = 0;
-    for (uint32_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (elements[dtype] > elements[most])
-            most = dtype;
-    return most;
 }
 
 /* By the tensors, since the label of a file, such as Q4_K_M, names only one of its types. */

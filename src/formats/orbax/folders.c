@@ -216,18 +216,6 @@ bool orbax_owns_name(struct span name)
            is_process_name(name);
 }
 
-static bool is_relative_name(struct span name)
-{
-    return span_among(name, WORDS(".", ".."));
-}
-
-static const char *folder_above(const char *folder, struct arena *arena, struct error *error)
-{
-    if (is_relative_name(span_of(path_name(folder))))
-        return path_join(folder, "..", arena, error);
-    return path_directory(folder, arena, error);
-}
-
 static bool has_file(const struct probe *probe, const char *folder, const char *name)
 {
     struct error ignored;

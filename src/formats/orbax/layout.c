@@ -10,8 +10,8 @@
 const char *const json_item_files[] = {"metadata", "metrics", "data.json", NULL};
 
 static const char *const item_markers[] = {
-    TREE_METADATA_FILE, MANIFEST_FILE,        STRINGS_FILE, "_sharding",
-    "array_metadatas",  FIRST_PROCESS_FOLDER, NULL};
+    TREE_METADATA_FILE,    MANIFEST_FILE,        STRINGS_FILE, "_sharding",
+    ARRAY_METADATA_FOLDER, FIRST_PROCESS_FOLDER, NULL};
 
 bool list_within(const struct listing *folder, const struct listed_name *entry,
                  struct listing *inner, struct arena *arena, struct error *error)
@@ -58,6 +58,24 @@ static bool has_aggregate_file(const struct listing *folder)
     return (is_small_map || is_large_map) && is_string;
 }
 
+bool is_relative_name(struct span name)
+{
+    return span_among(name, WORDS(".", ".."));
+}
+
+const char *folder_above(const char *folder, struct arena *arena, struct error *error)
+{
+    struct span path = span_of(folder);
+    while (path.size > 1 && span_ends_with(path, "/"))
+        path.size--;
+    folder = arena_copy(arena, path, error);
+    if (!folder)
+        return NULL;
+    if (is_relative_name(span_of(path_name(folder))))
+        return path_join(folder, "..", arena, error);
+    return path_directory(folder, arena, error);
+}
+
 struct folder_name {
     char text[NAME_MAX + 1];
 };
@@ -70,7 +88,7 @@ static struct folder_name name_of(const struct listing *folder)
     struct span path = span_of(folder->directory);
     while (span_ends_with(path, "/"))
         path.size--;
-    if (span_among(span_after_last(path, '/'), WORDS(".", ".."))) {
+    if (is_relative_name(span_after_last(path, '/'))) {
         const char *absolute = path_absolute(folder->directory, &scratch, &ignored);
         path = absolute ? span_of(absolute) : path;
     }

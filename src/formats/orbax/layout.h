@@ -10,6 +10,7 @@
 #define STRINGS_FILE "_strings.json"
 #define AGGREGATE_FILE "checkpoint"
 #define COMMIT_FILE "commit_success.txt"
+#define ARRAY_METADATA_FOLDER "array_metadatas"
 #define PROCESS_FOLDER_PREFIX "ocdbt.process_"
 #define FIRST_PROCESS_FOLDER "ocdbt.process_0"
 
@@ -20,6 +21,12 @@ extern const char *const json_item_files[];
  * only for a cause that lies outside the files. */
 bool list_within(const struct listing *folder, const struct listed_name *entry,
                  struct listing *inner, struct arena *arena, struct error *error);
+
+/* Whether it is "." or "..". */
+bool is_relative_name(struct span name);
+
+/* Also for a path that ends in a relative name or a slash. */
+const char *folder_above(const char *folder, struct arena *arena, struct error *error);
 
 /* Whether only an item has something of that name. */
 bool is_item_marker(struct span name);

@@ -1,5 +1,6 @@
 core_sources += files(
   'aggregated.c',
+  'check.c',
   'chunks.c',
   'decoder.c',
   'folders.c',

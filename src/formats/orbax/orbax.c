@@ -1,5 +1,6 @@
 #include "formats/orbax/orbax.h"
 
+#include "formats/orbax/check.h"
 #include "formats/orbax/folders.h"
 #include "formats/orbax/roles.h"
 #include "formats/orbax/step.h"
@@ -32,4 +33,5 @@ const struct format orbax_format = {
     .label = orbax_label,
     .describe = describe,
     .metadata = metadata,
+    .check = orbax_check,
 };
