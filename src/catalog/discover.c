@@ -11,6 +11,7 @@ struct folder {
     const char *name;                  /* below the top, which is "." */
     size_t first_found;                /* what was found in it and below starts here */
     size_t first_examined;             /* and its own files here */
+    size_t first_empty;                /* and the empty folders below it here */
     const struct format *named_format; /* of the models that a survey has found in it, or NULL */
     struct named_model own; /* the model that the folder itself is; its name is NULL if none */
 };
@@ -28,6 +29,11 @@ static size_t found_count(const struct discovery *discovery)
 static size_t examined_count(const struct discovery *discovery)
 {
     return BUFFER_COUNT(&discovery->examined, struct examined);
+}
+
+static size_t empty_count(const struct discovery *discovery)
+{
+    return BUFFER_COUNT(&discovery->empty_folders, const char *);
 }
 
 static bool add(struct discovery *discovery, const struct folder *folder, const char *name,
@@ -147,13 +153,33 @@ static bool add_own(struct discovery *discovery, const struct folder *folder, st
                own->format->folders != NULL, error);
 }
 
+/* A folder that holds only empty folders takes their place in the list. */
+static bool note_if_empty(struct discovery *discovery, const struct folder *folder,
+                          struct error *error)
+{
+    const char *directory = folder->listing.directory;
+    const char **empty = BUFFER_ITEMS(&discovery->empty_folders, const char *);
+    size_t unexplained = 0;
+    for (size_t i = 0; i < folder->listing.count; i++)
+        unexplained += folder->listing.names[i].name.data[0] != '.';
+    for (size_t i = folder->first_empty; i < empty_count(discovery); i++)
+        unexplained -= span_is(span_parent(span_of(empty[i])), directory);
+    if (unexplained || is_top(folder))
+        return true;
+    const char *path = arena_copy(&discovery->arena, span_of(directory), error);
+    discovery->empty_folders.size = folder->first_empty * sizeof path;
+    BUFFER_PUSH(&discovery->empty_folders, path);
+    return path && buffer_ok(&discovery->empty_folders, error);
+}
+
 static bool visit(struct discovery *discovery, const char *directory, const char *name, int depth,
                   struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
     struct folder folder = {.name = name,
                             .first_found = found_count(discovery),
-                            .first_examined = examined_count(discovery)};
+                            .first_examined = examined_count(discovery),
+                            .first_empty = empty_count(discovery)};
     if (!keep_going(error) ||
         !store_list(discovery->store, directory, &folder.listing, &scratch, error))
         return pass_over(discovery, error);
@@ -163,10 +189,13 @@ static bool visit(struct discovery *discovery, const char *directory, const char
                     "the search for a model has passed %d files in %s, which is the limit; name "
                     "the model itself",
                     LIMIT_FILES_SEARCHED, directory);
-    return examine_files(discovery, &folder.listing, error) &&
-           add_named(discovery, &folder, error) && add_examined(discovery, &folder, error) &&
-           (depth == 0 || visit_folders(discovery, &folder, depth, error)) &&
-           (!folder.own.name || add_own(discovery, &folder, error));
+    if (!examine_files(discovery, &folder.listing, error) ||
+        !add_named(discovery, &folder, error) || !add_examined(discovery, &folder, error))
+        return false;
+    if (depth > 0 && !visit_folders(discovery, &folder, depth, error))
+        return false;
+    return folder.own.name ? add_own(discovery, &folder, error)
+                           : note_if_empty(discovery, &folder, error);
 }
 
 static int version_order(const void *a, const void *b)

@@ -8,6 +8,7 @@ void discovery_free(struct discovery *discovery)
     buffer_free(&discovery->examined);
     buffer_free(&discovery->parts);
     buffer_free(&discovery->claimants);
+    buffer_free(&discovery->empty_folders);
     arena_free(&discovery->arena);
 }
 

@@ -27,9 +27,11 @@ struct discovery {
     struct buffer found;    /* of struct discovered, in version order */
     struct buffer examined; /* by path */
     struct buffer parts;    /* a path for each file that is by its name part of a model */
-    struct buffer
-        claimants;   /* the path of each folder below the top that needs a claim, outer first */
-    bool is_partial; /* it has stopped at `enough` */
+    /* The path of each folder below the top that needs a claim, outer first. */
+    struct buffer claimants;
+    /* The path of each outermost folder below the top that has no file at any depth. */
+    struct buffer empty_folders;
+    bool is_partial;             /* it has stopped at `enough` */
     const struct fault *failure; /* why the first file or folder that was passed over was */
     size_t entry_count;
     struct arena arena;

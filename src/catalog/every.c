@@ -4,9 +4,11 @@
 #include "base/path.h"
 #include "catalog/discover.h"
 #include "catalog/locate.h"
+#include "catalog/lost_folders.h"
 #include "catalog/refuse.h"
 #include "catalog/ruins.h"
 #include "formats/foreign.h"
+#include "formats/registry.h"
 
 void every_model_free(struct every_model *all)
 {
@@ -46,28 +48,36 @@ static bool add_ruined_files(struct every_model *all, const char *top, struct er
     return true;
 }
 
-static bool add_if_ruined(struct every_model *all, const char *top, const char *folder,
-                          struct error *error)
+static bool add_lost_folders(struct every_model *all, const char *top, struct error *error)
 {
-    struct claim claim;
-    if (!formats_claim(all->discovery.store, folder, false, &claim, &all->discovery.arena, error))
-        return error->code == ERROR_DAMAGED ? add_lost(all, top, folder, error)
-                                            : error_is_permanent(error);
-    if (claim_is_made(&claim) || !(claim.has_ruin || claim.lacks_weights))
-        return true;
-    struct span notice = span_of(claim.location.notice);
-    span_strip_suffix(&notice, ". ");
-    error_set(error, ERROR_DAMAGED, "%.*s", (int)notice.size, notice.data);
-    return add_lost(all, top, folder, error);
+    AUTO(buffer_free) struct buffer lost = {0};
+    if (!list_lost_folders(&lost, &all->discovery, top, error))
+        return false;
+    for (size_t i = 0; i < BUFFER_COUNT(&lost, struct lost_folder); i++) {
+        const struct lost_folder *folder = &BUFFER_ITEMS(&lost, struct lost_folder)[i];
+        (void)fail_with(error, folder->fault);
+        if (!add_lost(all, top, folder->path, error))
+            return false;
+    }
+    return true;
 }
 
-static bool add_ruined_folders(struct every_model *all, const char *top, struct error *error)
+static bool note_archives(struct every_model *all, struct error *error)
 {
-    const struct buffer *claimants = &all->discovery.claimants;
-    for (size_t i = 0; i < BUFFER_COUNT(claimants, const char *); i++)
-        if (!add_if_ruined(all, top, BUFFER_ITEMS(claimants, const char *)[i], error))
-            return false;
-    return add_if_ruined(all, top, top, error);
+    AUTO(buffer_free) struct buffer names = {0};
+    struct discovery *discovery = &all->discovery;
+    const struct examined *files = BUFFER_ITEMS(&discovery->examined, struct examined);
+    size_t count = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&discovery->examined, struct examined); i++)
+        if (files[i].identity.is_archive &&
+            !formats_is_companion(span_of(path_name(files[i].path.data))))
+            list_for_message(&names, count++, files[i].path.data);
+    if (!count)
+        return true;
+    all->notice = arena_printf(&discovery->arena, error,
+                               "left out %s, since an archive is searched only when it is named",
+                               buffer_text(&names));
+    return all->notice;
 }
 
 /* What could not be read, or has been cut from an archive, may have been a model too. */
@@ -103,8 +113,8 @@ bool list_every_model(struct every_model *all, const char *path,
         struct listed_model model = {.name = found->name.data, .location = found->location};
         BUFFER_PUSH(&all->items, model);
     }
-    if (!add_ruined_files(all, path, error) || !add_ruined_folders(all, path, error) ||
+    if (!add_ruined_files(all, path, error) || !add_lost_folders(all, path, error) ||
         !add_unread(all, path, error) || !buffer_ok(&all->items, error))
         return false;
-    return all->items.size || refuse_folder(path, discovery, "", error);
+    return all->items.size ? note_archives(all, error) : refuse_folder(path, discovery, "", error);
 }

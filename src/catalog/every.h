@@ -13,6 +13,7 @@ struct listed_model {
 /* Starts zeroed. */
 struct every_model {
     struct buffer items; /* of struct listed_model */
+    const char *notice;  /* what was left out; or NULL */
     struct discovery discovery;
 };
 

@@ -6,6 +6,7 @@ core_sources += files(
   'examine.c',
   'identify.c',
   'locate.c',
+  'lost_folders.c',
   'refuse.c',
   'remote.c',
   'ruins.c',

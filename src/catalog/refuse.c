@@ -98,6 +98,11 @@ bool refuse_folder(const char *directory, const struct discovery *discovery, con
                     "%s%s holds no SavedModel, checkpoint or other model; see MODELS in smfs(1) "
                     "for what it can be",
                     history, directory);
+    if (!discovery->failure && likeliest->identity.is_archive)
+        return fail(error, ERROR_NOT_FOUND,
+                    "%s%s holds no model but in archives, which are searched only when they are "
+                    "named; try %s",
+                    history, directory, likeliest->path.data);
     if (discovery->failure)
         (void)fail_with(error, discovery->failure);
     else

@@ -1,6 +1,7 @@
 #include "catalog/ruins.h"
 
 #include "base/path.h"
+#include "catalog/lost_folders.h"
 #include "formats/foreign.h"
 #include "formats/registry.h"
 
@@ -54,6 +55,18 @@ static bool is_other_edition(const struct examined *file, const struct format *f
            (is_named_alike && file->identity.foreign.code == ERROR_LFS_POINTER);
 }
 
+/* If there is one outside the claimed folders, the error says so. */
+static bool has_empty_step(const struct discovery *discovery, const struct candidates *candidates,
+                           struct error *error)
+{
+    const char **empty = BUFFER_ITEMS(&discovery->empty_folders, const char *);
+    for (size_t i = 0; i < BUFFER_COUNT(&discovery->empty_folders, const char *); i++)
+        if (!candidates_have_claimed(candidates, span_of(empty[i])) &&
+            is_empty_step(discovery, empty[i], error))
+            return true;
+    return false;
+}
+
 bool rule_out_ruins(const struct discovery *discovery, const struct candidates *candidates,
                     struct location *only, struct arena *arena, struct error *error)
 {
@@ -80,7 +93,7 @@ bool rule_out_ruins(const struct discovery *discovery, const struct candidates *
         (void)fail_with(error, discovery->failure);
     else if (passed_over)
         refuse_foreign(passed_over->path.data, passed_over->identity.foreign, "a model", error);
-    else
+    else if (!has_empty_step(discovery, candidates, error))
         return true;
     if (only->notice)
         only->notice = arena_printf(arena, error, "%s. %s", error->message, only->notice);

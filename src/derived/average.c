@@ -1,5 +1,6 @@
 #include "derived/average.h"
 
+#include "analysis/history/find_run.h"
 #include "base/escape.h"
 #include "derived/computed.h"
 #include "derived/draft.h"

@@ -101,9 +101,11 @@ static void print_findings(struct buffer *out, const struct findings *findings)
         const struct problem *problem = problem_at(problems, i);
         /* A pointer holds no tensor at all, and the advice is the same for each. */
         bool is_pointer = problem->code == problem_of_error(ERROR_LFS_POINTER);
-        if (follows_from_shard(problem) && (is_pointer || ++lost_tensors > MOST_LOST_TENSORS_SHOWN))
+        bool is_repeat = i && repeats_cause(problem, problem_at(problems, i - 1));
+        if (follows_from_shard(problem) &&
+            (is_pointer || is_repeat || ++lost_tensors > MOST_LOST_TENSORS_SHOWN))
             hidden++;
-        else if (i && repeats_cause(problem, problem_at(problems, i - 1)))
+        else if (is_repeat)
             repeats++;
         else
             buffer_printf(out, "%s: %s\n", severity_name(problem->severity), problem->message);
@@ -130,17 +132,14 @@ static void print_findings(struct buffer *out, const struct findings *findings)
     buffer_add_char(out, '\n');
 }
 
-static bool check_computed(const struct invocation *invocation, struct findings *findings,
+static bool check_computed(const char *path, const struct model_options *given,
+                           const struct derivation *derivation, struct findings *findings,
                            struct error *error)
 {
-    struct model_options options = invocation->tree.model;
+    struct model_options options = *given;
     options.verification = VERIFY_AS_READ;
-    AUTO(model_release)
-    struct model *model =
-        derived_open(findings->subject, &options, &invocation->tree.derivation, error);
-    if (model && model->location.notice)
-        say("%s", model->location.notice);
-    return model && check_model(model, findings, error);
+    AUTO(model_release) struct model *model = derived_open(path, &options, derivation, error);
+    return model && check_opened(path, model, findings, error);
 }
 
 /* Of the operand; or with -o all, of a model that is listed below it. */
@@ -159,7 +158,8 @@ static enum outcome find(const struct invocation *invocation, const struct liste
     if (listed)
         ran = check_listed(listed, options, findings, &error);
     else if (derivation_is_set(&invocation->tree.derivation))
-        ran = check_computed(invocation, findings, &error);
+        ran = check_computed(findings->subject, options, &invocation->tree.derivation, findings,
+                             &error);
     else if (settings->serving)
         ran = check_serving(findings->subject, options->tags, findings, &error);
     else
@@ -244,6 +244,8 @@ static enum outcome check_all(const struct invocation *invocation)
     struct error error;
     if (!list_every_model(&all, invocation->operands[0], &invocation->tree.model, &error))
         return give_up(&error);
+    if (all.notice)
+        say("%s", all.notice);
     for (size_t i = 0; i < BUFFER_COUNT(&all.items, struct listed_model); i++)
         if (!check_member(invocation, &BUFFER_ITEMS(&all.items, struct listed_model)[i], &total,
                           &error))

@@ -1,4 +1,5 @@
 /* smtool history */
+#include "analysis/history/find_run.h"
 #include "base/escape.h"
 #include "base/path.h"
 #include "base/real.h"

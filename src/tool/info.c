@@ -90,6 +90,8 @@ static enum outcome report_all(const struct invocation *invocation, bool as_json
     if (!(summaries || fail_memory(&error)) ||
         !list_every_model(&all, invocation->operands[0], &invocation->tree.model, &error))
         return give_up(&error);
+    if (all.notice)
+        say("%s", all.notice);
     enum outcome worst = OUTCOME_FINE;
     for (size_t i = 0; i < BUFFER_COUNT(&all.items, struct listed_model); i++) {
         const struct listed_model *listed = &BUFFER_ITEMS(&all.items, struct listed_model)[i];

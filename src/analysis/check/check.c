@@ -23,6 +23,22 @@ bool check_model(const struct model *model, struct findings *findings, struct er
            format->check(model, &findings->problems, error);
 }
 
+bool check_opened(const char *path, const struct model *model, struct findings *findings,
+                  struct error *error)
+{
+    const char *notice = model->location.notice;
+    if (model->location.is_fallback) {
+        problems_report(&findings->problems, SEVERITY_WARNING, PROBLEM_STATE_FILE, path,
+                        "%s, where TensorFlow would find none; mend or delete the state file",
+                        notice);
+    } else if (notice) {
+        findings->notice = keep(findings, notice, error);
+        if (!findings->notice)
+            return false;
+    }
+    return check_model(model, findings, error);
+}
+
 /* An archive that is cut before its model has been checked all the same, and has failed. */
 static bool check_archive_alone(struct store *store, const char *path, struct findings *findings,
                                 struct error *error)
@@ -44,18 +60,11 @@ static bool check_location(const char *path, const struct location *location,
     AUTO(model_release) struct model *model = model_open(location, &options, error);
     if (!model)
         return false;
-    const char *notice = model->location.notice;
-    if (model->location.is_fallback)
-        problems_report(&findings->problems, SEVERITY_WARNING, PROBLEM_STATE_FILE, path,
-                        "%s, where TensorFlow would find none; mend or delete the state file",
-                        notice);
-    else if (notice && !(findings->notice = keep(findings, notice, error)))
-        return false;
     if (tags && !meta_graphs_find(&model->graphs, tags))
         problems_report(&findings->problems, SEVERITY_ERROR, PROBLEM_MISSING_TAGS,
                         model->graphs.path, "%s has no meta graph tagged %s; see smtool info",
                         model->location.path, tags);
-    return check_model(model, findings, error);
+    return check_opened(path, model, findings, error);
 }
 
 bool check_path(const char *path, const struct model_options *options, struct findings *findings,

@@ -19,8 +19,7 @@ struct run {
     struct arena arena;
 };
 
-void run_free(struct run *run);
-
-/* One path is a folder or an archive that holds a run, or else a lone model. Several are a model
- * each. They keep their order, unless their names differ in numbers alone. */
-bool run_find(struct run *run, const char *const *paths, size_t count, struct error *error);
+static inline void run_free(struct run *run)
+{
+    arena_free(&run->arena);
+}
