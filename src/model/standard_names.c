@@ -11,16 +11,17 @@ struct module_name {
 };
 
 static const struct module_name outside_blocks[] = {
-    {"token_embd", WORDS("embed_in", "embed_tokens", "tok_embeddings", "word_embeddings", "wte")},
+    {"token_embd", WORDS("embed_in", "embed_tokens", "embedding", "embeddings", "tok_embeddings",
+                         "word_embeddings", "wte")},
     {"token_embd_norm", WORDS("word_embeddings_layernorm")},
     {"position_embd", WORDS("wpe")},
-    {"output_norm", WORDS("final_layer_norm", "final_layernorm", "ln_f", "norm")},
+    {"output_norm", WORDS("final_layer_norm", "final_layernorm", "ln_f", "norm", "norm_f")},
     {"output", WORDS("embed_out", "lm_head", "output")},
     {0},
 };
 
 static const struct module_name in_blocks[] = {
-    {"attn_norm", WORDS("attention_norm", "input_layernorm", "ln_1")},
+    {"attn_norm", WORDS("attention_norm", "input_layernorm", "ln_1", "norm")},
     {"attn_q", WORDS("attention.wq", "self_attn.q_proj")},
     {"attn_k", WORDS("attention.wk", "self_attn.k_proj")},
     {"attn_v", WORDS("attention.wv", "self_attn.v_proj")},
@@ -44,6 +45,20 @@ static const struct module_name in_blocks[] = {
     {"ffn_gate_shexp", WORDS("mlp.shared_expert.gate_proj", "mlp.shared_experts.gate_proj")},
     {"ffn_up_shexp", WORDS("mlp.shared_expert.up_proj", "mlp.shared_experts.up_proj")},
     {"ffn_down_shexp", WORDS("mlp.shared_expert.down_proj", "mlp.shared_experts.down_proj")},
+    {"ssm_in", WORDS("mamba.in_proj", "mixer.in_proj")},
+    {"ssm_conv1d", WORDS("mamba.conv1d", "mixer.conv1d")},
+    {"ssm_x", WORDS("mamba.x_proj", "mixer.x_proj")},
+    {"ssm_dt", WORDS("mamba.dt_proj", "mixer.dt_proj")},
+    {"ssm_norm", WORDS("mamba.norm", "mixer.norm")},
+    {"ssm_out", WORDS("mamba.out_proj", "mixer.out_proj")},
+    {0},
+};
+
+/* The parameters of a state space layer that are neither a weight nor a bias, in any module. */
+static const struct module_name bare_in_blocks[] = {
+    {"ssm_a", WORDS("A_log")},
+    {"ssm_d", WORDS("D")},
+    {"ssm_dt.bias", WORDS("dt_bias")},
     {0},
 };
 
@@ -89,7 +104,14 @@ struct standard_names standard_names_of(struct span name)
         table = in_blocks;
         snprintf(prefix, sizeof prefix, "blk.%" PRIu64 ".", block.number);
     }
-    if (!span_among(attribute, WORDS("bias", "weight")) || part_has_word(block.before, WORD_TOWER))
+    if (part_has_word(block.before, WORD_TOWER))
+        return found;
+    for (const struct module_name *bare = bare_in_blocks; table == in_blocks && bare->standard;
+         bare++)
+        if (span_among(attribute, bare->sources))
+            snprintf(found.names[found.count++], sizeof *found.names, "%s%s", prefix,
+                     bare->standard);
+    if (!span_among(attribute, WORDS("bias", "weight")))
         return found;
     struct span module = block.after;
     if (table == in_blocks && find_numbered(module, WORDS("experts"), &expert)) {
@@ -103,6 +125,11 @@ struct standard_names standard_names_of(struct span name)
             snprintf(found.names[found.count++], sizeof *found.names, "%s%s.%.*s", prefix,
                      table->standard, (int)attribute.size, attribute.data);
     return found;
+}
+
+bool is_log_of_decay(struct span name)
+{
+    return span_is(last_part(name), "A_log");
 }
 
 bool is_derived_buffer(struct span name)

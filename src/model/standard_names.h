@@ -16,5 +16,8 @@ struct standard_names {
 /* The name has dots between its parts. */
 struct standard_names standard_names_of(struct span name);
 
+/* Whether it is what a state space layer, such as Mamba's, has for log(-A). llama.cpp stores A. */
+bool is_log_of_decay(struct span name);
+
 /* Whether it is a buffer that follows from the config, and that converters leave out. */
 bool is_derived_buffer(struct span name);

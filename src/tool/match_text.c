@@ -285,6 +285,8 @@ static void print_arrivals(struct buffer *out, const struct match *match)
                       match->confirmed, unchecked);
     else
         buffer_add_text(out, ". The files do not tell whether in the right place.");
+    if (match->may_be_fine_tune)
+        buffer_add_text(out, " With so few bits, a fine-tune would pass too.");
 }
 
 static void print_conclusion(struct buffer *out, const struct match *match)

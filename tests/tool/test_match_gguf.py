@@ -11,6 +11,7 @@ from support.gguf import F16, Q4_0, Q8_0, converted, drawn, interleaved, llama, 
 from support.hub import write_typed
 from support.matching import failures, match, reasons, write_npz
 from support.programs import smtool
+from support.tree_reading import cat_array
 
 Q4_K_M = FIXTURES / "gguf/llama-q4_k_m.gguf"
 IQ1_S = FIXTURES / "gguf/llama-iq1_s.gguf"
@@ -44,7 +45,32 @@ def test_the_output_of_llama_quantize_passes_either_way_round(source):
 def test_one_or_two_bits_pass_but_not_strictly(source):
     weights = match(source(), IQ1_S)
     assert not failures(weights) and "coarsely" in weights[UP]["open"]
-    smtool("match", "--strict", source(), IQ1_S, status=1)
+    assert "a fine-tune of it would pass" in weights[UP]["open"]
+    report = smtool("match", "--strict", source(), IQ1_S, status=1).stdout
+    assert report.endswith("a fine-tune would pass too.\n")
+    assert "fine-tune" not in smtool("match", source(), Q4_K_M).stdout + smtool("match", IQ1_S, IQ1_S).stdout
+
+
+@pytest.mark.parametrize("kind, block_bytes, lost",
+                         [(16, 66, 1), (17, 74, 1), (18, 98, 1), (21, 110, 0), (22, 82, 0)],
+                         ids=["iq2_xxs", "iq2_xs", "iq3_xxs", "iq3_s", "iq2_s"])
+def test_a_fine_tune_shows_in_the_signs_on_a_grid(tmp_path, kind, block_bytes, lost):
+    blocks = np.random.RandomState(1).randint(0, 256, (32, block_bytes)).astype(np.uint8)
+    blocks[:, :2] = np.array([1e-3], np.float16).view(np.uint8)
+    stored = {"blk.1.ffn_up.weight": gguf.Tensor(kind, [32, 256], blocks.tobytes())}
+    model = gguf.write_gguf(tmp_path / "b.gguf", stored, gguf.settings("llama"))
+    decoded = cat_array(model, "npy/blk.1.ffn_up.weight.npy")
+
+    def with_other_signs(count):
+        values = decoded * (1 + drawn(UP, decoded.shape))
+        values[:4, :count] *= -0.01
+        return write_npz(tmp_path / "a.npz", {UP: values})
+
+    smtool("match", "--strict", with_other_signs(lost), model)
+    tuned = with_other_signs(lost + 1)
+    assert failures(match(tuned, model)) == {UP: "suspect"}
+    assert list(failures(match(model, tuned)).values()) == ["suspect"]
+    smtool("match", "--atol", "1e-9", tuned, model)
 
 
 def test_two_quantizations_of_one_model_match():
@@ -187,6 +213,64 @@ def test_the_norms_of_gemma_need_1_added(pair):
     assert set(failures(match(*pair(llama(), added, architecture="qwen2")))) == NORMS
     unknown = match(*pair(llama(), added, architecture="new"))
     assert not failures(unknown) and all(unknown[name]["open"] for name in NORMS)
+
+
+def mamba(version, dtype=np.float32):
+    """Two blocks in Transformers, and as llama.cpp's converter names, shapes and computes them."""
+    parts = {"norm.weight": ("attn_norm.weight", [32], [32]),
+             "mixer.in_proj.weight": ("ssm_in.weight", [128, 32], [128, 32]),
+             "mixer.conv1d.weight": ("ssm_conv1d.weight", [64, 1, 4], [64, 4]),
+             "mixer.conv1d.bias": ("ssm_conv1d.bias", [64], [64]),
+             "mixer.out_proj.weight": ("ssm_out.weight", [32, 64], [32, 64])}
+    if version == 1:
+        parts |= {"mixer.A_log": ("ssm_a", [64, 16], [64, 16]), "mixer.D": ("ssm_d", [64], [64]),
+                  "mixer.x_proj.weight": ("ssm_x.weight", [34, 64], [34, 64]),
+                  "mixer.dt_proj.weight": ("ssm_dt.weight", [64, 2], [64, 2]),
+                  "mixer.dt_proj.bias": ("ssm_dt.bias", [64], [64])}
+    else:
+        parts |= {"mixer.A_log": ("ssm_a", [8], [8, 1]), "mixer.D": ("ssm_d", [8], [8, 1]),
+                  "mixer.dt_bias": ("ssm_dt.bias", [8], [8]),
+                  "mixer.norm.weight": ("ssm_norm.weight", [64], [2, 32])}
+    whole = {f"backbone.layers.{n}.{name}": (f"blk.{n}.{standard}", *shapes)
+             for n in range(2) for name, (standard, *shapes) in parts.items()}
+    whole |= {"backbone.embeddings.weight": ("token_embd.weight", [24, 32], [24, 32]),
+              "backbone.norm_f.weight": ("output_norm.weight", [32], [32])}
+    source, stored = {}, {}
+    for name, (standard, shape, new_shape) in whole.items():
+        values = source[name] = (50 * drawn(name, shape)).astype(dtype)
+        stored[standard] = (-np.exp(values) if "A_log" in name else values).reshape(new_shape).astype("f")
+    return source, stored
+
+
+@pytest.fixture
+def mambas(tmp_path):
+    def write(source, stored):
+        tensors = {name: gguf.plain(array) for name, array in stored.items()}
+        model = gguf.write_gguf(tmp_path / "b.gguf", tensors, {"general.architecture": "mamba"})
+        return write_npz(tmp_path / "a.npz", source), model
+    return write
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("version", [1, 2])
+def test_mamba_passes_with_minus_the_exp_of_its_logarithms(mambas, version, dtype):
+    a, b = mambas(*mamba(version, dtype))
+    assert not failures(match(a, b)) and not failures(match(b, a))
+    assert {name: weight["open"] for name, weight in match(a, b).items() if weight["open"]} == {}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_wrong_conversion_of_mamba_fails(mambas, version):
+    source, stored = mamba(version)
+    name = "backbone.layers.0.mixer.A_log"
+    decay = stored["blk.0.ssm_a"]
+    for wrong in -decay, decay * 1.001, decay[::-1], stored["blk.1.ssm_a"]:
+        assert list(failures(match(*mambas(source, stored | {"blk.0.ssm_a": wrong})))) == [name]
+    kept = reasons(*mambas(source, stored | {"blk.0.ssm_a": source[name].reshape(decay.shape)}))
+    assert list(kept) == [name] and "store -exp(A_log)" in kept[name]
+    for part in "ssm_d", "ssm_in.weight", "ssm_dt.bias":
+        swapped = {f"blk.{n}.{part}": stored[f"blk.{1 - n}.{part}"] for n in range(2)}
+        assert len(reasons(*mambas(source, stored | swapped))) == 2
 
 
 def test_an_export_of_gemma_keeps_its_norms(tmp_path):

@@ -1,5 +1,6 @@
 #include "analysis/match/match.h"
 
+#include "analysis/match/compare/rising.h"
 #include "analysis/match/steps.h"
 #include "model/whole.h"
 
@@ -84,6 +85,7 @@ static void gather(struct match *match, const struct model_side *a, const struct
         enum verdict verdict = weights[i].finding.verdict;
         match->tally[verdict]++;
         match->confirmed += weights[i].finding.placement == PLACEMENT_CONFIRMED;
+        match->may_be_fine_tune |= may_hide_fine_tune(&weights[i].finding);
         match->has_failures |= !verdict_passes(verdict) && verdict != VERDICT_UNKNOWN;
     }
     match->is_matched = match->lists_all_of_a && !match->has_failures &&

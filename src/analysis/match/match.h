@@ -44,6 +44,7 @@ struct match {
     size_t passed_over;      /* weights of A that hold no numbers, such as strings */
     size_t bookkeeping;      /* weights of A that only training uses, which are left out */
     bool is_another_version; /* B seems a fine-tune of A, and no conversion was looked for */
+    bool may_be_fine_tune;   /* some weight is rounded so coarsely that one would pass */
     bool was_cut_short;      /* a search stopped early, and might have changed a verdict */
 };
 

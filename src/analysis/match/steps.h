@@ -17,8 +17,15 @@ typedef void step_function(struct model_side *from, struct model_side *to);
 /* Whether B has as many normalizations of its own as A has lost, so that none was folded. */
 bool keeps_its_norms(const struct model_side *a, const struct model_side *b);
 
-/* What has to be added to a weight that has a home, to give the values there: -1, 0 or 1. */
-int shift_at_home(const struct weight *weight);
+/* The arithmetic that llama.cpp's converter does on a weight, or that undoes it. */
+struct change {
+    double (*apply)(double value);
+    const char *text;   /* for a weight that has had it */
+    const char *advice; /* for one that has not */
+};
+
+/* What has to be done to a weight that has a home, to give the values there; or NULL. */
+const struct change *change_at_home(const struct weight *weight);
 
 /* In search/: the values are there as they were. */
 step_function find_homes;         /* gives each weight the place that standard names have for it */

@@ -3,12 +3,47 @@
 #define MOST_SEEN_WHOLE MIB /* elements; of a larger part, one group in each run is enough */
 #define FEWEST_INVERTED 2
 #define FEWEST_INVERTED_IN 10000
+#define SIGN_GROUP 8
 
 /* These choose several values together, as a point on a grid. */
+static bool is_grid(uint32_t dtype)
+{
+    return dtype >= DTYPE_IQ1_S && dtype <= DTYPE_IQ3_S;
+}
+
 static bool has_grid(const struct weight *weight)
 {
-    uint32_t dtype = weight->tensor ? weight->tensor->dtype : DTYPE_INVALID;
-    return dtype >= DTYPE_IQ1_S && dtype <= DTYPE_IQ3_S;
+    return weight->tensor && is_grid(weight->tensor->dtype);
+}
+
+/* How many signs in a group of them a grid type may change. Some store only seven of the eight. */
+static size_t signs_lost_by(uint32_t dtype)
+{
+    if (dtype == DTYPE_IQ2_S || dtype == DTYPE_IQ3_S)
+        return 0;
+    return dtype == DTYPE_IQ1_S || dtype == DTYPE_IQ1_M ? SIGN_GROUP : 1;
+}
+
+/* The same between the two sides of a pairing that has a grid. */
+static size_t signs_lost(const struct pairing *pairing)
+{
+    const struct weight *a = pairing->a.weight;
+    const struct weight *b = pairing->b.weight;
+    if (!weight_is_plain(a) && !weight_is_plain(b))
+        return SIGN_GROUP;
+    return signs_lost_by((has_grid(a) ? a : b)->tensor->dtype);
+}
+
+static bool has_other_signs(const double *a, const double *b, size_t allowed)
+{
+    for (size_t start = 0; start < SMALLEST_GROUP; start += SIGN_GROUP) {
+        size_t changed = 0;
+        for (size_t i = start; i < start + SIGN_GROUP; i++)
+            changed += a[i] * b[i] < 0;
+        if (changed > allowed)
+            return true;
+    }
+    return false;
 }
 
 /* Whether each group of one side is a group of the other. Tiles and slabs cut no group either. */
@@ -42,13 +77,17 @@ void count_inversions(const struct pairing *pairing, const double *a, const doub
                       struct deviation *run)
 {
     bool is_computed = pairing->a.scalings[0] || !pairing->a.weight->tensor;
-    if (is_computed || run->squared_tolerance > 0 || has_grid(pairing->a.weight) ||
-        has_grid(pairing->b.weight) || !keeps_groups(pairing))
+    if (is_computed || run->squared_tolerance > 0 || !keeps_groups(pairing))
+        return;
+    bool by_signs = has_grid(pairing->a.weight) || has_grid(pairing->b.weight);
+    size_t allowed = by_signs ? signs_lost(pairing) : 0;
+    if (allowed == SIGN_GROUP)
         return;
     size_t seen = pairing->a.elements > MOST_SEEN_WHOLE ? SMALLEST_GROUP : count;
     for (size_t at = 0; at + SMALLEST_GROUP <= MIN(seen, count); at += SMALLEST_GROUP) {
         run->groups++;
-        run->inverted_groups += has_inversion(a + at, b + at);
+        run->inverted_groups +=
+            by_signs ? has_other_signs(a + at, b + at, allowed) : has_inversion(a + at, b + at);
     }
 }
 
@@ -59,4 +98,11 @@ const char *doubt_for_inversions(const struct deviation *deviation)
         return NULL;
     return "it was not rounded from these values, but from others close to them, such as a "
            "fine-tune's; if its quantizer adjusts weights, pass it with --atol";
+}
+
+bool may_hide_fine_tune(const struct finding *finding)
+{
+    const struct deviation *deviation = &finding->deviation;
+    return is_grid(finding->coarser_type) && deviation->largest > 0 && !deviation->groups &&
+           deviation->squared_tolerance == 0;
 }

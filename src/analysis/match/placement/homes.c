@@ -70,10 +70,8 @@ bool check_home(const struct placing *placing, struct weight *weight)
         misplace(weight, advice_on_home(placing->work, weight));
         return true;
     }
-    if (is_kept(weight) && shift_at_home(weight))
-        misplace(weight, shift_at_home(weight) > 0
-                             ? "B's architecture does not add the 1 that A's code does; add it"
-                             : "A has the 1 in it that B's code adds; take it off");
+    if (is_kept(weight) && change_at_home(weight))
+        misplace(weight, change_at_home(weight)->advice);
     if (needs_regrouping(weight) && !weight->is_regrouped && weight_varies(weight))
         misplace(weight, "its rows are not regrouped; put all queries first, then all keys, and "
                          "then all values");

@@ -125,10 +125,12 @@ static void fall_back_on_names(const struct comparison *comparison, const char *
     bool has_own_name =
         is_under_own_name(weight) && shape_equal(weight->tensor->shape, host->tensor->shape);
     bool is_unmoved = is_as_it_was(weight, comparison->piece);
+    bool has_same_dims = memcmp(weight->dims, host->dims, sizeof weight->dims) == 0;
     bool are_alike = !weight->hints.use.kind && !weight->hints.use.framework &&
-                     host->hints.use.op == LAYER_OTHER &&
-                     memcmp(weight->dims, host->dims, sizeof weight->dims) == 0;
-    if (is_unmoved && (has_own_name || are_alike))
+                     host->hints.use.op == LAYER_OTHER && has_same_dims;
+    /* llama.cpp drops axes of length 1, and gives some vectors a row for each group. */
+    bool is_at_home = weight->home == host && (has_same_dims || weight->rank == 1);
+    if (is_unmoved && (has_own_name || are_alike || is_at_home))
         return;
     if (has_own_name && comparison->placing->names_agree && is_by_name(host) && is_by_name(weight))
         misplace(weight,

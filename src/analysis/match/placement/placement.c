@@ -1,5 +1,6 @@
 #include "analysis/match/placement/placement.h"
 
+#include "analysis/match/compare/rising.h"
 #include "analysis/match/steps.h"
 
 void misplace(struct weight *weight, const char *reason)
@@ -25,6 +26,8 @@ static void presume_confirmed(struct weight *weight)
     if (!has_passed(weight) || weight->finding.question)
         return;
     weight->finding.placement = PLACEMENT_CONFIRMED;
+    if (may_hide_fine_tune(&weight->finding))
+        leave_open(weight, "it is rounded so coarsely that a fine-tune of it would pass too");
     if (weight->finding.loss.is_coarse)
         leave_open(weight, "B rounds it so coarsely that its results may change");
     if (weight->is_opaque)

@@ -11,8 +11,8 @@
 #include "model/standard_names.h"
 #include "model/words.h"
 
-/* The converter adds in float32, or in float16 if the weight is that. */
-#define COARSEST_SUM 0x1p-11
+/* The converter computes in float32, or in float16 if the weight is that. */
+#define COARSEST_ARITHMETIC 0x1p-11
 
 static bool has_standard_names(const struct model_side *side)
 {
@@ -116,45 +116,97 @@ static bool is_scale_of_norm(const struct weight *weight)
     return weight->hints.use.op == LAYER_NORM && weight->hints.use.kind == USE_SCALE;
 }
 
+static double plus_one(double value)
+{
+    return value + 1;
+}
+
+static double minus_one(double value)
+{
+    return value - 1;
+}
+
+static double minus_exp(double value)
+{
+    return -exp(value);
+}
+
+static double log_of_minus(double value)
+{
+    return log(-value);
+}
+
+static const struct change adding_one = {
+    .apply = plus_one,
+    .text = "with 1 added",
+    .advice = "B's architecture does not add the 1 that A's code does; add it"};
+static const struct change taking_one_off = {
+    .apply = minus_one,
+    .text = "with 1 taken off",
+    .advice = "A has the 1 in it that B's code adds; take it off"};
+static const struct change into_decay = {
+    .apply = minus_exp,
+    .text = "into minus its exp",
+    .advice = "llama.cpp takes the decay, and not its logarithm; store -exp(A_log)"};
+static const struct change out_of_decay = {
+    .apply = log_of_minus,
+    .text = "into the log of minus it",
+    .advice = "B's code takes the logarithm of the decay; store log(-A)"};
+
 /* A copy that has kept the standard names has kept the values that go with them. */
-int shift_at_home(const struct weight *weight)
+const struct change *change_at_home(const struct weight *weight)
 {
     struct span own = weight->hints.site.name;
     struct span other = weight->home->hints.site.name;
+    if (is_log_of_decay(own) != is_log_of_decay(other))
+        return is_log_of_decay(own) ? &into_decay : &out_of_decay;
     if (!is_scale_of_norm(weight) ||
         (!standard_names_of(own).count && !standard_names_of(other).count))
-        return 0;
-    return weight->home->hints.conversion.adds_one_to_norms -
-           weight->hints.conversion.adds_one_to_norms;
+        return NULL;
+    bool has_one = weight->hints.conversion.adds_one_to_norms;
+    if (has_one == weight->home->hints.conversion.adds_one_to_norms)
+        return NULL;
+    return has_one ? &taking_one_off : &adding_one;
 }
 
-/* Compares the weight plus the shift with its home. Settles it if that passes, or in any case. */
-static void pair_shifted(struct weight *weight, int shift, bool in_any_case)
+/* How far the converter's rounding may move the result of the change. */
+static double bound_of_change(const struct weight *weight, const struct change *change,
+                              double value)
+{
+    struct rounding rounding = weight_rounding(change == &out_of_decay ? weight->home : weight);
+    if (rounding.relative > COARSEST_ARITHMETIC)
+        rounding.relative = FLOAT32_ROUNDING;
+    /* The relative error of an exp is the absolute error of its logarithm. */
+    if (change == &out_of_decay)
+        return rounding.relative;
+    double result = fabs(change->apply(value));
+    return rounding_at(rounding, change == &into_decay ? result : MAX(fabs(value), result));
+}
+
+/* Compares the changed weight with its home. Settles it if that passes, or in any case. */
+static void pair_changed(struct weight *weight, const struct change *change, bool in_any_case)
 {
     AUTO(buffer_free) struct buffer reals = {0};
     if (!weight_hold(weight))
         return;
-    struct rounding rounding = weight_rounding(weight);
-    if (rounding.relative > COARSEST_SUM)
-        rounding.relative = FLOAT32_ROUNDING;
     for (uint64_t i = 0; i < weight->elements; i++) {
         double value = weight->held[i].value;
-        struct real sum = {.value = value + shift,
-                           .bound = rounding_at(rounding, MAX(fabs(value), fabs(value + shift)))};
-        BUFFER_PUSH(&reals, sum);
+        struct real result = {.value = change->apply(value),
+                              .bound = bound_of_change(weight, change, value)};
+        BUFFER_PUSH(&reals, result);
     }
     if (!workspace_buffer_ok(weight->work, &reals))
         return;
-    struct weight sums =
+    struct weight results =
         weight_computed(weight->work, BUFFER_ITEMS(&reals, struct real), weight->elements);
     struct pairing pairing = pairing_at_home(weight);
-    pairing.a = whole_part(&sums);
+    pairing.a = whole_part(&results);
     bool agrees = pairing_confirm_now(&pairing);
     if (!pairing.deviation.compared || (!agrees && !in_any_case))
         return;
     struct finding finding = finding_of(&pairing, 1, weight);
     finding.verdict = MAX(finding.verdict, VERDICT_FOLDED);
-    finding.fold = shift > 0 ? "with 1 added" : "with 1 taken off";
+    finding.fold = change->text;
     pairing.a = whole_part(weight);
     settle_pairings(finding, &pairing, 1);
 }
@@ -182,8 +234,8 @@ static void settle_unreadable(struct weight *weight, struct weight *home)
 /* Settles the weight, or lists a pairing to confirm, or leaves it to the search. */
 static void look_at_home(struct weight *weight, struct buffer *list)
 {
-    if (shift_at_home(weight)) {
-        pair_shifted(weight, shift_at_home(weight), false);
+    if (change_at_home(weight)) {
+        pair_changed(weight, change_at_home(weight), false);
         return;
     }
     if (needs_regrouping(weight) && pair_regrouped(weight))
@@ -223,7 +275,7 @@ static void try_shift_of_unknown(struct weight *weight)
     struct conversion_facts conversion = weight->home->hints.conversion;
     if (!is_scale_of_norm(weight) || !conversion.has_standard_names || conversion.rotary_order)
         return;
-    pair_shifted(weight, 1, false);
+    pair_changed(weight, &adding_one, false);
     if (!weight_is_open(weight))
         weight->finding.question = "smfs does not know whether B's architecture needs that";
 }
@@ -238,8 +290,8 @@ void explain_by_home(struct model_side *a, struct model_side *b)
             settle(weight, derived, NULL, 0);
         if (!weight_is_open(weight) || !weight->home)
             continue;
-        if (shift_at_home(weight))
-            pair_shifted(weight, shift_at_home(weight), true);
+        if (change_at_home(weight))
+            pair_changed(weight, change_at_home(weight), true);
         else
             try_shift_of_unknown(weight);
         if (weight_is_open(weight))
