@@ -89,6 +89,7 @@ struct site {
 struct feature_maps {
     uint64_t channels; /* 0 if the data is none such */
     enum channel_order order;
+    enum channel_order first_order; /* in which the convolution gave them */
     uint32_t
         arrangement; /* their order, or a hash of the transpositions, if no other op moves them */
     bool were_moved; /* the model has transposed them, or joined them to something */
@@ -99,7 +100,14 @@ struct feature_maps {
 
 static inline struct feature_maps feature_maps_of(uint64_t channels, enum channel_order order)
 {
-    return (struct feature_maps){.channels = channels, .order = order, .arrangement = order};
+    return (struct feature_maps){
+        .channels = channels, .order = order, .first_order = order, .arrangement = order};
+}
+
+/* Whether so many features, side by side, may hold several positions of the maps. */
+static inline bool maps_are_flattened_to(struct feature_maps maps, uint64_t features)
+{
+    return maps.may_be_reshaped && maps.channels > 1 && features > maps.channels;
 }
 
 struct wired_layer {

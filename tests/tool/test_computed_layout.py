@@ -12,7 +12,7 @@ from support.editing import edit
 from support.fixtures import FIXTURES, digest
 from support.hub import write_json
 from support.keras import layer, sequential
-from support.matching import failures, match
+from support.matching import failures, match, write_npz
 from support.programs import smtool
 from support.tree_reading import cat
 
@@ -22,8 +22,6 @@ with tarfile.open(ARCHIVE) as listed:
     PORTS = json.load(listed.extractfile("ports.json"))
 REFUSED = sorted(name for name, port in PORTS.items() if "refused" in port)
 PORTED = sorted(PORTS.keys() - REFUSED)
-# match knows the order after a Flatten only for the rows of a whole matrix.
-BEYOND_MATCH = {"flatten-columns.keras", "flatten-norms.keras"}
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +39,70 @@ def test_a_port_is_the_one_that_pytorch_ran(made, name):
     assert facts(LAYOUT, made / name, "Module") == PORTS[name]["modules"]
 
 
-@pytest.mark.parametrize("name", sorted(set(PORTED) - BEYOND_MATCH))
+@pytest.mark.parametrize("name", PORTED)
 def test_match_passes_a_port(made, dest, name):
     edit("-o", LAYOUT, made / name, dest / "port.safetensors")
     assert failures(match(made / name, dest / "port.safetensors")) == {}
     assert json.loads(cat(dest / "port.safetensors", "metadata.json"))["format"] == "pt"
+
+
+def channels_last(array, channels=3):
+    return array.reshape(*array.shape[:-1], channels, -1).swapaxes(-1, -2).reshape(array.shape)
+
+
+def doubts(a, b):
+    """What match holds against the order of each weight's features."""
+    return {name: weight["placement"] for name, weight in match(a, b).items()
+            if weight["placement"] == "wrong" or "order of its rows" in (weight["open"] or "")}
+
+
+@pytest.mark.parametrize("name", ["flatten-norms.keras", "flatten-layer-norm.export"])
+def test_each_vector_after_a_flatten_has_to_be_reordered(made, tmp_path, name):
+    port = computed(LAYOUT, made / name)
+    sound = write_npz(tmp_path / "sound.npz", port)
+    assert doubts(made / name, sound) == doubts(sound, made / name) == {}
+    vectors = [key for key, array in port.items() if array.shape == (90,)]
+    assert len(vectors) == (7 if name.endswith("keras") else 2)
+    for key in vectors:
+        for wrong in channels_last(port[key]), channels_last(channels_last(port[key])):
+            changed = write_npz(tmp_path / "wrong.npz", port | {key: wrong})
+            assert list(failures(match(made / name, changed)).values()) == ["misplaced"]
+            assert failures(match(changed, made / name)) == {key: "misplaced"}
+
+
+def test_a_vector_that_follows_no_flatten_keeps_its_order(made, tmp_path):
+    model = made / "batch-norm-columns.keras"
+    assert "positions" not in facts(LAYOUT, model, "Module")[1]
+    port = computed(LAYOUT, model)
+    key, = [key for key in port if key.endswith("running_mean")]
+    source = {"conv.weight": np.arange(108, dtype="f").reshape(4, 3, 3, 3), key: np.arange(8, dtype="f")}
+    shuffled = source | {key: channels_last(source[key], 4)}
+    assert failures(match(write_npz(tmp_path / "a.npz", source), write_npz(tmp_path / "b.npz", shuffled)))
+    changed = write_npz(tmp_path / "c.npz", port | {key: channels_last(port[key])})
+    assert len(failures(match(model, changed))) == 1
+
+
+@pytest.mark.parametrize("turns, expected", [(0, []), (1, ["unchecked"]), (2, ["wrong"])],
+                         ids=["channels first", "channels last", "neither"])
+def test_the_rows_of_a_gru_may_be_in_either_order_of_the_maps(made, tmp_path, turns, expected):
+    model = made / "flatten-columns.keras"
+    port = computed(LAYOUT, model)
+    key, = [key for key in port if "weight_ih" in key]
+    for _ in range(turns):
+        port[key] = channels_last(port[key])
+    assert list(doubts(model, write_npz(tmp_path / "b.npz", port)).values()) == expected
+
+
+@pytest.mark.parametrize("name", ["flatten-residual.keras", "flatten-residual.export",
+                                  "flatten-beside.keras", "flatten-beside.export"])
+def test_maps_that_have_met_other_data_leave_the_rows_unchecked(made, tmp_path, name):
+    port = write_npz(tmp_path / "b.npz", computed(LAYOUT, made / name))
+    assert list(doubts(made / name, port).values()) == ["unchecked"]
+
+
+def test_groups_after_a_flatten_keep_the_order_from_there_on(made):
+    assert ["as in the original" in line for line in facts(LAYOUT, made / "flatten-groups.keras", "Module")] \
+        == [False, True, True]
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -79,6 +79,12 @@ void model_hints_free(struct model_hints *hints);
 
 struct weight_hints weight_hints_of(const struct model_hints *model, struct tensor_path entry);
 
+/* Whether it is the kernel with which a recurrent layer takes its input. */
+static inline bool takes_sequence(struct use use)
+{
+    return op_is_recurrent(use.op) && use.kind == USE_KERNEL;
+}
+
 /* Whether it counts among the weights, although nothing is computed from it after training. */
 bool only_training_uses(struct tensor_path entry);
 

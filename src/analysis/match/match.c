@@ -125,7 +125,7 @@ const struct match *models_match(const struct model *a, const struct model *b,
     struct error unused;
     match->lists_all_of_a = model_require_whole(a, &unused);
     match->lists_all_of_b = model_require_whole(b, &unused);
-    b_side.index.flattened = a_side.index.flattened;
+    note_channel_counts(&a_side, &b_side);
     match->was_cut_short = !run_steps(&a_side, &b_side);
     gather(match, &a_side, &b_side);
     return work.failed ? NULL : match;

@@ -31,7 +31,8 @@ static void note_layout(struct finding *finding, const struct pairing *pairing)
     const struct layout *layout = &pairing->layout;
     const struct tensor *tensor = weight->tensor;
     if (layout->is_flatten)
-        finding->reason = "rows reordered as after a Flatten";
+        finding->reason =
+            weight->rank > 1 ? "rows reordered as after a Flatten" : "reordered as after a Flatten";
     if (layout->is_rotary)
         finding->reason = "rows reordered as for a rotary embedding";
     if (!tensor || !weight->elements || layout->order_count < 0 ||

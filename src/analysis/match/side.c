@@ -13,27 +13,38 @@ static bool holds_numbers(const struct tensor *tensor)
     return dtype_is_real_number(dtype) || dtype->kind == KIND_BOOL || dtype->kind == KIND_COMPLEX;
 }
 
-static void note_channel_counts(struct model_side *side)
+static void add_channels_of_kernels(struct buffer *counts, const struct model_side *side)
 {
-    struct buffer counts = {0};
     for (size_t i = 0; i < side->count; i++) {
         const struct weight *weight = &side->weights[i];
         if (weight->rank < 2 || weight->tensor->shape.rank < 3)
             continue;
         uint64_t channels = MAX(weight->dims[0], weight->dims[weight->rank - 1]);
         if (channels >= FEWEST_FLATTENED_CHANNELS)
-            BUFFER_PUSH(&counts, channels);
+            BUFFER_PUSH(counts, channels);
     }
-    const struct wiring *wiring = side->hints.wiring;
+}
+
+static void add_channels_of_maps(struct buffer *counts, const struct wiring *wiring)
+{
     for (size_t i = 0; i < wiring->layer_count; i++) {
         struct feature_maps maps = wiring->layers[i].input;
         if (maps.channels > 1 && maps.may_be_reshaped)
-            BUFFER_PUSH(&counts, maps.channels);
+            BUFFER_PUSH(counts, maps.channels);
     }
+}
+
+void note_channel_counts(struct model_side *a, struct model_side *b)
+{
+    struct buffer counts = {0};
+    add_channels_of_kernels(&counts, a);
+    add_channels_of_maps(&counts, a->hints.wiring);
+    add_channels_of_maps(&counts, b->hints.wiring);
     size_t count = sort_distinct(&counts);
-    side->index.flattened.counts = workspace_adopt(side->work, &counts);
-    if (side->index.flattened.counts)
-        side->index.flattened.count = count;
+    a->index.flattened.counts = workspace_adopt(a->work, &counts);
+    if (a->index.flattened.counts)
+        a->index.flattened.count = count;
+    b->index.flattened = a->index.flattened;
 }
 
 /* A mask or a first state, which a converter may make anew. It is an operand by its values. */
@@ -120,7 +131,6 @@ bool side_load(struct model_side *side, struct workspace *work, const struct mod
     while (next_inner < inner->count && workspace_spend(work, 1))
         add_if_wanted(side, inner->sorted[next_inner++], ROLE_WEIGHT);
     index_finish(&side->index, work);
-    note_channel_counts(side);
     return !work->failed;
 }
 

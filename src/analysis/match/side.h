@@ -23,6 +23,9 @@ bool side_load(struct model_side *side, struct workspace *work, const struct mod
                bool is_b);
 void side_free(struct model_side *side);
 
+/* Tells the indexes of both how many channels a Flatten may have taken. */
+void note_channel_counts(struct model_side *a, struct model_side *b);
+
 bool side_has_open(const struct model_side *side);
 
 /* The weight at that path, or NULL. */

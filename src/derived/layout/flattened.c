@@ -101,6 +101,12 @@ static bool is_order_in_doubt(const struct porting *porting, uint64_t features)
            may_be_flattened(porting, features);
 }
 
+void keep_flattened_order(struct porting *porting)
+{
+    mention(&porting->unordered, porting->layer->name);
+    remark(porting, "x must be flattened as in the original, which is seldom channels first");
+}
+
 bool find_flattened_channels(struct porting *porting, int64_t features, int64_t *channels)
 {
     const struct old_layer *layer = porting->layer;
@@ -112,10 +118,9 @@ bool find_flattened_channels(struct porting *porting, int64_t features, int64_t 
                     "its rows; give the whole model, with its config or its graph",
                     porting->draft.source->location.path, show(layer->name).text);
     if (is_order_in_doubt(porting, (uint64_t)features)) {
-        mention(&porting->unordered, layer->name);
-        remark(porting, "x must be flattened as in the original, which is seldom channels first");
-    } else if (maps.order == CHANNELS_LAST && maps.channels > 1 &&
-               (uint64_t)features > maps.channels && (uint64_t)features % maps.channels == 0) {
+        keep_flattened_order(porting);
+    } else if (maps.order == CHANNELS_LAST && maps_are_flattened_to(maps, (uint64_t)features) &&
+               (uint64_t)features % maps.channels == 0) {
         *channels = (int64_t)maps.channels;
         remark(porting,
                "x is %" PRId64 " channels of %" PRId64 " positions, flattened channels first",

@@ -109,6 +109,9 @@ bool require_length(const struct porting *porting, const struct old_weight *weig
  * change; else 0. It adds its remark. Fails if the file cannot tell. */
 bool find_flattened_channels(struct porting *porting, int64_t features, int64_t *channels);
 
+/* Says that the layer takes flattened maps in the order that the original has. */
+void keep_flattened_order(struct porting *porting);
+
 /* Orders the last axis by channel first, and then by position. 0 channels leave it as it is. */
 struct cutting with_channels_first(struct cutting cutting, int64_t channels);
 

@@ -120,6 +120,8 @@ static bool port_group_norm(struct porting *porting, const struct old_weight *sc
                  groups < 0 ? features.count : groups, features.count);
     add_epsilon(porting);
     remark_on_channels(porting);
+    if (maps_are_flattened_to(porting->layer->wired.input, tensor->elements))
+        keep_flattened_order(porting);
     return add_features(porting, "weight", &features, scale, FILL_ONES) &&
            add_features(porting, "bias", &features, shift, FILL_ZEROS) && module_end(porting);
 }

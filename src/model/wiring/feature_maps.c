@@ -59,10 +59,16 @@ struct feature_maps maps_after_meeting(struct feature_maps first, struct feature
 {
     uint64_t reshaped =
         MAX(first.may_be_reshaped ? first.channels : 0, other.may_be_reshaped ? other.channels : 0);
-    first.mixed_channels = MAX(first.mixed_channels, other.mixed_channels);
+    uint64_t mixed = MAX(first.mixed_channels, other.mixed_channels);
     if (first.channels != other.channels || first.order != other.order)
-        first.mixed_channels = MAX(first.mixed_channels, reshaped);
-    return first;
+        mixed = MAX(mixed, reshaped);
+    if (!mixed)
+        return first;
+    struct feature_maps maps = first.channels ? first : other;
+    maps.mixed_channels = mixed;
+    maps.order = CHANNELS_UNKNOWN;
+    maps.were_moved = true;
+    return maps;
 }
 
 enum along along_of(struct feature_maps maps, uint64_t length, bool is_on_last_axis)

@@ -54,7 +54,12 @@ static uint32_t add_node(struct tracker *tracker, struct wired_node node)
                                : (uint32_t)BUFFER_COUNT(&draft->nodes, struct wired_node) - 1;
 }
 
-/* Returns the track of the first. */
+static bool is_of_norm(const struct flow *flow, uint32_t number)
+{
+    return flow_layer_at(flow, flow->steps[number].layer)->op == LAYER_NORM;
+}
+
+/* Returns the track of the first. Maps that meet their own mean or variance keep their order. */
 static struct track gather_inputs(struct tracker *tracker, uint32_t number)
 {
     const struct flow *flow = &tracker->flow;
@@ -67,7 +72,10 @@ static struct track gather_inputs(struct tracker *tracker, uint32_t number)
             continue;
         if (!tracker->inputs.size)
             first = input;
-        first.maps = maps_after_meeting(first.maps, input.maps);
+        if (!is_of_norm(flow, number))
+            first.maps = maps_after_meeting(first.maps, input.maps);
+        else if (!first.maps.channels)
+            first.maps = input.maps;
         BUFFER_PUSH(&tracker->inputs, input.node);
     }
     return first;
@@ -123,6 +131,9 @@ static void track_op(struct tracker *tracker, uint32_t number)
         tracker->layers[layer].module = module_of(tracker, vertex);
         tracker->reads_backward[layer] = input.is_reversed != operation.reverses;
     }
+    /* A normalization that is spelled out starts at the root of its variance, before any maps. */
+    if (is_of_norm(flow, number) && input.maps.channels)
+        tracker->layers[layer].input = input.maps;
     struct open_op open = {.step = number, .blocks_left = vertex->block_count, .node = track->node};
     if (open.blocks_left)
         BUFFER_PUSH(&tracker->open_ops, open);

@@ -36,6 +36,15 @@ static struct feature_maps maps_after(const struct layer *layer, struct feature_
     return maps;
 }
 
+/* Its groups are runs of the flattened features, so every port has to flatten as the model does. */
+static bool groups_flattened(const struct layers *layers, size_t number, struct feature_maps maps)
+{
+    struct shape output = layer_output(&layers->items[number]);
+    return layers->items[number].op == LAYER_NORM && layers->blueprint && output.rank > 0 &&
+           maps_are_flattened_to(maps, (uint64_t)output.dims[output.rank - 1]) &&
+           layers->blueprint(layers, number).variety == VARIETY_GROUP_NORM;
+}
+
 static enum along along_in(const struct layer *layer, const struct tensor *tensor,
                            struct feature_maps maps)
 {
@@ -111,7 +120,7 @@ bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
                                     .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
         for (size_t i = 1; i < node->input_count; i++)
             wired.input = maps_after_meeting(wired.input, maps[node->inputs[i]]);
-        if (wired.input.mixed_channels) {
+        if (groups_flattened(layers, number - 1, wired.input)) {
             wired.input.order = CHANNELS_UNKNOWN;
             wired.input.were_moved = true;
         }

@@ -218,18 +218,36 @@ static bool offer_interleaved(const struct layout_walk *walk, const struct grid 
     return offer(walk, &apart, &walk->grids[1]);
 }
 
-/* A Dense layer after a Flatten has its rows in the order H,W,C in Keras and C,H,W in PyTorch. */
-static bool walk_flattened(const struct layout_walk *walk, const struct grid *matrix, int axis)
+static bool are_whole(const struct pairing *pairing)
 {
-    uint64_t rows = matrix->dims[axis];
+    return !pairing->a.length && !pairing->b.length;
+}
+
+/* A whole matrix, the gates of a recurrent kernel, or a vector of a layer without a kernel. */
+static bool may_follow_flatten(const struct pairing *pairing, int rank)
+{
+    const struct weight *a = pairing->a.weight;
+    const struct weight *b = pairing->b.weight;
+    if (rank == 2)
+        return are_whole(pairing) || takes_sequence(a->hints.use) || takes_sequence(b->hints.use);
+    return are_whole(pairing) && a->tensor && b->tensor && !pairing->a.scalings[0] &&
+           !op_has_kernel(a->hints.use.op) && !op_has_kernel(b->hints.use.op);
+}
+
+/* What follows a Flatten has its features in the order H,W,C in Keras and C,H,W in PyTorch. */
+static bool walk_flattened(const struct layout_walk *walk, const struct grid *grid, int axis)
+{
+    uint64_t rows = grid->dims[axis];
+    if (!may_follow_flatten(walk->pairing, grid->rank))
+        return false;
     walk->pairing->layout = (struct layout){
         .how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_flatten = true};
-    for (size_t i = 0; matrix->rank == 2 && i < walk->flattened.count; i++) {
+    for (size_t i = 0; i < walk->flattened.count; i++) {
         uint64_t channels = walk->flattened.counts[i];
         if (rows <= channels || rows % channels)
             continue;
-        if (offer_interleaved(walk, matrix, axis, rows, channels) ||
-            offer_interleaved(walk, matrix, axis, rows, rows / channels))
+        if (offer_interleaved(walk, grid, axis, rows, channels) ||
+            offer_interleaved(walk, grid, axis, rows, rows / channels))
             return true;
     }
     return false;
@@ -246,7 +264,8 @@ static bool may_be_turned(const struct weight *weight)
 static bool walk_rotary(const struct layout_walk *walk, const struct grid *grid, int axis)
 {
     struct layout *layout = &walk->pairing->layout;
-    if (!may_be_turned(walk->pairing->a.weight) && !may_be_turned(walk->pairing->b.weight))
+    if (!are_whole(walk->pairing) ||
+        (!may_be_turned(walk->pairing->a.weight) && !may_be_turned(walk->pairing->b.weight)))
         return false;
     *layout =
         (struct layout){.how = HOW_TRANSPOSED | HOW_RESHAPED, .order_count = -1, .is_rotary = true};
@@ -272,11 +291,11 @@ static bool walk_axes_reordered(const struct layout_walk *walk, const struct gri
     return false;
 }
 
-/* For a whole vector or matrix, which may be transposed as well. */
+/* For a vector or a matrix, which may be transposed as well. */
 static bool walk_reordered(const struct layout_walk *walk)
 {
     struct grid grid = walk->grids[0];
-    if (grid.rank > 2 || walk->pairing->a.length || walk->pairing->b.length)
+    if (grid.rank > 2)
         return false;
     if (walk_axes_reordered(walk, &grid))
         return true;
@@ -357,9 +376,8 @@ unsigned pairing_axes(const struct pairing *pairing, int *axes)
         is_ordered[layout->order[i]] = true;
 
     /* Axes of length 1 go where B has them, if that gives its shape; otherwise they stay. */
-    bool are_whole = !pairing->a.length && !pairing->b.length;
-    bool fits = are_whole && from.rank == to.rank && !(layout->how & HOW_RESHAPED);
-    unsigned how = layout->how | (are_whole && !fits ? HOW_RESHAPED : 0);
+    bool fits = are_whole(pairing) && from.rank == to.rank && !(layout->how & HOW_RESHAPED);
+    unsigned how = layout->how | (are_whole(pairing) && !fits ? HOW_RESHAPED : 0);
     for (int axis = 0, ordered = 0, other = 0; axis < from.rank; axis++) {
         bool takes_long_axis = fits ? to.dims[axis] > 1 : is_ordered[axis];
         if (takes_long_axis) {

@@ -82,6 +82,7 @@ void judge_placement(struct model_side *a, struct model_side *b)
     for (struct weight *weight = a->weights; weight < end; weight++)
         presume_confirmed(weight);
     survey_layouts(&placing);
+    survey_channel_orders(&placing);
     judge_pairs(&placing);
     for (size_t i = 0; i < placing.pair_count; i++)
         check_recurrent_biases(&placing, &placing.pairs[i]);

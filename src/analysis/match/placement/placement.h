@@ -35,7 +35,8 @@ struct placing {
     struct layer_pair **pair_of_layer[2]; /* NULL for a layer that is in none */
     bool names_agree; /* most weights that have a namesake are in it, and it has their shape */
     size_t turned_counts[2]; /* of queries and of keys, whose rows are in the other rotary order */
-    bool names_mislead[2];   /* about the axes of matrices, and of convolutions */
+    enum channel_order usual_orders[2]; /* of the framework that each model's kernels show */
+    bool names_mislead[2];              /* about the axes of matrices, and of convolutions */
 };
 
 static inline struct layer_pair *pair_of(const struct placing *placing, const struct weight *weight)
@@ -120,6 +121,9 @@ const struct weight *whose_block_it_is_in(const struct placing *placing,
 /* layouts.c */
 void survey_layouts(struct placing *placing);
 void check_layout(const struct placing *placing, struct weight *weight);
+
+/* flatten.c */
+void survey_channel_orders(struct placing *placing);
 
 /* rotary.c */
 bool makes_keys(const struct weight *weight);

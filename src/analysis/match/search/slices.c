@@ -105,5 +105,6 @@ void index_slices(struct part_index *index, const struct model_side *from,
         if (!workspace_spend(to->work, 1 + size_count / 8))
             break;
     }
+    index->flattened = to->index.flattened;
     index_finish(index, to->work);
 }
