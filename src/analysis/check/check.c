@@ -2,6 +2,7 @@
 
 #include "analysis/check/check_data.h"
 #include "analysis/check/check_empty.h"
+#include "analysis/check/check_tail.h"
 #include "catalog/locate.h"
 #include "model/all_problems.h"
 
@@ -17,7 +18,8 @@ bool check_model(const struct model *model, struct findings *findings, struct er
     if (!known || !(findings->subject = keep(findings, model->location.path, error)))
         return false;
     problems_add_all(&findings->problems, known);
-    if (!check_data(model, findings, error) || !check_empty(model, &findings->problems, error))
+    if (!check_data(model, findings, error) || !check_tails(model, &findings->problems, error) ||
+        !check_empty(model, &findings->problems, error))
         return false;
     return !format->check || model->is_unreadable ||
            format->check(model, &findings->problems, error);

@@ -4,4 +4,5 @@ core_sources += files(
   'check_empty.c',
   'check_files.c',
   'check_serving.c',
+  'check_tail.c',
 )
