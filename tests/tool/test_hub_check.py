@@ -123,6 +123,8 @@ def renamed(old, new):
     (without("embed_tokens"), {}, "there is no embedding"),
     (without("embed_tokens", "lm_head"), {"tie_word_embeddings": True}, "there is no embedding"),
     ({"q.lora_A.weight": np.ones((4, 8))}, {"peft_type": "LORA", "r": 8, "architectures": []}, "the rank 4"),
+    ({"q.lora_B.weight": np.ones((8, 4))}, {"peft_type": "LORA", "architectures": []}, "lacks q.lora_A"),
+    ({"q.lora_A.weight": np.ones((4, 8))}, {"peft_type": "LORA", "architectures": []}, "lacks q.lora_B"),
     (without("lm_head"), {}, "tie_word_embeddings false"),
     ({f"module.{key}": array for key, array in llama().items()}, {}, "--rename module.="),
     (llama() | {"score.weight": np.ones((3, 8))},
@@ -194,6 +196,21 @@ def test_spoiled_file_costs_no_tensor(tmp_path, name, kind):
 def test_size_that_is_no_integer(tmp_path, value, phrase):
     found = check(write_model(tmp_path, vocab_size=value), status=0)
     expect(found, "warning", "unloadable", f"vocab_size {phrase}")
+
+
+@pytest.mark.parametrize("name, kind", [
+    ("tokenizer.model", "pointer"), ("tokenizer.model", "empty"), ("generation_config.json", "empty"),
+    ("special_tokens_map.json", "cut"), ("merges.txt", "pointer")])
+def test_spoiled_file_that_loading_reads(tmp_path, name, kind):
+    write(write_model(tmp_path) / "notes.json", SPOILED[kind])
+    write(tmp_path / name, SPOILED[kind])
+    [finding] = check(tmp_path, status=0)
+    assert (finding["severity"], finding["file"]) == ("warning", str(tmp_path / name))
+
+
+def test_empty_part_of_a_pipeline(tmp_path):
+    (write_pipeline(tmp_path) / "scheduler/scheduler_config.json").unlink()
+    expect(check(tmp_path, status=1), "error", "missing_asset", "scheduler is a part", "is empty")
 
 
 def test_config_as_windows_and_python_save_it(tmp_path):

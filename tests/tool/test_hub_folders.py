@@ -249,7 +249,8 @@ def test_adapter(tmp_path):
                {"peft_type": "LORA", "r": 4, "lora_alpha": 12, "target_modules": ["v_proj", "q_proj"],
                 "base_model_name_or_path": "me/base\x1b[2J"})
     write_weights(tmp_path / "adapter_model.bin", {"old": np.ones(2, "f")})
-    write_weights(tmp_path / "adapter_model.safetensors", {"base_model.model.q.lora_A.weight": np.ones(4)})
+    write_weights(tmp_path / "adapter_model.safetensors",
+                  {f"base_model.model.q.lora_{factor}.weight": np.ones(4) for factor in "AB"})
     text = smtool("info", tmp_path).stdout
     for line in "LoRA, rank 4, alpha 12\n", "q_proj, v_proj\n", "me/base\\x1b[2J\n":
         assert line in text

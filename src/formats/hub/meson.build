@@ -3,6 +3,7 @@ core_sources += files(
   'cache.c',
   'check/check.c',
   'check/code.c',
+  'check/files.c',
   'check/fit.c',
   'check/gaps.c',
   'check/layers.c',

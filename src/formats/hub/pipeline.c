@@ -362,11 +362,16 @@ static bool check_other_parts(const struct model *model, struct problems *proble
         const char *path = folder ? path_join(folder, name, &scratch, error) : NULL;
         if (!path)
             return false;
-        if (has_no_weights(class_of_part(index, name)) && !store_has(model->location.store, path))
+        if (!has_no_weights(class_of_part(index, name)))
+            continue;
+        struct store *store = model->location.store;
+        struct listing part;
+        bool is_empty = store_list(store, path, &part, &scratch, &(struct error){0}) && !part.count;
+        if (is_empty || !store_has(store, path))
             problems_report(problems, SEVERITY_ERROR, PROBLEM_MISSING_ASSET, path,
-                            "%s is a part of the pipeline, and is missing; copy it from where %s "
+                            "%s is a part of the pipeline, and is %s; copy it from where %s "
                             "came from",
-                            path, model->location.path);
+                            path, is_empty ? "empty" : "missing", model->location.path);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "formats/hub/check/check.h"
 
 #include "formats/hub/check/code.h"
+#include "formats/hub/check/files.h"
 #include "formats/hub/check/fit.h"
 #include "formats/hub/check/tokenizer.h"
 #include "model/python_json.h"
@@ -56,5 +57,6 @@ bool check_folder(const struct model *model, struct problems *problems, struct e
         make_error_of_damage(config, problems);
         return true;
     }
-    return check_encoding(config->source, problems, error) && check_tensors(model, problems, error);
+    return check_encoding(config->source, problems, error) &&
+           check_tensors(model, problems, error) && check_loaded_files(model, problems, error);
 }

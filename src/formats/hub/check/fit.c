@@ -136,6 +136,34 @@ static void check_rank(const json_t *config, const char *path, struct stored_wei
                         path, rank, show(first->path).text, logical_extent(first->tensor, 0));
 }
 
+/* peft only warns of a missing factor, and leaves it as it was initialized. */
+static bool check_factors(const json_t *config, const char *path, struct stored_weights weights,
+                          struct problems *problems, struct error *error)
+{
+    AUTO(buffer_free) struct buffer other = {0};
+    if (!span_is(json_text(config, "peft_type"), "LORA") || weights.is_incomplete)
+        return true;
+    for (size_t i = 0; i < weights.count; i++) {
+        struct span module = weights.items[i].path;
+        bool is_first = span_strip_suffix(&module, ".lora_A.weight");
+        if (!is_first && !span_strip_suffix(&module, ".lora_B.weight"))
+            continue;
+        other.size = 0;
+        buffer_add_span(&other, module);
+        buffer_add_text(&other, is_first ? ".lora_B.weight" : ".lora_A.weight");
+        if (!buffer_ok(&other, error))
+            return false;
+        if (span_search(buffer_span(&other), weights.items, weights.count, sizeof *weights.items))
+            continue;
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
+                        "the adapter of %s lacks %s, the other factor of that module; save the "
+                        "whole adapter again",
+                        path, show(buffer_span(&other)).text);
+        break;
+    }
+    return true;
+}
+
 /* The other rules pass over such a size, and PyTorch builds no layer from it. */
 static void check_integers(const struct section_check *check)
 {
@@ -163,6 +191,8 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
     if (!find_sections(&sections, config, weights, &scratch, error))
         return false;
     check_rank(config, path, weights, problems);
+    if (!check_factors(config, path, weights, problems, error))
+        return false;
     if (is_library_config(config))
         check_prefix(path, weights, problems);
     for (size_t i = 0; i < sections.count; i++) {

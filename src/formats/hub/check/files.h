@@ -1,0 +1,7 @@
+#pragma once
+
+#include "model/model.h"
+
+/* Warns of each file beside the weights that a library would load and could not, unless the
+ * problems name it already. */
+bool check_loaded_files(const struct model *model, struct problems *problems, struct error *error);
