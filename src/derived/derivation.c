@@ -64,20 +64,6 @@ bool derivation_check(const struct derivation *derivation, struct error *error)
     return true;
 }
 
-bool derived_locate(struct store *store, const char *path, const struct model_options *options,
-                    const struct derivation *derivation, struct location *location,
-                    struct arena *arena, struct error *error)
-{
-    if (!derivation->average)
-        return locate(store, path, location, arena, error);
-    AUTO(run_free) struct run run = {.options = options};
-    if (!choose_checkpoints(&run, path, checkpoints_wanted(derivation), error) ||
-        !location_copy(location, &run.members[run.count - 1].location, arena, error))
-        return false;
-    location->store = store;
-    return true;
-}
-
 static struct model *open_first(const char *path, const struct model_options *options,
                                 const struct derivation *derivation, struct error *error)
 {

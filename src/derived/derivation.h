@@ -23,11 +23,6 @@ static inline bool derivation_is_set(const struct derivation *derivation)
 /* Fails for a value that means nothing, and for options that do not go together. */
 bool derivation_check(const struct derivation *derivation, struct error *error);
 
-/* As `locate`, for the model that the derivation starts from. */
-bool derived_locate(struct store *store, const char *path, const struct model_options *options,
-                    const struct derivation *derivation, struct location *location,
-                    struct arena *arena, struct error *error);
-
 /* As model_open_path, which it is if the derivation asks for nothing. */
 struct model *derived_open(const char *path, const struct model_options *options,
                            const struct derivation *derivation, struct error *error);

@@ -40,6 +40,16 @@ static bool check(const struct model *model, struct problems *problems, struct e
     return !format->check || format->check(source, problems, error);
 }
 
+static const struct format computed_format = {
+    .name = "computed", .label = label, .describe = describe, .check = check};
+
+const struct location *location_on_disk(const struct model *model)
+{
+    while (model->location.format == &computed_format)
+        model = ((const struct own *)model->own)->source;
+    return &model->location;
+}
+
 void draft_free(struct draft *draft)
 {
     tensor_list_free(&draft->tensors);
@@ -64,11 +74,9 @@ bool model_add_source(struct model *model, struct model *source, struct error *e
 
 bool draft_begin(struct draft *draft, struct model **model, struct error *error)
 {
-    static const struct format format = {
-        .name = "computed", .label = label, .describe = describe, .check = check};
     struct model *source = *model;
     struct location location = {
-        .store = source->location.store, .format = &format, .path = source->location.path};
+        .store = source->location.store, .format = &computed_format, .path = source->location.path};
     struct model *new = model_new(&location, &source->options, error);
     if (!new)
         return false;

@@ -51,3 +51,7 @@ void mention(struct mentions *names, struct span name);
 /* As add_to_recipe, with the reason after the names. */
 bool add_names_to_recipe(struct model *model, const char *label, struct mentions *names,
                          const char *reason, struct error *error);
+
+/* The location of the model, or for one that was drafted, of the stored model that it starts from.
+ */
+const struct location *location_on_disk(const struct model *model);

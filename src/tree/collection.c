@@ -119,10 +119,8 @@ static bool list_each(struct collection *collection, const char *const *paths, s
         struct snapshot_entry entry = {span_of(sources[i].name), MEMBER_MODEL};
         if (derivation_is_set(&members->derivation))
             entry.given = paths[i];
-        if (!derived_locate(sources[i].store, paths[i], &members->options, &members->derivation,
-                            &entry.location, &snapshot.arena, error))
-            return false;
-        if (!location_version(&entry.location, &entry.version, error))
+        else if (!locate(sources[i].store, paths[i], &entry.location, &snapshot.arena, error) ||
+                 !location_version(&entry.location, &entry.version, error))
             return false;
         BUFFER_PUSH(&snapshot.entries, entry);
     }

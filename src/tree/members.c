@@ -1,6 +1,7 @@
 #include "tree/members.h"
 
 #include "base/thread.h"
+#include "derived/draft.h"
 #include "io/file.h"
 
 #include <search.h>
@@ -302,6 +303,17 @@ static bool keep_parts(struct member *member, const struct model *model, struct 
     return true;
 }
 
+/* It is opened before any thread can ask for its time, which is that of what it starts from. */
+static struct model *open_computed(struct member *member, const struct model_options *options,
+                                   const struct derivation *derivation, struct error *error)
+{
+    struct model *model = derived_open(member->entry.given, options, derivation, error);
+    if (!model || location_version(location_on_disk(model), &member->entry.version, error))
+        return model;
+    model_close(model);
+    return NULL;
+}
+
 /* The files are examined after they are opened, so those held are the ones that were listed. */
 static struct model *open_listed(struct members *members, struct member *member, bool was_closed,
                                  struct error *error)
@@ -311,7 +323,7 @@ static struct model *open_listed(struct members *members, struct member *member,
     if ((member->entry.may_be_torn || was_closed) && options.verification != VERIFY_NEVER)
         options.verification = VERIFY_FIRST;
     if (member->entry.given)
-        return derived_open(member->entry.given, &options, &members->derivation, error);
+        return open_computed(member, &options, &members->derivation, error);
     struct model *model = model_open(&member->entry.location, &options, error);
     if (!members->come_and_go)
         return model;

@@ -13,7 +13,7 @@ struct snapshot_entry {
     struct span path; /* in the tree; empty for its root; ends in a NUL */
     enum member_kind kind;
     struct location location;
-    const char *given; /* the path that a computed model is made from; or NULL */
+    const char *given; /* the path that a computed model is made from, in place of a location */
     struct model_version version;
     bool is_by_name;    /* see struct discovered */
     bool may_be_torn;   /* its index and shards may come from two saves */
