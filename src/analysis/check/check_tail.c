@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #define FEWEST_ZEROS (4 * KIB)
-#define SAMPLE_SIZE 64 /* bytes that tell values from zeros */
+#define SAMPLE_SIZE UINT64_C(64) /* bytes that tell values from zeros */
 
 struct placed {
     const struct tensor *tensor;
