@@ -14,6 +14,7 @@
 enum {
     FOLDER_FLAGS = 1,
     FOLDER_FILE = 2,
+    FOLDER_NOTES = 3,
     FILE_NAME = 1,
     FILE_CONTENT = 2,
     FILE_ENTRY = 3,
@@ -39,7 +40,8 @@ static struct span span_of_wire(struct wire wire)
 
 static struct span shard_of(const struct file *index, const struct file *files, uint32_t shard)
 {
-    for (size_t i = (size_t)(index - files) + 1; span_contains(span_of(names[i]), ".data-"); i++)
+    size_t first = (size_t)(index - files) + 1;
+    for (size_t i = first; i < COUNT_OF(names) && span_contains(span_of(names[i]), ".data-"); i++)
         if (files[i].message && shard-- == 0)
             return files[i].content;
     return SPAN("");
@@ -127,7 +129,7 @@ static void encode_file(struct buffer *out, const struct file *file, const struc
     plain_table_finish(&table);
 }
 
-static const char *path_in(struct folder *folder, struct span name)
+const char *folder_path(struct folder *folder, struct span name)
 {
     struct error error;
     const char *path =
@@ -139,7 +141,7 @@ static const char *path_in(struct folder *folder, struct span name)
 struct folder folder_new(void)
 {
     struct error error;
-    struct folder folder = {0};
+    struct folder folder = {.notes = SPAN("")};
     const char *parent = getenv("TMPDIR");
     char *path = arena_printf(&folder.arena, &error, "%s/fuzz.XXXXXX", parent ? parent : "/tmp");
     REQUIRE(path && mkdtemp(path));
@@ -153,8 +155,8 @@ const char *folder_add(struct folder *folder, const char *name, struct span cont
     while (strcmp(names[number], name) != 0)
         REQUIRE(++number < COUNT_OF(names));
     if (span_parent(span_of(name)).size)
-        mkdir(path_in(folder, span_parent(span_of(name))), 0700);
-    const char *path = path_in(folder, span_of(name));
+        mkdir(folder_path(folder, span_parent(span_of(name))), 0700);
+    const char *path = folder_path(folder, span_of(name));
     FILE *file = fopen(path, "wb");
     REQUIRE(file && fwrite(content.data, 1, content.size, file) == content.size);
     REQUIRE(fclose(file) == 0);
@@ -173,6 +175,8 @@ struct folder folder_write(struct span input)
     for (struct field field; wire_next(&message, &field);) {
         if (field.tag == VARINT_TAG(FOLDER_FLAGS))
             folder.flags = field.value;
+        if (field.tag == BYTES_TAG(FOLDER_NOTES))
+            folder.notes = span_of_wire(field.body);
         if (field.tag == BYTES_TAG(FOLDER_FILE))
             files[wire_find_varint(field.body, FILE_NAME) % COUNT_OF(names)] =
                 (struct file){span_of_wire(field.body).data, wire_size(field.body),
@@ -194,9 +198,9 @@ void folder_remove(struct folder *folder)
         struct span name = span_of(names[i]);
         if (!(folder->written >> i & 1))
             continue;
-        REQUIRE(unlink(path_in(folder, name)) == 0);
+        REQUIRE(unlink(folder_path(folder, name)) == 0);
         if (span_parent(name).size)
-            rmdir(path_in(folder, span_parent(name))); /* succeeds after its last file */
+            rmdir(folder_path(folder, span_parent(name))); /* succeeds after its last file */
     }
     REQUIRE(rmdir(folder->path) == 0);
     arena_free(&folder->arena);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #define STEPS_AT_FIRST 400
+#define STEPS_OF_COMMAND 20000
 #define STEPS_ONCE_INTERRUPTED 4
 
 static bool read_windowed(const struct source *source, uint64_t offset, void *out, size_t size,
@@ -49,6 +50,11 @@ void budget_start_input(void)
 void budget_start_operation(void)
 {
     steps_left = was_interrupted ? STEPS_ONCE_INTERRUPTED : STEPS_AT_FIRST;
+}
+
+void budget_start_command(void)
+{
+    steps_left = was_interrupted ? STEPS_AT_FIRST : STEPS_OF_COMMAND;
 }
 
 /* Into memory of just that size, so that AddressSanitizer sees a byte too many. */

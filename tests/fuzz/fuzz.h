@@ -33,6 +33,9 @@ void require_explained(const struct error *error);
 void budget_start_input(void);
 void budget_start_operation(void);
 
+/* A larger share, for what passes over a whole model. */
+void budget_start_command(void);
+
 /* Reads the start, the end and the middle of something of any size, and then parts of each again,
  * which must give the same bytes. Returns whether every read succeeded. */
 typedef bool range_reader(void *subject, uint64_t offset, void *out, size_t size,

@@ -18,8 +18,9 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent))
+import command_seeds  # noqa: E402
 import keras_seeds  # noqa: E402
-from support import archives, dcp, graph, hub, orbax, signatures, snappy  # noqa: E402
+from support import archives, dcp, gguf, graph, hub, orbax, signatures, snappy  # noqa: E402
 from support import tflite, torch_file, wire  # noqa: E402
 
 FIXTURES = Path(os.environ.get("SMFS_FIXTURES", HERE.parent / "fixtures"))
@@ -188,6 +189,9 @@ def orbax_items() -> Seeds:
             tree = orbax.tree_metadata(values, store_array_data_equal_to_fill_value=stores_zeros)
             files = values | {"_METADATA": tree, "_CHECKPOINT_METADATA": step}
             yield f"{name}-{stores_zeros}", encode_folder(files, NO_VERIFY)
+    leaf = {"key_metadata": [{"key": "note"}], "value_metadata": {"value_type": "string"}}
+    tree = json.dumps({"tree_metadata": {"note": leaf}}).encode()
+    yield "string", encode_folder({"_METADATA": tree, "_strings.json": b'{"note": "text"}'}, 0)
     old = FIXTURES / "orbax/small-old"
     yield "old", encode_folder(archives.files_of(old), 0)
 
@@ -223,6 +227,7 @@ def hub_folders() -> Seeds:
               "fc.weight_scale_inv": np.ones((2, 2), "f")}
     packed = {"fc.qweight": np.ones((2, 2), np.int32), "fc.scales": np.ones(2, np.float16)}
     models = {"plain": (hub.CONFIG, hub.llama()), "packed": (hub.CONFIG, packed),
+              "pipeline": ({"_class_name": "ToyPipeline", "unet": ["diffusers", "UNet2DModel"]}, packed),
               "scaled": ({"text_config": hub.CONFIG, "quantization_config": blocks} | hub.CONFIG, scaled)}
     for name, (config, arrays) in models.items():
         with tempfile.NamedTemporaryFile() as file:
@@ -244,7 +249,8 @@ def layers_to_port() -> Files:
               ("SeparableConv1D", window, {"depthwise_kernel": [2, 2, 1], "pointwise_kernel": [1, 2, 2]}),
               ("Flatten", {}, {}), ("PReLU", {}, {"alpha": [6]}),
               ("BatchNormalization", {}, {"moving_mean": [6], "moving_variance": [6]}),
-              ("Dense", {"units": 2}, {"kernel": [6, 2], "bias": [2]})]
+              ("Dense", {"units": 2}, {"kernel": [6, 2], "bias": [2]}),
+              ("Embedding", {"input_dim": 3, "output_dim": 2}, {"embeddings": [3, 2]})]
     config = [{"class_name": name, "config": settings | {"name": name}} for name, settings, _ in layers]
     weights = [{"name": f"{name}/{weight}", "shape": shape, "dtype": "float32"}
                for name, _, shapes in layers for weight, shape in shapes.items()]
@@ -271,6 +277,12 @@ def computed_models() -> Seeds:
 def gguf_files() -> Seeds:
     yield from files_matching("small*.gguf")
     yield "split", b"".join(content for _, content in files_matching("small-*-of-*.gguf"))
+    with tempfile.NamedTemporaryFile() as file:
+        for name, kind in json.loads((FIXTURES / "gguf/expected.json").read_text())["types"].items():
+            blocks = gguf.seeded_blocks(name, kind["bytes"])[:2 * kind["bytes"]]
+            tensor = gguf.Tensor(kind["number"], [2, kind["elements"]], blocks)
+            model = gguf.write_gguf(Path(file.name), {"blk.0.attn_q.weight": tensor}, gguf.settings("llama"))
+            yield name, model.read_bytes()
 
 
 def without_checksums(zips: bytes) -> bytes:
@@ -326,6 +338,14 @@ def signature_graphs() -> Seeds:
             yield name, (base / "1/saved_model.pb").read_bytes()
 
 
+def commands(cases: Callable[[Path], Iterator[command_seeds.Case]]) -> Seeds:
+    layers = layers_to_port()
+    layers["other"] = layers["model"].replace(b'"epsilon": 0.1', b'"epsilon": 0.2')
+    for case in *cases(FIXTURES), command_seeds.Case("layers", layers):
+        known = {file: content for file, content in case.files.items() if file in FILE_NAMES}
+        yield case.name, encode_folder(known, case.flags) + wire.nonempty(3, case.notes)
+
+
 SEEDS: dict[str, Callable[[], Seeds]] = {
     "zip": lambda: packed(r"zip.*"),
     "tar": lambda: packed(r"tar(-.*)?"),
@@ -344,6 +364,9 @@ SEEDS: dict[str, Callable[[], Seeds]] = {
     "hub_folder": hub_folders,
     "gguf": gguf_files,
     "computed": computed_models,
+    "diff": lambda: commands(command_seeds.comparisons),
+    "match": lambda: commands(command_seeds.conversions),
+    "edit": lambda: commands(command_seeds.edits),
     "npy": lambda: members_matching("numpy/*.npz", ".npy"),
     "pickle": lambda: members_matching("pytorch/*.pt", ".pkl"),
     "pytorch": pytorch_files,

@@ -29,10 +29,14 @@ fuzz_targets = {
   'hdf5_listing': false,
   'gguf': false,
   'computed': true,
+  'diff': true,
+  'match': true,
+  'edit': true,
 }
 
 fuzz_support = static_library('fuzz-support',
-  'archive.c', 'checkpoint.c', 'folder.c', 'fuzz.c', 'table_writer.c', 'whole_tree.c',
+  'archive.c', 'checkpoint.c', 'folder.c', 'fuzz.c', 'operand.c', 'table_writer.c', 'values.c',
+  'whole_tree.c',
   dependencies: core,
 )
 

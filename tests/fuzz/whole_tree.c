@@ -1,5 +1,6 @@
 #include "whole_tree.h"
 
+#include "analysis/check/check.h"
 #include "folder.h"
 #include "tree/tree.h"
 
@@ -95,6 +96,16 @@ void fuzz_tree_with(const char *model, const struct tree_options *options)
 void fuzz_tree(const char *model, enum verification verification)
 {
     fuzz_tree_with(model, &(struct tree_options){.model.verification = verification});
+}
+
+void fuzz_check(const char *model)
+{
+    struct work_done work = {0};
+    struct error error = {0};
+    AUTO(findings_free) struct findings findings = {.work = &work};
+    budget_start_operation();
+    if (!check_path(model, &(struct model_options){0}, &findings, &error))
+        require_explained(&error);
 }
 
 void fuzz_file(struct span content)

@@ -7,5 +7,8 @@
 void fuzz_tree(const char *model, enum verification verification);
 void fuzz_tree_with(const char *model, const struct tree_options *options);
 
+/* As smtool check does. */
+void fuzz_check(const char *model);
+
 /* For a model that is one file. */
 void fuzz_file(struct span content);

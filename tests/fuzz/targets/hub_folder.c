@@ -1,20 +1,9 @@
 /* A Hugging Face folder: its config, its tokenizer and its weights, with a NUL after the first two.
- */
-#include "analysis/check/check.h"
+ * If the config names a class of pipeline, it is that one's index too, and the rest is a part. */
 #include "analysis/edit/edit.h"
 #include "catalog/locate.h"
 #include "folder.h"
 #include "whole_tree.h"
-
-static void check_whole(const char *path)
-{
-    struct work_done work = {0};
-    struct error error = {0};
-    AUTO(findings_free) struct findings findings = {.work = &work};
-    budget_start_operation();
-    if (!check_path(path, &(struct model_options){0}, &findings, &error))
-        require_explained(&error);
-}
 
 /* This rewrites the config, and writes nothing. */
 static void plan_cast(const char *path)
@@ -35,14 +24,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span rest = span_of_input(data, size);
     AUTO(folder_remove) struct folder folder = folder_new();
-    for (const char *const *name = WORDS("config.json", "tokenizer.json"); *name; name++) {
-        struct span content = span_before(rest, '\0');
-        folder_add(&folder, *name, content);
-        rest = span_from(rest, content.size + 1);
+    struct span config = span_before(rest, '\0');
+    rest = span_from(rest, config.size + 1);
+    struct span tokenizer = span_before(rest, '\0');
+    struct span weights = span_from(rest, tokenizer.size + 1);
+    if (span_contains(config, "Pipeline")) {
+        folder_add(&folder, "model_index.json", config);
+        folder_add(&folder, "unet/config.json", config);
+        folder_add(&folder, "unet/diffusion_pytorch_model.safetensors", weights);
+    } else {
+        folder_add(&folder, "config.json", config);
+        folder_add(&folder, "model.safetensors", weights);
     }
-    folder_add(&folder, "model.safetensors", rest);
+    folder_add(&folder, "tokenizer.json", tokenizer);
     fuzz_tree(folder.path, VERIFY_SMALL_FIRST);
-    check_whole(folder.path);
+    fuzz_check(folder.path);
     plan_cast(folder.path);
     return 0;
 }
