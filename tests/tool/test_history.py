@@ -117,11 +117,13 @@ def test_how_a_weight_is_stored_is_no_change(tmp_path):
     assert history(tmp_path)["unchanged"] == ["w"]
 
 
-def test_equal_checksums_spare_the_reading(tmp_path):
+def test_equal_checksums_do_not_hide_damage(tmp_path):
     run = write_run(tmp_path, *[{"w": [3.0, 4.0]}] * 10)
-    for step in range(9, 18):
+    for step in 9, 16:
         flip_byte(run / f"ckpt-{step}.{SHARD}", 0)
+    assert [entry["checkpoint"] for entry in history(run)["skipped"]] == ["ckpt-9", "ckpt-16"]
     assert table(run)["ckpt-17", "w"] == [0, 0, 5, 0]
+    assert history("-o", "noverify", run)["skipped"] == []
 
 
 def test_the_last_element_of_a_large_weight_counts(tmp_path):

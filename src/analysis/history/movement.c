@@ -110,6 +110,18 @@ static void repeat(struct weight_state *weight, const struct weight_state *befor
     weight->is_same = true;
 }
 
+/* One with the checksum of the version before it is not measured again, but may have rotted. */
+static bool verify_repeated(const struct weight_state *weight, atomic_uint_least64_t *progress,
+                            struct error *error)
+{
+    const struct tensor *tensor = weight->tensor;
+    if (tensor->set->verification == VERIFY_NEVER || weight->checkpoint->has_failed) {
+        *progress += tensor_cost(tensor);
+        return true;
+    }
+    return tensor_verify(tensor, progress, error) || note_failure(weight->checkpoint, error);
+}
+
 struct work {
     struct open_checkpoint *const *checkpoints;
     struct buffer firsts; /* a pointer to the first state of each weight */
@@ -150,7 +162,8 @@ static bool measure_weight(void *context, size_t number, struct error *error)
             take_results(&chain, version++);
         } else {
             repeat(before->next, before);
-            *work->progress += before->tensor->elements * before->tensor->element_size;
+            if (!verify_repeated(before->next, work->progress, error))
+                return false;
         }
     }
     return true;
