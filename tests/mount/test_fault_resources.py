@@ -22,9 +22,6 @@ from support.trainer import raw_path, save, shows_step
 SHARDS = 1024
 MIB = 1 << 20
 
-needs_plain_allocator = pytest.mark.skipif(bool(os.environ.get("SMFS_SANITIZER")),
-                                           reason="sanitizers cannot run under a limit on address space")
-
 
 @contextlib.contextmanager
 def limited(pid, kind, soft):
@@ -122,7 +119,7 @@ def large_graph(tmp_path_factory):
     return folder
 
 
-@needs_plain_allocator
+@pytest.mark.limits_address_space
 @pytest.mark.parametrize("flags", [[], ["-s"]], ids=["threads", "one thread"])
 @pytest.mark.parametrize("options, model", [("", "."), ("all", "ckpt")], ids=["plain", "all"])
 def test_the_mount_recovers_from_a_lack_of_memory(large_graph, flags, options, model):
@@ -141,7 +138,7 @@ def test_the_mount_recovers_from_a_lack_of_memory(large_graph, flags, options, m
         assert refusals(m / model, expected, files) == set()
 
 
-@needs_plain_allocator
+@pytest.mark.limits_address_space
 def test_a_new_worker_that_gets_no_buffer_does_not_end_the_mount(tmp_path):
     """There is room for more threads, but not for the MiB that each reads requests into."""
     values = np.arange(8 * MIB, dtype=np.uint32)

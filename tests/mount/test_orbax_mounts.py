@@ -82,6 +82,7 @@ def test_large_frames_are_read_once_without_a_spool(tmp_path, across):
         assert m.bytes_read < 2.5 * array.size  # a small frame is tried to its end before it is served
 
 
+@pytest.mark.needs_free_disk
 def test_large_frame_is_read_in_any_order(tmp_path):
     size = 160 * MIB
     array = noise(size)
