@@ -10,6 +10,11 @@ if cmocka.found()
 endif
 subdir('fuzz')
 
+executable('api-cat', 'support/api_cat.c',
+  include_directories: include_directories('../include'),
+  link_with: libsmfs,
+)
+
 # Debian's own Python is the one that has Debian's pytest and NumPy.
 python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))
 if python.found()

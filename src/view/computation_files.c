@@ -23,7 +23,7 @@ static bool computation_read(const struct subject *subject, struct window window
 }
 
 const struct view computation_view = {
-    .size = computation_size, .read = computation_read, .is_costly = true};
+    .size = computation_size, .read = computation_read, .is_costly = true, .quotes_graph = true};
 
 /* If this attempt fails, the file is listed, and reading it tries again. */
 static bool has_features(const struct subject *subject)

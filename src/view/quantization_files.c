@@ -175,8 +175,11 @@ static bool table_read(const struct subject *subject, struct window window, stru
     return table.paths && rows_read(rows, put_row, &table, window, error);
 }
 
-const struct view quantization_table_view = {
-    .exists = has_scales_to_list, .size = table_size, .read = table_read, .is_costly = true};
+const struct view quantization_table_view = {.exists = has_scales_to_list,
+                                             .size = table_size,
+                                             .read = table_read,
+                                             .is_costly = true,
+                                             .quotes_graph = true};
 
 /* dequantized/PATH.npy */
 
@@ -249,7 +252,11 @@ static bool render_parameters(const struct subject *subject, struct buffer *out,
     return true;
 }
 
-const struct view scale_view = {
-    .exists = is_quantized_port, .render = render_parameters, .variant = PARAMETER_SCALE};
-const struct view zero_point_view = {
-    .exists = is_quantized_port, .render = render_parameters, .variant = PARAMETER_ZERO_POINT};
+const struct view scale_view = {.exists = is_quantized_port,
+                                .render = render_parameters,
+                                .variant = PARAMETER_SCALE,
+                                .quotes_graph = true};
+const struct view zero_point_view = {.exists = is_quantized_port,
+                                     .render = render_parameters,
+                                     .variant = PARAMETER_ZERO_POINT,
+                                     .quotes_graph = true};

@@ -30,9 +30,11 @@ static struct real_text figure(const struct statistics *statistics, size_t which
     return text;
 }
 
+/* One whose type is lost to damage counts, or the table would pass for complete without it. */
 static bool has_statistics(const struct tensor *tensor)
 {
-    return dtype_is_real_number(tensor_dtype(tensor));
+    return dtype_is_real_number(tensor_dtype(tensor)) ||
+           (tensor->dtype == DTYPE_INVALID && tensor_is_damaged(tensor));
 }
 
 static bool stats_exists(const struct subject *subject)

@@ -41,6 +41,10 @@ bool view_read(struct view_file *file, uint64_t offset, void *out, size_t size, 
 {
     if (!size)
         return true;
+    const struct model *model = file->subject.model;
+    if (file->view->quotes_graph && model->graphs.path &&
+        !model_verify_file(model, model->graphs.path, error))
+        return false;
     if (file->view->read)
         return file->view->read(&file->subject, window_on(offset, out, size), error);
     HOLD(&file->lock);

@@ -31,9 +31,10 @@ struct view {
     /* Always, if NULL. What a sound model cannot give is not listed, so that cp -r succeeds, but
      * whoever names it is told why. */
     bool (*is_listed)(const struct subject *subject);
-    unsigned variant; /* tells apart views that share their functions */
-    bool is_live;     /* it tells of the files as they are now, so it must not be cached */
-    bool is_costly;   /* its size takes a pass over all tensors or nodes */
+    unsigned variant;  /* tells apart views that share their functions */
+    bool is_live;      /* it tells of the files as they are now, so it must not be cached */
+    bool is_costly;    /* its size takes a pass over all tensors or nodes */
+    bool quotes_graph; /* it has numbers from the graph's file, which is verified first */
 };
 
 /* A file of a model. Any number of threads may read it. */
