@@ -25,6 +25,28 @@ static void add_keep(struct buffer *out, struct span prefix)
     add_shell_word(out, &word);
 }
 
+/* `value` is NULL if the option was not given. */
+static void add_option(struct buffer *out, const char *name, const char *value)
+{
+    AUTO(buffer_free) struct buffer word = {0};
+    if (!value)
+        return;
+    buffer_add_text(out, " -o");
+    buffer_printf(&word, "%s%s", name, *value ? "=" : "");
+    escape(&word, span_of(value), ESCAPE_TERMINAL);
+    add_shell_word(out, &word);
+}
+
+/* Without those that choose the weights, the command would copy another model than A. */
+static void add_options(struct buffer *out, const struct tree_options *options)
+{
+    add_option(out, "variant", options->model.variant);
+    add_option(out, "average", options->derivation.average);
+    add_option(out, "adapter", options->derivation.adapter);
+    add_option(out, "layout", options->derivation.layout);
+    add_option(out, "minus", options->derivation.minus);
+}
+
 /* The copy is in the model's own format, if smfs writes that. */
 static const char *name_for_copy(const struct model *model)
 {
@@ -64,13 +86,14 @@ static const char *obstacle_to(const struct fit *fit, const struct model *model)
 }
 
 void print_mending_command(struct buffer *out, const struct fit *fit, const struct model *model,
-                           const char *operand)
+                           const struct invocation *invocation)
 {
     AUTO(buffer_free) struct buffer word = {0};
     if (!fit_needs_renaming(fit) || obstacle_to(fit, model))
         return;
     buffer_add_text(out, "smtool edit");
-    escape(&word, span_of(operand), ESCAPE_TERMINAL);
+    add_options(out, &invocation->tree);
+    escape(&word, span_of(invocation->operands[0]), ESCAPE_TERMINAL);
     add_shell_word(out, &word);
     buffer_printf(out, " %s", name_for_copy(model));
     if (fit->shed)

@@ -213,7 +213,7 @@ enum outcome compare_shapes(const struct invocation *invocation, bool by_name, b
     else if (!model_require_whole(b, &error))
         report.broken_side = "B";
     report.agree = !report.broken_side && !has_misfits && (by_name || !fit_needs_renaming(fit));
-    print_mending_command(&report.command, fit, a, invocation->operands[0]);
+    print_mending_command(&report.command, fit, a, invocation);
 
     AUTO(buffer_free) struct buffer out = {0};
     bool is_made =
