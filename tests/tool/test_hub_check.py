@@ -2,6 +2,7 @@
 import json
 import lzma
 import math
+import shlex
 
 import numpy as np
 import pytest
@@ -208,6 +209,19 @@ def test_spoiled_file_that_loading_reads(tmp_path, name, kind):
     assert (finding["severity"], finding["file"]) == ("warning", str(tmp_path / name))
 
 
+def test_link_that_has_lost_its_blob(tmp_path):
+    (write_model(tmp_path) / "tokenizer.model").symlink_to("../blobs/1")
+    [finding] = check(tmp_path, status=0)
+    assert "tokenizer.model is a link to ../blobs/1, which is missing" in finding["message"]
+
+
+def test_folder_that_has_lost_its_config(tmp_path):
+    (write_model(tmp_path) / "config.json").unlink()
+    assert check(tmp_path, status=0) == []
+    write_json(tmp_path / "generation_config.json", {})
+    expect(check(tmp_path, status=0), "warning", "missing_asset", "but no config.json")
+
+
 def test_empty_part_of_a_pipeline(tmp_path):
     (write_pipeline(tmp_path) / "scheduler/scheduler_config.json").unlink()
     expect(check(tmp_path, status=1), "error", "missing_asset", "scheduler is a part", "is empty")
@@ -290,3 +304,12 @@ def test_diff_compares_only_the_files_that_are_loaded(tmp_path):
     assert "unet/config.in_channels: 5 -> 4" in said and "scheduler_config.json was changed" in said
     write(a / "unet/config.json", b"{")
     assert "unet/config.json is damaged" in smtool("diff", "--graph", a, b, status=2).stderr
+
+
+def test_mending_command_copies_the_model_that_was_compared(tmp_path):
+    for step in (1, 3):
+        write_step(tmp_path / "run", step)
+    wrapped = write_model(tmp_path / "b", arrays={f"module.{key}": array for key, array in llama(2).items()})
+    report = smtool("diff", "--shapes", "--json", "-o", "average=2", tmp_path / "run", wrapped, status=1)
+    smtool(*shlex.split(json.loads(report.stdout)["prefix"]["command"])[1:], cwd=tmp_path)
+    smtool("diff", tmp_path / "renamed.safetensors", wrapped)

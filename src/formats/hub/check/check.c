@@ -50,7 +50,7 @@ bool check_folder(const struct model *model, struct problems *problems, struct e
 {
     const struct model_config *config = model->config;
     if (!config)
-        return true;
+        return check_lost_config(model, problems, error);
     if (!check_code(model, problems, error))
         return false;
     if (!config->settings) {

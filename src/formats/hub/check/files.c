@@ -1,17 +1,19 @@
 #include "formats/hub/check/files.h"
 
 #include "base/path.h"
+#include "formats/hub/assets.h"
 #include "formats/hub/names.h"
 #include "io/lfs.h"
 #include "model/python_json.h"
 
 #define LARGEST_PARSED MIB /* a larger one is a vocabulary, which the tokenizer's check reads */
 
-static bool require_loadable(const struct source *file, struct error *error)
+static bool require_loadable(struct store *store, const char *name, struct error *error)
 {
     AUTO(arena_free) struct arena scratch = {0};
-    struct span path = span_of(file->path);
-    if (!refuse_lfs_pointer(file, error))
+    struct span path = span_of(name);
+    const struct source *file = store_open(store, name, &scratch, error);
+    if (!file || !refuse_lfs_pointer(file, error))
         return false;
     if (!file->size && span_ends_with_any(path, WORDS(".json", ".model")))
         return fail(error, ERROR_DAMAGED, "%s is an empty file; " COPY_AGAIN, file->path);
@@ -32,17 +34,40 @@ static bool is_reported(const struct problems *problems, const char *path)
 
 bool check_loaded_files(const struct model *model, struct problems *problems, struct error *error)
 {
-    for (size_t i = 0; i < model->assets.count; i++) {
+    AUTO(arena_free) struct arena scratch = {0};
+    const char *folder = path_directory(model->config->path, &scratch, error);
+    for (size_t i = 0; folder && i < model->assets.count; i++) {
         const struct asset *asset = &model->assets.items[i];
-        const struct source *file = asset->source;
-        if (!file || asset->is_incidental || !is_loaded_file(span_of(path_name(file->path))) ||
-            require_loadable(file, error))
+        if (asset->is_incidental || !is_loaded_file(span_after_last(asset->name, '/')))
+            continue;
+        const char *path = path_join(folder, path_in_folder(asset).data, &scratch, error);
+        if (!path)
+            return false;
+        if (require_loadable(model->location.store, path, error))
             continue;
         if (!error_is_permanent(error))
             return false;
-        if (!is_reported(problems, file->path))
-            problems_report(problems, SEVERITY_WARNING, problem_of_error(error->code), file->path,
-                            "%s", error->message);
+        if (!is_reported(problems, path))
+            problems_report(problems, SEVERITY_WARNING, problem_of_error(error->code), path, "%s",
+                            error->message);
     }
-    return true;
+    return folder;
+}
+
+bool check_lost_config(const struct model *model, struct problems *problems, struct error *error)
+{
+    AUTO(arena_free) struct arena scratch = {0};
+    const struct location *location = &model->location;
+    struct weights_name name;
+    if (!parse_weights_name(span_of(path_name(location->path)), &name) ||
+        name.library != &transformers_library)
+        return true;
+    const char *folder = path_directory(location->path, &scratch, error);
+    const char *sign = folder ? path_join(folder, "generation_config.json", &scratch, error) : NULL;
+    if (sign && store_has(location->store, sign))
+        problems_report(problems, SEVERITY_WARNING, PROBLEM_MISSING_ASSET, location->path,
+                        "%s has a generation_config.json beside it, but no " CONFIG_NAME ", which "
+                        "from_pretrained needs; copy that from the same save",
+                        location->path);
+    return sign;
 }
