@@ -60,8 +60,8 @@ SMFS_API struct smfs_model *smfs_open(const char *path, const char *tags, unsign
 SMFS_API void smfs_close(struct smfs_model *model);
 
 /* A struct that is handed to a visitor is valid during that call. Later releases may add members at
- * its end. A visitor returns 0 to go on, or else stops the walk. A
- * walk returns 0, or -1 if it fails. */
+ * its end. A visitor returns 0 to go on, or else stops the walk. A walk returns 0, or -1 if it
+ * fails. */
 
 /* A row of variables.tsv. */
 struct smfs_tensor {
