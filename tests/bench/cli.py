@@ -42,7 +42,10 @@ def parse_arguments() -> argparse.Namespace:
                         help="a Python with TensorFlow 2.18, Keras 3, h5py and safetensors; without it, "
                              "their figures are left out")
     parser.add_argument("--torch", type=Path, metavar="PYTHON",
-                        help="the same for PyTorch, onnx and safetensors")
+                        help="a Python with PyTorch, onnx, gguf and safetensors; without it, their figures "
+                             "are left out")
+    parser.add_argument("--ggml", type=Path, metavar="LIBRARY",
+                        help="llama.cpp's libggml-base.so; without it, its figure is left out")
     parser.add_argument("--repeats", type=int, default=5, metavar="N",
                         help="samples of each side (default: 5); long jobs stop at 3")
     parser.add_argument("--small", action="store_true", help="use tiny models, to try the benchmark itself")
@@ -83,7 +86,8 @@ def main() -> int:
     sizes = SMALL if arguments.small else FULL
     with (contextlib.closing(Peer("tensorflow", arguments.tensorflow)) as tensorflow,
           contextlib.closing(Peer("torch", arguments.torch)) as torch):
-        context = Context(arguments.repeats, sizes, arguments.model.resolve(), arguments.tmpfs, tensorflow,
-                          torch, Workloads(arguments.workloads.resolve(), sizes, tensorflow))
+        context = Context(arguments.repeats, sizes, arguments.model.resolve(), arguments.tmpfs,
+                          arguments.ggml, tensorflow, torch,
+                          Workloads(arguments.workloads.resolve(), sizes, tensorflow))
         print(f"Medians of up to {context.repeats} on {describe_machine()}.\n\n{HEADER}", flush=True)
         return 0 if all([run_job(name, context) for name in arguments.jobs]) else 1

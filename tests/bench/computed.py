@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .context import Context
 from .measure import SMTOOL, Sample, command_with_memory, in_scratch
-from .report import BYTES, Row
+from .report import Row, memory_row
 
 NAME = "model.safetensors"
 SPACING = 1009
@@ -29,7 +29,7 @@ def _rows(context: Context, job: str, option: str, model: Path, peer_name: str,
                                    lambda: in_scratch(context.tmpfs, peer, _some_values),
                                    agree=lambda a, b: np.allclose(a, b, 0, 1e-5))
     yield Row(f"smtool edit, {job}, to tmpfs", ours.seconds, peer_name, theirs.seconds)
-    yield Row("Its peak memory", ours.peak_memory, units=BYTES)
+    yield memory_row(ours.peak_memory)
 
 
 def merge(context: Context) -> Iterator[Row]:

@@ -17,6 +17,7 @@ class Context:
     sizes: Sizes
     model: Path
     tmpfs: Path
+    ggml: Path | None
     tensorflow: Peer
     torch: Peer
     workloads: Workloads

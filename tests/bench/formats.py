@@ -8,9 +8,11 @@ from support.mount import Mount
 
 from . import answers
 from .context import Context
-from .measure import SMTOOL, command, in_scratch, mount_and, require
-from .report import Row
+from .measure import SMTOOL, Sample, command, command_with_memory, in_scratch, mount_and, require
+from .report import Row, memory_row
 from .sizes import TUNED, Size, key
+
+WRITTEN = "model.safetensors"
 
 
 def keras_summary(context: Context) -> Iterator[Row]:
@@ -50,16 +52,22 @@ def hdf5_diff(context: Context) -> Iterator[Row]:
     yield Row(f"smtool diff, 2 x {context.sizes.large.data} .h5", ours.seconds, "h5diff", peer.seconds)
 
 
-def convert(context: Context) -> Iterator[Row]:
-    def contents(out: Path) -> object:
-        return answers.safetensors_contents(out / name)
+def _written_contents(out: Path) -> object:
+    return answers.safetensors_contents(out / WRITTEN)
 
-    size, name = context.sizes.large, "model.safetensors"
+
+def _edit_to_safetensors(context: Context, model: Path) -> Sample:
+    return in_scratch(context.tmpfs, lambda out: command_with_memory(SMTOOL, "edit", model, out / WRITTEN),
+                      _written_contents)
+
+
+def convert(context: Context) -> Iterator[Row]:
+    size = context.sizes.large
     model = context.workloads.written_by(context.torch, "state_dict", size) / "model.pt"
     ours, peer = context.compare(
-        lambda: in_scratch(context.tmpfs, lambda out: command(SMTOOL, "edit", model, out / name), contents),
-        lambda: in_scratch(context.tmpfs, lambda out: context.torch.task("convert", model, out / name),
-                           contents))
+        lambda: _edit_to_safetensors(context, model),
+        lambda: in_scratch(context.tmpfs, lambda out: context.torch.task("convert", model, out / WRITTEN),
+                           _written_contents))
     yield Row(f"smtool edit, {size.data} from PyTorch to safetensors on tmpfs", ours.seconds,
               "torch.load and save_file", peer.seconds)
 
@@ -104,15 +112,50 @@ def outline(context: Context) -> Iterator[Row]:
     yield Row(f"smtool cat of outline.txt, {67 * experts * 3:,} tensors of experts", ours.seconds)
 
 
+def _copy_npy(context: Context, model: Path) -> Sample:
+    return in_scratch(context.tmpfs, lambda out: command_with_memory(SMTOOL, "cp", model, "npy", out),
+                      answers.checksum_of_data)
+
+
 def untar(context: Context) -> Iterator[Row]:
     archive = context.workloads.large("tar_gz") / "model.tar.gz"
     ours, peer = context.compare(
-        lambda: in_scratch(context.tmpfs, lambda out: command(SMTOOL, "cp", archive, "npy", out),
-                           answers.checksum_of_data),
+        lambda: _copy_npy(context, archive),
         lambda: in_scratch(context.tmpfs, lambda out: command("tar", "xzf", archive, "-C", out),
                            answers.checksum_of_data))
     yield Row(f"smtool cp of npy/ out of a {context.sizes.large.data} tar.gz, to tmpfs", ours.seconds,
               "tar xzf", peer.seconds)
+    yield memory_row(ours.peak_memory)
 
 
-JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, match_fine_tune, outline, untar)
+def dequantize(context: Context) -> Iterator[Row]:
+    def peer(task: str, *arguments: object) -> Sample:
+        return in_scratch(context.tmpfs, lambda out: context.torch.task(task, model, out, *arguments),
+                          answers.checksum_of_data)
+
+    size = context.sizes.large
+    model = context.workloads.written_by(context.torch, "q4_k", size) / "model.gguf"
+    ours, gguf, ggml = context.compare(
+        lambda: _copy_npy(context, model), lambda: peer("dequantize"),
+        lambda: peer("dequantize_with_ggml", context.ggml) if context.ggml else Sample())
+    yield Row(f"smtool cp of npy/, Q4_K to {size.data}, to tmpfs", ours.seconds,
+              "gguf's dequantize and numpy.save", gguf.seconds)
+    yield Row("The same", ours.seconds, "ggml's dequantize_row_q4_K and numpy.save", ggml.seconds)
+    yield memory_row(ours.peak_memory)
+
+
+def consolidate(context: Context) -> Iterator[Row]:
+    size = context.sizes.large
+    for cut in "rows", "columns":
+        save = context.workloads.written_by(context.torch, f"dcp_by_{cut}", size)
+        ours, peer = context.compare(
+            lambda: _edit_to_safetensors(context, save),
+            lambda: in_scratch(context.tmpfs, lambda out: context.torch.task("consolidate", save, out),
+                               _written_contents))
+        yield Row(f"smtool edit, {size.data} of DCP cut into {cut}, to tmpfs", ours.seconds,
+                  "dcp_to_torch_save", peer.seconds)
+        yield memory_row(ours.peak_memory)
+
+
+JOBS = (keras_summary, hdf5_list, hdf5_diff, convert, match, match_fine_tune, outline, untar, dequantize,
+        consolidate)

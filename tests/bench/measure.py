@@ -1,10 +1,12 @@
 """Taking samples."""
 import math
+import os
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,10 +61,11 @@ def command(*arguments: object, status: int = 0, **options: Any) -> Sample:
     return Sample(seconds, answer=result.stdout.decode())
 
 
-def command_with_memory(*arguments: object) -> Sample:
+def command_with_memory(*arguments: object, status: int = 0) -> Sample:
     """Of its largest process. GNU time starts it, since a child of ours would inherit our own peak."""
     with tempfile.NamedTemporaryFile("r") as report:
-        sample = command("time", "--format=%M", f"--output={report.name}", *arguments)
+        sample = command("time", "--quiet", "--format=%M", f"--output={report.name}", *arguments,
+                         status=status)
         return sample._replace(peak_memory=int(report.read()) * 1024)
 
 
@@ -96,6 +99,20 @@ def read_files(paths: Iterable[Path]) -> int:
             while length := file.readinto(buffer):
                 total += length
     return total
+
+
+def read_on_all_cores(paths: Iterable[Path]) -> None:
+    """Each core reads and discards its share of each file."""
+    def read_share(path: Path, core: int) -> None:
+        buffer = bytearray(READ_SIZE)
+        with path.open("rb") as file:
+            for offset in range(core * READ_SIZE, path.stat().st_size, cores * READ_SIZE):
+                os.preadv(file.fileno(), [buffer], offset)
+
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(cores) as pool:
+        for share in [pool.submit(read_share, path, core) for path in paths for core in range(cores)]:
+            share.result()
 
 
 def files_below(folder: Path) -> list[Path]:

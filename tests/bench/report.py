@@ -36,3 +36,8 @@ class Row:
         cells = (self.job, _quantity(self.measured, self.units), self.reference_name,
                  _quantity(self.reference, self.units), "-" if math.isnan(ratio) else f"{_rounded(ratio)}x")
         return f"| {' | '.join(cells)} |"
+
+
+def memory_row(peak_memory: float) -> Row:
+    """Of the job in the row above."""
+    return Row("Its peak memory", peak_memory, units=BYTES)

@@ -2,6 +2,8 @@
 import contextlib
 import functools
 import itertools
+import math
+import operator
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -10,9 +12,10 @@ from pathlib import Path
 from support.fixtures import FIXTURES
 from support.mount import Mount, mount, serve
 
+from . import hollow
 from .context import Context
 from .measure import Sample, interleave, list_signature, mount_and, on_fresh_mount, read_files, require, timed
-from .report import BYTES, Row
+from .report import BYTES, Row, memory_row
 from .sizes import key
 from .workloads import ROW, SPARSE_SHARDS, sparse_key
 
@@ -56,6 +59,20 @@ def terabyte(context: Context) -> Iterator[Row]:
               "the first row", first.seconds)
     every, = context.compare(lambda: _read_rows(huge, range(SPARSE_SHARDS), last=True))
     yield Row("Read a row of every shard, per row", every.seconds, "the first row", first.seconds)
+
+
+def shards(context: Context) -> Iterator[Row]:
+    def read_outline(tree: Mount) -> str:
+        return (tree / "outline.txt").read_text()
+
+    for config in hollow.DENSE, hollow.EXPERTS:
+        folder, shapes = context.workloads.hollow_folder(config), hollow.shapes_of(config)
+        ours, = context.compare(lambda: mount_and(read_outline, folder), agree=operator.contains,
+                                expect=f"model.layers.{{0..{config['num_hidden_layers'] - 1}}}.")
+        billions = sum(map(math.prod, shapes.values())) / 1e9
+        yield Row(f"Mount and read outline.txt, {billions:.0f} billion parameters in {len(shapes):,} tensors "
+                  f"and {hollow.SHARDS} shards", ours.seconds)
+        yield memory_row(ours.peak_memory)
 
 
 def _per_tensor(context: Context, samples: Sequence[Sample], idle: Sample) -> dict[int, Sample]:
@@ -148,4 +165,4 @@ def bucket(context: Context) -> Iterator[Row]:
               "saved_model.pb", (graph / "saved_model.pb").stat().st_size, BYTES)
 
 
-JOBS = (terabyte, spread, flat, million, nodes, bucket)
+JOBS = (terabyte, shards, spread, flat, million, nodes, bucket)

@@ -12,10 +12,10 @@ from support.programs import BUILD, smtool
 
 from . import answers
 from .context import Context
-from .measure import (SMTOOL, Sample, command, files_below, in_scratch, list_signature, mount_and,
-                      on_fresh_mount, read_files, require, timed)
+from .measure import (SMTOOL, Sample, command, command_with_memory, files_below, in_scratch, list_signature,
+                      mount_and, on_fresh_mount, read_files, read_on_all_cores, require, timed)
 from .peer import ENVIRONMENT
-from .report import BYTES, Row
+from .report import Row, memory_row
 from .sizes import FROZEN, JUMP_STEP, JUMPING, POISON_STEP, POISONED, RUN_STEPS, TUNED, Size, key
 from .workloads import SHARD_NAME
 
@@ -47,6 +47,11 @@ def _read_shard(model: Path) -> Sample:
     return timed(lambda: read_files([model / SHARD_NAME]))
 
 
+def _merely_read(*models: Path) -> Sample:
+    """On all cores, which is the least that a job on their bytes can take."""
+    return Sample(timed(lambda: read_on_all_cores([model / SHARD_NAME for model in models])).seconds)
+
+
 def _read_npy(context: Context, model: Path, options: str = "") -> Sample:
     """The answer is the number of bytes, less the headers."""
     def read_all(tree: Mount) -> int:
@@ -58,10 +63,6 @@ def _read_npy(context: Context, model: Path, options: str = "") -> Sample:
 def _minimal_server(shard: Path, *flags: str) -> Sample:
     with serve([BUILD / "tests/bench/minimal-fuse", *flags, shard]) as tree:
         return timed(lambda: read_files([tree / "data"]))
-
-
-def _memory_row(activity: str, sample: Sample) -> Row:
-    return Row(f"Daemon's peak memory, {activity}", sample.peak_memory, units=BYTES)
 
 
 def signature(context: Context) -> Iterator[Row]:
@@ -80,6 +81,7 @@ def variables(context: Context) -> Iterator[Row]:
                                  expect={key(number): [4, 4] for number in range(count)})
     yield Row(f"Mount and read variables.tsv, {count:,} tensors", ours.seconds,
               "tf.train.list_variables", peer.seconds)
+    yield memory_row(ours.peak_memory)
 
 
 def read(context: Context) -> Iterator[Row]:
@@ -89,7 +91,7 @@ def read(context: Context) -> Iterator[Row]:
                                            lambda: _read_shard(model))
     yield Row(f"Read {data} of npy/ through the mount", ours.seconds, "minimal FUSE server", minimal.seconds)
     yield Row("The same", ours.seconds, "reading the shard, no FUSE", plain.seconds)
-    yield _memory_row(f"reading {data}", ours)
+    yield memory_row(ours.peak_memory)
 
 
 def direct_io(context: Context) -> Iterator[Row]:
@@ -100,7 +102,7 @@ def direct_io(context: Context) -> Iterator[Row]:
     yield Row(f"Read {data} of npy/ with -o direct_io", ours.seconds,
               "minimal FUSE server, direct I/O", minimal.seconds)
     yield Row("The same", ours.seconds, "smfs without the option", cached.seconds)
-    yield _memory_row(f"reading {data} with -o direct_io", ours)
+    yield memory_row(ours.peak_memory)
 
 
 def copy(context: Context) -> Iterator[Row]:
@@ -117,21 +119,28 @@ def copy(context: Context) -> Iterator[Row]:
 def check(context: Context) -> Iterator[Row]:
     model = context.workloads.large("checkpoint")
     ours, peer, plain = context.compare(
-        lambda: command(SMTOOL, "check", "--json", model / "model").read(json.loads),
+        lambda: command_with_memory(SMTOOL, "check", "--json", model / "model").read(json.loads),
         lambda: context.tensorflow.task("get_tensors", model / "model"),
-        lambda: Sample(_read_shard(model).seconds),
+        lambda: _merely_read(model),
         expect=[], agree=lambda report, problems: bool(report["problems"] == problems))
     yield Row(f"smtool check, {context.sizes.large.data}", ours.seconds, "get_tensor on each", peer.seconds)
-    yield Row("The same", ours.seconds, "reading the shard on one core", plain.seconds)
+    yield Row("The same", ours.seconds, "merely reading the bytes", plain.seconds)
+    yield memory_row(ours.peak_memory)
 
 
 def diff(context: Context) -> Iterator[Row]:
-    prefixes = [context.workloads.large(name) / "model" for name in ("checkpoint", "tuned_checkpoint")]
-    ours, peer = context.compare(
-        lambda: command(SMTOOL, "diff", "--json", *prefixes, status=1).read(answers.changed_tensors),
-        lambda: context.tensorflow.task("compare", *prefixes), expect=[key(TUNED)])
+    def smtool_diff() -> Sample:
+        return command_with_memory(SMTOOL, "diff", "--json", *prefixes, status=1)
+
+    models = [context.workloads.large(name) for name in ("checkpoint", "tuned_checkpoint")]
+    prefixes = [model / "model" for model in models]
+    ours, peer, plain = context.compare(lambda: smtool_diff().read(answers.changed_tensors),
+                                        lambda: context.tensorflow.task("compare", *prefixes),
+                                        lambda: _merely_read(*models), expect=[key(TUNED)])
     yield Row(f"smtool diff, 2 x {context.sizes.large.data}", ours.seconds,
               "get_tensor and numpy.array_equal", peer.seconds)
+    yield Row("The same", ours.seconds, "merely reading the bytes", plain.seconds)
+    yield memory_row(ours.peak_memory)
 
 
 def stats(context: Context) -> Iterator[Row]:
@@ -147,7 +156,7 @@ def stats(context: Context) -> Iterator[Row]:
                                  lambda: context.tensorflow.task("statistics", prefix), agree=are_close)
     yield Row(f"Mount and read stats.tsv, {context.sizes.large.data}", ours.seconds,
               "get_tensor and NumPy reductions", peer.seconds)
-    yield _memory_row("computing stats.tsv", ours)
+    yield memory_row(ours.peak_memory)
 
 
 def text(context: Context) -> Iterator[Row]:

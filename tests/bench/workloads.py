@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from support.arrays import write_safetensors
 from support.bundle import Bundle
 from support.tensor import Sparse, tensor
 
+from . import hollow
 from .measure import files_below, read_files
 from .peer import Peer
 from .sizes import Size, Sizes
@@ -109,6 +111,9 @@ class Workloads:
     def terabyte_keys(self) -> Path:
         """The keys of terabyte(), with tiny tensors in one shard."""
         return self._crafted("terabyte-keys", _write_terabyte_keys)
+
+    def hollow_folder(self, config: dict[str, Any]) -> Path:
+        return self._kept(f"hollow-{config['model_type']}", lambda draft: hollow.write(draft, config))
 
     def _crafted(self, name: str, write: Callable[[Path], None]) -> Path:
         model = self._kept(name, lambda draft: write(draft / "model"))

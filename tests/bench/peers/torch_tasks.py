@@ -1,8 +1,13 @@
-"""The jobs as a user of PyTorch does them."""
+"""The jobs as a user of PyTorch, gguf and ggml does them."""
+import ctypes
+
+import gguf
+import numpy as np
 import safetensors.torch
 import torch
+from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 
-from .worker import serve
+from .worker import Answer, serve
 
 
 def convert(source: str, target: str) -> None:
@@ -25,5 +30,25 @@ def average(target: str, *sources: str) -> None:
                                  for name in states[0]}, target)
 
 
+def consolidate(source: str, folder: str) -> Answer:
+    """Once the clock has stopped, the result is converted, so that it can be compared with ours."""
+    dcp_to_torch_save(source, f"{folder}/model.pt")
+    return lambda: convert(f"{folder}/model.pt", f"{folder}/model.safetensors")
+
+
+def dequantize(source: str, folder: str) -> None:
+    for tensor in gguf.GGUFReader(source).tensors:
+        np.save(f"{folder}/{tensor.name}.npy", gguf.dequantize(tensor.data, tensor.tensor_type))
+
+
+def dequantize_with_ggml(source: str, folder: str, library: str) -> None:
+    decode = ctypes.CDLL(library).dequantize_row_q4_K
+    decode.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
+    for tensor in gguf.GGUFReader(source).tensors:
+        values = np.empty(tensor.shape[::-1], np.float32)
+        decode(tensor.data.ctypes.data, values.ctypes.data, values.size)
+        np.save(f"{folder}/{tensor.name}.npy", values)
+
+
 if __name__ == "__main__":
-    serve(convert, merge, average)
+    serve(convert, merge, average, consolidate, dequantize, dequantize_with_ggml)
