@@ -103,6 +103,15 @@ def test_a_scope_may_end_at_a_dot(tmp_path, copy, change, expected):
     assert keys(copy) == expected.split()
 
 
+@pytest.mark.parametrize("change, expected", [
+    ("--drop net.fc", "net.fc2.w w w.0"), ("--keep net.fc.", "net.fc.w"), ("--keep *.fc2", "net.fc2.w"),
+    ("--drop w", "net.fc.w net.fc2.w w.0")])
+def test_a_pattern_that_selects_nothing_else_is_a_dotted_scope(tmp_path, copy, change, expected):
+    model = write_bundle(tmp_path / "a", dict.fromkeys(["net.fc.w", "net.fc2.w", "w", "w.0"], KERNEL))
+    edit(model, copy, *change.split())
+    assert keys(copy) == expected.split()
+
+
 def test_changes_take_paths_and_the_copy_keeps_the_real_names(tmp_path, copy):
     model = write_bundle(tmp_path / "a", {"50%/100%": KERNEL, "w[0]": KERNEL, "w0": KERNEL})
     edit(model, copy, "--rename", "50%25=half", "--keep", "half")

@@ -42,17 +42,33 @@ static bool keep_weights(const struct model_edit *edit, struct candidates all, s
 }
 
 /* A star passes over slashes, and what matches a scope matches all below it. */
+static bool matches_glob(const struct tensor_edit *entry, const char *glob)
+{
+    return span_is(entry->path, glob) || fnmatch(glob, entry->path.data, FNM_LEADING_DIR) == 0;
+}
+
+/* One that matches nothing as it stands may name a scope of PyTorch's, which ends at a dot. */
+static const char *complete_glob(struct candidates all, const char *argument, struct arena *arena,
+                                 struct error *error)
+{
+    struct span glob = span_of(argument);
+    span_strip_suffix(&glob, "/");
+    if (!arena_keep(arena, &glob, error))
+        return NULL;
+    for (size_t i = 0; i < all.count; i++)
+        if (matches_glob(all.items[i], glob.data))
+            return glob.data;
+    return arena_printf(arena, error, span_ends_with(glob, ".") ? "%s*" : "%s.*", glob.data);
+}
+
 static bool select_by_glob(struct model_edit *edit, struct candidates all,
                            const struct change *change, size_t *matched, struct error *error)
 {
-    struct span glob = span_of(change->argument);
-    span_strip_suffix(&glob, "/");
-    if (!arena_keep(&edit->arena, &glob, error))
+    const char *glob = complete_glob(all, change->argument, &edit->arena, error);
+    if (!glob)
         return false;
     for (size_t i = 0; i < all.count; i++) {
-        struct span path = all.items[i]->path;
-        bool matches =
-            span_equal(path, glob) || fnmatch(glob.data, path.data, FNM_LEADING_DIR) == 0;
+        bool matches = matches_glob(all.items[i], glob);
         *matched += matches;
         if (matches == (change->kind == CHANGE_DROP)) {
             all.items[i]->dropped = all.items[i]->values;
