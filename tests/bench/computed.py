@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .context import Context
-from .measure import SMTOOL, Sample, command_with_memory, in_scratch
+from .measure import SMTOOL, Sample, command_with_memory, in_scratch, merely_write
 from .report import Row, memory_row
 
 NAME = "model.safetensors"
@@ -25,10 +25,13 @@ def _rows(context: Context, job: str, option: str, model: Path, peer_name: str,
     def edit(out: Path) -> Sample:
         return command_with_memory(SMTOOL, "edit", "-o", option, model, out / NAME)
 
-    ours, theirs = context.compare(lambda: in_scratch(context.tmpfs, edit, _some_values),
-                                   lambda: in_scratch(context.tmpfs, peer, _some_values),
-                                   agree=lambda a, b: np.allclose(a, b, 0, 1e-5))
+    ours, theirs, plain = context.compare(
+        lambda: in_scratch(context.tmpfs, edit, _some_values),
+        lambda: in_scratch(context.tmpfs, peer, _some_values),
+        lambda: merely_write(context.tmpfs, context.sizes.large.total_bytes),
+        agree=lambda a, b: np.allclose(a, b, 0, 1e-5))
     yield Row(f"smtool edit, {job}, to tmpfs", ours.seconds, peer_name, theirs.seconds)
+    yield Row("The same", ours.seconds, "merely writing the bytes", plain.seconds)
     yield memory_row(ours.peak_memory)
 
 

@@ -8,7 +8,7 @@ from support.mount import Mount
 
 from . import answers
 from .context import Context
-from .measure import SMTOOL, Sample, command, command_with_memory, in_scratch, mount_and, require
+from .measure import SMTOOL, Sample, command, command_with_memory, in_scratch, merely_write, mount_and, require
 from .report import Row, memory_row
 from .sizes import TUNED, Size, key
 
@@ -148,12 +148,14 @@ def consolidate(context: Context) -> Iterator[Row]:
     size = context.sizes.large
     for cut in "rows", "columns":
         save = context.workloads.written_by(context.torch, f"dcp_by_{cut}", size)
-        ours, peer = context.compare(
+        ours, peer, plain = context.compare(
             lambda: _edit_to_safetensors(context, save),
             lambda: in_scratch(context.tmpfs, lambda out: context.torch.task("consolidate", save, out),
-                               _written_contents))
+                               _written_contents),
+            lambda: merely_write(context.tmpfs, size.total_bytes))
         yield Row(f"smtool edit, {size.data} of DCP cut into {cut}, to tmpfs", ours.seconds,
                   "dcp_to_torch_save", peer.seconds)
+        yield Row("The same", ours.seconds, "merely writing the bytes", plain.seconds)
         yield memory_row(ours.peak_memory)
 
 

@@ -115,6 +115,13 @@ def read_on_all_cores(paths: Iterable[Path]) -> None:
             share.result()
 
 
+def merely_write(parent: Path, size: int) -> Sample:
+    """To one file. The kernel lets one core do that at a time, so no job that writes it can take less."""
+    buffer = bytes(min(size, READ_SIZE))
+    with tempfile.TemporaryFile(dir=parent, buffering=0) as file:
+        return Sample(timed(lambda: [file.write(buffer) for _ in range(size // len(buffer))]).seconds)
+
+
 def files_below(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
 

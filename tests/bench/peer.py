@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from .measure import Sample
@@ -26,7 +27,7 @@ class Peer:
         if self.python is None:
             raise RuntimeError(f"its models are not written yet; give --{self.name} to write them")
         subprocess.run([*self._command("models"), writer, str(folder), *map(str, size)], env=ENVIRONMENT,
-                       check=True)
+                       stdout=sys.stderr, check=True)
 
     def task(self, name: str, *arguments: object) -> Sample:
         """Timed inside one long-lived process, so the import is not counted."""

@@ -19,8 +19,12 @@ class Size(NamedTuple):
         return self.rows * self.columns
 
     @property
+    def total_bytes(self) -> int:
+        return self.tensors * self.elements * 4
+
+    @property
     def data(self) -> str:
-        mebibytes = self.tensors * self.elements * 4 / (1 << 20)
+        mebibytes = self.total_bytes / (1 << 20)
         return f"{mebibytes / 1024:g} GiB" if mebibytes >= 1024 else f"{mebibytes:g} MiB"
 
 
