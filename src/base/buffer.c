@@ -42,13 +42,15 @@ void buffer_add_replacing(struct buffer *buffer, struct span span, char old, cha
 /* Tables of a million rows spend most of their time in printf otherwise. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    buffer_add(buffer, digits + start, sizeof digits - start);
+    size_t count = 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        count++;
+    char *digits = buffer_room(buffer, count);
+    if (!digits)
+        return;
+    buffer->size += count;
+    for (; count--; value /= 10)
+        digits[count] = (char)('0' + value % 10);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -1,4 +1,5 @@
 /* variables.tsv and shapes.tsv */
+#include "base/thread.h"
 #include "model/names/placed.h"
 #include "view/tsv.h"
 #include "view/views.h"
@@ -138,9 +139,19 @@ static bool put_shape(void *context, struct row_cursor *cursor, struct window *w
     return window_flush(window, row, error);
 }
 
+/* Either takes a pass over all tensors, and neither needs the other. */
+static bool prepare_paths_or_labels(void *model, size_t job, struct error *error)
+{
+    if (job == 0)
+        return placed_paths(model, error);
+    return model_labels_for_display(model, error);
+}
+
 static void *measure(const struct model *model, row_function *put, struct arena *arena,
                      struct error *error)
 {
+    if (!parallel_for(2, prepare_paths_or_labels, (void *)model, error))
+        return NULL;
     AUTO(table_free) struct table_writer table = {0};
     return table_start(&table, model, error)
                ? rows_measure(table.paths->count + 1, put, &table, arena, error)

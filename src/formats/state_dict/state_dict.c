@@ -39,20 +39,29 @@ static bool load_shard(const struct shard_format *format, struct model *model, s
                         (shard->fault = arena_fault(&model->arena, error)));
 }
 
-/* Loaders take all that the shards hold, so a tensor may lie elsewhere than the index says, or not
- * be in it. Only where two shards have one key does the index decide. */
-static void drop_stale_copies(struct tensor_list *list, const struct shard_index *index,
-                              const struct loaded_shard *shards)
+/* Returns whether each tensor that the index knows lies only where that says. */
+static bool mark_found_keys(const struct tensor_list *list, const struct shard_index *index,
+                            const struct loaded_shard *shards)
 {
+    bool are_in_place = true;
     for (size_t shard = 0, i = 0; shard < shard_count(index); shard++) {
         for (; i < shards[shard].end; i++) {
             struct mapped_key *mapped = shard_index_find(index, listed(list, i)->key);
             if (mapped) {
                 mapped->is_in_any_shard = true;
                 mapped->is_in_its_shard |= mapped->shard_number == shard;
+                are_in_place &= mapped->shard_number == shard;
             }
         }
     }
+    return are_in_place;
+}
+
+/* Loaders take all that the shards hold, so a tensor may lie elsewhere than the index says, or not
+ * be in it. Only where two shards have one key does the index decide. */
+static void drop_stale_copies(struct tensor_list *list, const struct shard_index *index,
+                              const struct loaded_shard *shards)
+{
     size_t kept = 0;
     for (size_t shard = 0, i = 0; shard < shard_count(index); shard++) {
         for (; i < shards[shard].end; i++) {
@@ -69,7 +78,7 @@ static bool add_absent_tensors(struct tensor_list *list, const struct shard_inde
 {
     for (size_t i = 0; i < BUFFER_COUNT(&index->keys, struct mapped_key); i++) {
         const struct mapped_key *mapped = &BUFFER_ITEMS(&index->keys, struct mapped_key)[i];
-        if (shard_index_find(index, mapped->key)->is_in_any_shard)
+        if (mapped->is_in_any_shard || shard_index_find(index, mapped->key)->is_in_any_shard)
             continue;
         const struct fault *fault = shards[mapped->shard_number].fault;
         if (fault)
@@ -103,7 +112,8 @@ static bool load_shards(const struct shard_format *format, struct model *model,
     for (size_t i = 0; i < own->shard_count; i++)
         if (!load_shard(format, model, shard_name(&index, i), list, &shards[i], error))
             return false;
-    drop_stale_copies(list, &index, shards);
+    if (!mark_found_keys(list, &index, shards))
+        drop_stale_copies(list, &index, shards);
     return add_absent_tensors(list, &index, shards, error);
 }
 

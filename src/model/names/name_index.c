@@ -15,7 +15,9 @@ struct builder {
     struct error *error;
     uint32_t root_count;
     struct buffer entries;
-    uint32_t *slots; /* a hash table of entries by parent and name, in which 0 is free */
+    /* A hash table of entries by parent and name, in which 0 is free. Names that come in order and
+     * do not collide never need it. */
+    uint32_t *slots;
     size_t slot_count;
     struct buffer text;
     /* Names mostly come sorted, and so start as the one before did. */
@@ -25,7 +27,8 @@ struct builder {
 
 /* Until names are settled, an entry's child fields hold this. */
 #define NEEDS_NUMBER(entry) ((entry)->child_count)
-#define LAST_NUMBER(entry) ((entry)->first_child)
+#define LAST_CHILD(entry) ((entry)->first_child)  /* while names are added */
+#define LAST_NUMBER(entry) ((entry)->first_child) /* while they are numbered */
 
 static void builder_free(struct builder *builder)
 {
@@ -56,8 +59,9 @@ static uint32_t *slot_for(const struct builder *builder, uint32_t parent, struct
 }
 
 /* The table stays a third full at most, since every entry may take a second slot when renamed. */
-static bool make_room(struct builder *builder, size_t expected)
+static bool make_room(struct builder *builder)
 {
+    size_t expected = entry_count(builder) + 2;
     if (expected * 3 < builder->slot_count)
         return true;
     while (expected * 3 >= builder->slot_count)
@@ -116,14 +120,30 @@ static uint32_t add_entry(struct builder *builder, uint32_t parent, struct span 
     return buffer_ok(&builder->entries, builder->error) ? entry_count(builder) - 1 : 0;
 }
 
-static uint32_t find_or_add(struct builder *builder, uint32_t parent, struct span name)
+static uint32_t find_or_add_by_hash(struct builder *builder, uint32_t parent, struct span name)
 {
-    if (!buffer_ok(&builder->text, builder->error) || !make_room(builder, entry_count(builder) + 2))
+    if (!make_room(builder))
         return 0;
     uint32_t *slot = slot_for(builder, parent, name);
     if (!*slot)
         *slot = add_entry(builder, parent, name);
     return *slot;
+}
+
+/* While names come in order, one that sorts after its last sibling is new. */
+static uint32_t find_or_add(struct builder *builder, uint32_t parent, struct span name)
+{
+    if (!buffer_ok(&builder->text, builder->error))
+        return 0;
+    uint32_t last = LAST_CHILD(entry_at(builder, parent));
+    int order = last ? span_compare(name, name_of_entry(entry_at(builder, last))) : 1;
+    if (order == 0)
+        return last;
+    if (order < 0 || builder->slots)
+        return find_or_add_by_hash(builder, parent, name);
+    last = add_entry(builder, parent, name);
+    LAST_CHILD(entry_at(builder, parent)) = last;
+    return last;
 }
 
 /* The directory that the name's last component goes into. False if memory runs out. */
@@ -167,7 +187,7 @@ static bool add_item(struct builder *builder, struct named_item named)
     return true;
 }
 
-static bool is_reserved(const struct builder *builder, const struct name_entry *entry)
+static bool is_reserved_inside(const struct builder *builder, const struct name_entry *entry)
 {
     struct span name = name_of_entry(entry);
     bool in_item = entry_at(builder, entry->parent)->item != NO_ITEM;
@@ -175,13 +195,34 @@ static bool is_reserved(const struct builder *builder, const struct name_entry *
         if (span_ends_with(span_of(*word), ".") ? span_starts_with(name, *word)
                                                 : span_is(name, *word))
             return true;
+    return false;
+}
+
+static bool strip_reserved_suffix(const struct builder *builder, struct span *name)
+{
     /* Every suffix is an extension. */
-    if (!memchr(name.data, '.', name.size))
+    if (!memchr(name->data, '.', name->size))
         return false;
-    for (const char *const *suffix = builder->rules.suffixes; suffix && *suffix; suffix++) {
-        struct span stem = name;
-        if (span_strip_suffix(&stem, *suffix) &&
-            entry_at(builder, *slot_for(builder, entry->parent, stem))->item != NO_ITEM)
+    for (const char *const *suffix = builder->rules.suffixes; suffix && *suffix; suffix++)
+        if (span_strip_suffix(name, *suffix))
+            return true;
+    return false;
+}
+
+static bool is_reserved_beside(const struct builder *builder, const struct name_entry *entry)
+{
+    struct span stem = name_of_entry(entry);
+    return strip_reserved_suffix(builder, &stem) &&
+           entry_at(builder, *slot_for(builder, entry->parent, stem))->item != NO_ITEM;
+}
+
+static bool any_may_collide(const struct builder *builder)
+{
+    for (uint32_t id = builder->root_count; id < entry_count(builder); id++) {
+        const struct name_entry *entry = entry_at(builder, id);
+        struct span name = name_of_entry(entry);
+        if (NEEDS_NUMBER(entry) || is_reserved_inside(builder, entry) ||
+            strip_reserved_suffix(builder, &name))
             return true;
     }
     return false;
@@ -271,22 +312,34 @@ static void link_children(struct name_entry *entries, uint32_t root_count, uint3
         sort_children(entries, children + entries[id].first_child, entries[id].child_count);
 }
 
-static bool settle_names(struct builder *builder, const struct name_source *source)
+static bool add_items(struct builder *builder, const struct name_source *source)
 {
     for (uint32_t i = 0; i < builder->root_count; i++) {
         struct name_entry root = {.name = "", .parent = i, .item = NO_ITEM};
         BUFFER_PUSH(&builder->entries, root);
     }
-    if (!buffer_ok(&builder->entries, builder->error) ||
-        !make_room(builder, source->count + source->count / 8))
+    if (!buffer_ok(&builder->entries, builder->error))
         return false;
     for (size_t n = 0; n < source->count; n++)
         if ((n % 1024 == 0 && !keep_going(builder->error)) ||
             !add_item(builder, source->supply(source->context, n)))
             return false;
+    return true;
+}
+
+static bool settle_collisions(struct builder *builder)
+{
+    if (!any_may_collide(builder))
+        return true;
+    if (!make_room(builder))
+        return false;
     /* Judged before anything is renamed, so that the outcome does not depend on the order. */
-    for (uint32_t id = builder->root_count; id < entry_count(builder); id++)
-        NEEDS_NUMBER(entry_at(builder, id)) |= is_reserved(builder, entry_at(builder, id));
+    for (uint32_t id = builder->root_count; id < entry_count(builder); id++) {
+        struct name_entry *entry = entry_at(builder, id);
+        NEEDS_NUMBER(entry) |= is_reserved_inside(builder, entry);
+        NEEDS_NUMBER(entry) |= is_reserved_beside(builder, entry);
+        LAST_NUMBER(entry) = 0;
+    }
     for (uint32_t id = builder->root_count; id < entry_count(builder); id++)
         if (NEEDS_NUMBER(entry_at(builder, id)) && !add_number(builder, id))
             return false;
@@ -305,7 +358,7 @@ struct name_index *name_index_build(const struct name_source *source, struct are
                               .root_count = (uint32_t)MAX(source->root_count, 1)};
     for (const char *const *suffix = source->rules.suffixes; suffix && *suffix; suffix++)
         builder.longest = MIN(builder.longest, NAME_MAX - strlen(*suffix));
-    if (!settle_names(&builder, source))
+    if (!add_items(&builder, source) || !settle_collisions(&builder))
         return NULL;
 
     uint32_t count = entry_count(&builder);

@@ -32,8 +32,12 @@ static bool is_token_start(struct span name, size_t at)
 
 size_t shared_tokens_size(struct span a, struct span b)
 {
+    size_t shorter = MIN(a.size, b.size);
     size_t size = 0;
-    while (size < MIN(a.size, b.size) && a.data[size] == b.data[size])
+    while (size + sizeof(uint64_t) <= shorter &&
+           memcmp(a.data + size, b.data + size, sizeof(uint64_t)) == 0)
+        size += sizeof(uint64_t);
+    while (size < shorter && a.data[size] == b.data[size])
         size++;
     while (!is_token_start(a, size) || !is_token_start(b, size))
         size--;
