@@ -8,7 +8,8 @@ from support.mount import Mount
 
 from . import answers
 from .context import Context
-from .measure import SMTOOL, Sample, command, command_with_memory, in_scratch, merely_write, mount_and, require
+from .measure import (SMTOOL, Sample, command, command_with_memory, in_scratch, merely_write, mount_and,
+                      require)
 from .report import Row, memory_row
 from .sizes import TUNED, Size, key
 

@@ -8,13 +8,16 @@ from typing import Any
 from support.arrays import entry, write_header
 
 SHARDS = 200
+Config = dict[str, Any]
 Shapes = dict[str, list[int]]
 
-DENSE = {"model_type": "llama", "hidden_size": 16384, "intermediate_size": 53248, "num_hidden_layers": 126,
-         "num_attention_heads": 128, "num_key_value_heads": 8, "head_dim": 128, "vocab_size": 128256}
-EXPERTS = {"model_type": "qwen3_moe", "hidden_size": 6144, "moe_intermediate_size": 2560, "num_experts": 128,
-           "num_hidden_layers": 64, "num_attention_heads": 96, "num_key_value_heads": 8, "head_dim": 128,
-           "vocab_size": 151936}
+DENSE: Config = {
+    "model_type": "llama", "hidden_size": 16384, "intermediate_size": 53248, "num_hidden_layers": 126,
+    "num_attention_heads": 128, "num_key_value_heads": 8, "head_dim": 128, "vocab_size": 128256}
+EXPERTS: Config = {
+    "model_type": "qwen3_moe", "hidden_size": 6144, "moe_intermediate_size": 2560, "num_experts": 128,
+    "num_hidden_layers": 64, "num_attention_heads": 96, "num_key_value_heads": 8, "head_dim": 128,
+    "vocab_size": 151936}
 
 
 def _within(scope: str, shapes: Shapes) -> Shapes:
@@ -25,7 +28,7 @@ def _perceptron(width: int, inner: int) -> Shapes:
     return {"gate_proj": [inner, width], "up_proj": [inner, width], "down_proj": [width, inner]}
 
 
-def _layer(config: dict[str, Any]) -> Shapes:
+def _layer(config: Config) -> Shapes:
     width = config["hidden_size"]
     queries = config["num_attention_heads"] * config["head_dim"]
     keys = config["num_key_value_heads"] * config["head_dim"]
@@ -40,7 +43,7 @@ def _layer(config: dict[str, Any]) -> Shapes:
     return shapes
 
 
-def shapes_of(config: dict[str, Any]) -> Shapes:
+def shapes_of(config: Config) -> Shapes:
     table = [config["vocab_size"], config["hidden_size"]]
     modules = {"model.embed_tokens": table, "model.norm": [config["hidden_size"]], "lm_head": table}
     for layer in range(config["num_hidden_layers"]):
@@ -57,9 +60,9 @@ def _write_shard(path: Path, shapes: Shapes) -> None:
     os.truncate(path, path.stat().st_size + end)
 
 
-def write(folder: Path, config: dict[str, Any]) -> None:
+def write(folder: Path, config: Config) -> None:
     tensors = list(shapes_of(config).items())
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for shard in range(SHARDS):
         file = f"model-{shard + 1:05d}-of-{SHARDS:05d}.safetensors"
         shapes = dict(tensors[len(tensors) * shard // SHARDS:len(tensors) * (shard + 1) // SHARDS])

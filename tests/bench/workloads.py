@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -112,7 +111,7 @@ class Workloads:
         """The keys of terabyte(), with tiny tensors in one shard."""
         return self._crafted("terabyte-keys", _write_terabyte_keys)
 
-    def hollow_folder(self, config: dict[str, Any]) -> Path:
+    def hollow_folder(self, config: hollow.Config) -> Path:
         return self._kept(f"hollow-{config['model_type']}", lambda draft: hollow.write(draft, config))
 
     def _crafted(self, name: str, write: Callable[[Path], None]) -> Path:
