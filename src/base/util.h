@@ -16,10 +16,10 @@ _Static_assert(sizeof(size_t) == 8, "sizes from files are held in size_t");
 /* Calls release(&variable) when the variable leaves its scope. */
 #define AUTO(release) __attribute__((cleanup(release)))
 
-/* Compiles a loop once for AVX2 and once for any x86-64; the loader picks. Its resolver would run
- * before a sanitizer's runtime is ready, so those builds have only the plain one. */
+/* Compiles a loop for AVX-512, for AVX2 and for any x86-64; the loader picks. Its resolver would
+ * run before a sanitizer's runtime is ready, so those builds have only the plain one. */
 #if defined(__x86_64__) && !defined(SMFS_SANITIZED)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORISED
 #endif

@@ -37,6 +37,7 @@ static void merge(struct moments *total, const struct moments *part)
 }
 
 #define LANES 8
+#define FLOATS_PER_STEP 16 /* as many as the widest vector holds */
 
 /* Sums of distances from the first number, which lies among the others. */
 struct sums {
@@ -48,44 +49,50 @@ struct sums {
     uint64_t zeros;
 };
 
-/* Each lane is summed on its own and in order, so the result is the same on any processor. The
- * counter is as wide as the numbers, so that it fits the same vectors. */
-#define DEFINE_SUM_LANES(name, type, counter_type)                                                 \
+/* Each lane is summed on its own and in order, so the result is the same on any processor and for
+ * any step. The counter is as wide as the numbers, so that it fits the same vectors. */
+#define DEFINE_SUM_LANES(name, type, counter_type, step)                                           \
     VECTORISED static void name(const type *restrict numbers, size_t count,                        \
                                 struct sums *restrict sums)                                        \
     {                                                                                              \
         double first = numbers[0];                                                                 \
-        type min[LANES];                                                                           \
-        type max[LANES];                                                                           \
-        counter_type zeros[LANES] = {0};                                                           \
+        type min[step];                                                                            \
+        type max[step];                                                                            \
+        counter_type zeros[step] = {0};                                                            \
         double distances[LANES] = {0};                                                             \
         double squares[LANES] = {0};                                                               \
-        for (size_t lane = 0; lane < LANES; lane++)                                                \
-            min[lane] = max[lane] = numbers[0];                                                    \
-        for (size_t i = 0; i < count; i += LANES) {                                                \
-            _Pragma("omp simd") for (size_t lane = 0; lane < LANES; lane++)                        \
+        for (size_t i = 0; i < (step); i++)                                                        \
+            min[i] = max[i] = numbers[0];                                                          \
+        for (size_t at = 0; at < count; at += (step)) {                                            \
+            double distance[step];                                                                 \
+            _Pragma("omp simd") for (size_t i = 0; i < (step); i++)                                \
             {                                                                                      \
-                type number = numbers[i + lane];                                                   \
-                double distance = number - first;                                                  \
-                min[lane] = MIN(min[lane], number);                                                \
-                max[lane] = MAX(max[lane], number);                                                \
-                zeros[lane] += number == 0;                                                        \
-                distances[lane] += distance;                                                       \
-                squares[lane] += distance * distance;                                              \
+                type number = numbers[at + i];                                                     \
+                distance[i] = number - first;                                                      \
+                min[i] = MIN(min[i], number);                                                      \
+                max[i] = MAX(max[i], number);                                                      \
+                zeros[i] += number == 0;                                                           \
+            }                                                                                      \
+            _Pragma("GCC unroll 16") for (size_t i = 0; i < (step); i++)                           \
+            {                                                                                      \
+                distances[i % LANES] += distance[i];                                               \
+                squares[i % LANES] += distance[i] * distance[i];                                   \
             }                                                                                      \
         }                                                                                          \
         *sums = (struct sums){first, first, first};                                                \
+        for (size_t i = 0; i < (step); i++) {                                                      \
+            sums->min = MIN(sums->min, min[i]);                                                    \
+            sums->max = MAX(sums->max, max[i]);                                                    \
+            sums->zeros += (uint64_t)zeros[i];                                                     \
+        }                                                                                          \
         for (size_t lane = 0; lane < LANES; lane++) {                                              \
-            sums->min = MIN(sums->min, min[lane]);                                                 \
-            sums->max = MAX(sums->max, max[lane]);                                                 \
-            sums->zeros += (uint64_t)zeros[lane];                                                  \
             sums->distances += distances[lane];                                                    \
             sums->squares += squares[lane];                                                        \
         }                                                                                          \
     }
 
-DEFINE_SUM_LANES(sum_floats, float, int32_t)
-DEFINE_SUM_LANES(sum_doubles, double, int64_t)
+DEFINE_SUM_LANES(sum_floats, float, int32_t, FLOATS_PER_STEP)
+DEFINE_SUM_LANES(sum_doubles, double, int64_t, LANES)
 
 static void sum_block(const struct number_block *block, struct sums *sums)
 {
@@ -93,9 +100,10 @@ static void sum_block(const struct number_block *block, struct sums *sums)
         float floats[NUMBERS_PER_BLOCK];
         double doubles[NUMBERS_PER_BLOCK];
     } wide;
-    if (dtype_is_read_as_float32(block->dtype)) {
+    bool fills_steps = block->count % FLOATS_PER_STEP == 0;
+    if (fills_steps && dtype_is_read_as_float32(block->dtype)) {
         sum_floats((const float *)(const void *)block->stored, block->count, sums);
-    } else if (block->dtype->kind == KIND_FLOAT && npy_is_widened(block->dtype)) {
+    } else if (fills_steps && block->dtype->kind == KIND_FLOAT && npy_is_widened(block->dtype)) {
         widen_to_npy(block->dtype, block->stored, block->count, wide.floats);
         sum_floats(wide.floats, block->count, sums);
     } else {
