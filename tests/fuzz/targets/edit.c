@@ -8,6 +8,7 @@
 #include "values.h"
 
 #include <ftw.h>
+#include <unistr.h>
 
 #define MOST_CHANGES 8
 #define MOST_OPEN_FOLDERS 8
@@ -53,6 +54,9 @@ static size_t read_changes(struct change *changes, struct folder *folder)
     size_t count = 0;
     struct span line;
     for (size_t at = 0; count < MOST_CHANGES && span_next_part(folder->notes, '\n', &at, &line);) {
+        /* A writer escapes a name that is not UTF-8, and it would not be found again. */
+        if (u8_check((const uint8_t *)line.data, line.size))
+            continue;
         struct span word = span_before(line, ' ');
         for (enum change_kind kind = 0; kind < COUNT_OF(words); kind++)
             if (span_is(word, words[kind]))
