@@ -10,6 +10,8 @@
 #include "formats/tensorflow/checkpoint/steps.h"
 #include "formats/tensorflow/sniff.h"
 
+#define HUB_MODULE_NAME "tfhub_module.pb"
+
 /* Each step below leaves location->path NULL if it finds nothing, and fails only to give up. */
 struct search {
     struct store *store;
@@ -150,7 +152,7 @@ static bool locate_file(struct search *search, const char *path);
 bool tf_owns_file(const struct listing *listing, struct span name)
 {
     static const char *const companions[] = {STATE_FILE_NAME, "fingerprint.pb", "keras_metadata.pb",
-                                             "tfhub_module.pb", NULL};
+                                             HUB_MODULE_NAME, NULL};
     return span_among(name, companions) || is_saved_model_file_name(name.data) ||
            span_ends_with(name, INDEX_SUFFIX) || span_ends_with(name, META_SUFFIX) ||
            listing_find(listing, name, META_SUFFIX) || span_contains(name, ".tempstate") ||
@@ -173,7 +175,8 @@ static bool try_only_file(struct search *search, const struct listing *listing)
     for (size_t i = 0; !search->skips_graphs && i < MIN(listing->count, LIMIT_FILES_SEARCHED);
          i++) {
         const char *name = listing->names[i].name.data;
-        if (!may_be_ours(listing, &listing->names[i]))
+        /* A module's file stands for its folder, whatever it holds, and would lead back here. */
+        if (!may_be_ours(listing, &listing->names[i]) || strcmp(name, HUB_MODULE_NAME) == 0)
             continue;
         const char *path = path_join(listing->directory, name, search->arena, search->error);
         struct content content;
@@ -301,7 +304,7 @@ static bool try_as_part(struct search *search, const char *path, enum content_ki
     struct span stem = span_of(path);
     if (is_saved_model_file_name(path_name(path)))
         return take_saved_model(search, path);
-    if (strcmp(path_name(path), "tfhub_module.pb") == 0) {
+    if (strcmp(path_name(path), HUB_MODULE_NAME) == 0) {
         const char *directory = path_directory(path, search->arena, search->error);
         return directory && search_directory(search, directory, true);
     }
