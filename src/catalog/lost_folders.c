@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "formats/folder_rules.h"
 
+#include <ctype.h>
+
 #define DIGITS "0123456789"
 
 /* The length of the folder that is or holds the model, and whose path differs from `folder` in
@@ -24,14 +26,20 @@ static size_t length_of_twin(const char *folder, const char *model)
     return *at == '/' || !*at ? (size_t)(at - model) : 0;
 }
 
-/* Experiments and trials are numbered too, and one of those may well have saved nothing. */
+/* Experiments and trials are numbered too, and one of those may well have saved nothing. The
+ * word before the first number that differs tells which it is. */
 static bool differs_in_step(const char *folder, const char *model)
 {
     size_t same = 0;
     while (folder[same] && folder[same] == model[same])
         same++;
-    struct span name = span_after_last((struct span){.data = folder, .size = same}, '/');
-    return span_contains_any(name, WORDS("step", "checkpoint", "ckpt", "epoch", "iter"));
+    while (same && folder[same - 1] != '/' && !isalpha((unsigned char)folder[same - 1]))
+        same--;
+    size_t start = same;
+    while (start && isalpha((unsigned char)folder[start - 1]))
+        start--;
+    struct span word = {.data = folder + start, .size = same - start};
+    return span_contains_any(word, WORDS("step", "checkpoint", "ckpt", "epoch", "iter"));
 }
 
 bool is_empty_step(const struct discovery *discovery, const char *folder, struct error *error)

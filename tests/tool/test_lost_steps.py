@@ -51,8 +51,9 @@ def test_the_only_sound_step_is_not_taken_in_silence(tmp_path):
 def test_other_empty_folders_are_no_steps(tmp_path):
     write_plain(tmp_path / "version_0/checkpoints/epoch=1.safetensors")
     write_plain(tmp_path / "step-1/model.safetensors")
+    write_plain(tmp_path / "steps100_seed1/model.safetensors")
     write(tmp_path / "step-2/notes.txt", b"")
-    for name in ("version_1/checkpoints", "version_2", "logs", "step-1/samples"):
+    for name in ("version_1/checkpoints", "version_2", "logs", "step-1/samples", "steps100_seed2"):
         (tmp_path / name).mkdir(parents=True)
     assert check("-o", "all", tmp_path, status=0) == []
 
@@ -93,6 +94,38 @@ def test_a_step_that_is_there_both_ways_counts_once(tmp_path):
     write(tmp_path / "data-1.zip", zip_of({"a.txt": b"a"}))
     report = history(tmp_path)
     assert (len(report["checkpoints"]), report["skipped"]) == (2, [])
+
+
+@pytest.mark.parametrize("backup", ["checkpoint-4 (1).zip", "checkpoint_4.zip", "checkpoint-4-20260101.zip"])
+def test_a_backup_does_not_weigh_twice_in_the_mean(tmp_path, backup):
+    pack(write_step(tmp_path, 4), "zip").rename(tmp_path / backup)
+    write_step(tmp_path, 8)
+    assert smtool("show", "-o", "average", tmp_path, f"{MARK}[0]").stdout == "6.0\n"
+
+
+def test_a_step_that_is_packed_twice_counts_once(tmp_path):
+    for step in (4, 8, 12):
+        write_step(tmp_path, step)
+    for ending in ("zip", "tar.gz"):
+        pack(tmp_path / "checkpoint-4", ending)
+    shutil.rmtree(tmp_path / "checkpoint-4")
+    assert smtool("show", "-o", "average", tmp_path, f"{MARK}[0]").stdout == "8.0\n"
+
+
+def test_an_archive_without_a_model_is_no_step(tmp_path):
+    for step in (100, 200):
+        write_plain(tmp_path / f"{step}/model.safetensors")
+    write(tmp_path / "20260101.tar.gz", gzip_of(tar_of({"train.py": b"pass"})))
+    assert skipped(tmp_path) == []
+
+
+def test_an_archive_of_several_models_is_a_skipped_step(tmp_path):
+    for step in (1, 2, 3):
+        for part in ("generator", "critic"):
+            write_plain(tmp_path / f"epoch_{step}/{part}.safetensors")
+    pack(tmp_path / "epoch_1", "zip")
+    shutil.rmtree(tmp_path / "epoch_1")
+    assert skipped(tmp_path) == ["epoch_1.zip"]
 
 
 def test_a_cut_archive_is_a_skipped_step(tmp_path):

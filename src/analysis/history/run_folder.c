@@ -2,6 +2,7 @@
 
 #include "analysis/history/member.h"
 #include "analysis/history/series.h"
+#include "base/interrupt.h"
 #include "base/path.h"
 #include "catalog/lost_folders.h"
 #include "formats/registry.h"
@@ -54,20 +55,19 @@ static bool add_unfinished(struct run *run, const struct discovery *discovery,
     return true;
 }
 
-/* Adds the member if `folder` is named like the folders of the series' steps. */
-static bool add_if_step(struct run *run, struct series *chosen, struct span folder,
-                        struct run_member member, struct error *error)
+/* Whether `folder` is named like the folders of the series' steps. */
+static bool is_named_as_step(struct run *run, struct series chosen, const char *folder,
+                             bool *is_step, struct error *error)
 {
-    const struct candidate *model = chosen->first;
-    const char *name = arena_copy(&run->arena, folder, error);
+    const struct candidate *model = chosen.first;
     struct span series;
-    if (!name || !series_of(name, &series, &run->arena, error))
+    *is_step = false;
+    if (!series_of(folder, &series, &run->arena, error))
         return false;
-    if (!span_has_prefix(model->series, series) || !strpbrk(name, DIGITS))
+    if (!span_has_prefix(model->series, series) || !strpbrk(folder, DIGITS))
         return true;
     struct span rest = span_from(model->series, series.size);
-    if (rest.size ? rest.data[0] == '/' : model->member.location.directory != NULL)
-        chosen->first[chosen->count++].member = member;
+    *is_step = rest.size ? rest.data[0] == '/' : model->member.location.directory != NULL;
     return true;
 }
 
@@ -91,15 +91,47 @@ static bool add_lost_steps(struct run *run, const struct buffer *lost, const cha
         const char *failure = arena_copy(&run->arena, span_of(folder->fault->message), error);
         if (!path || !failure)
             return false;
-        struct span name = name_below(directory, span_of(path));
-        struct run_member member = {.name = name.data, .location.path = path, .failure = failure};
-        if (!add_if_step(run, chosen, name, member, error))
+        const char *name = name_below(directory, span_of(path)).data;
+        bool is_step;
+        if (!is_named_as_step(run, *chosen, name, &is_step, error))
             return false;
+        if (is_step)
+            chosen->first[chosen->count++].member =
+                (struct run_member){.name = name, .location.path = path, .failure = failure};
     }
     return true;
 }
 
-/* Older steps are often packed to save room. One that is also there unpacked counts once. */
+static bool has_step(struct series series, const char *stem)
+{
+    for (size_t i = 0; i < series.count; i++)
+        if (is_same_step(stem, series.first[i].member.name))
+            return true;
+    return false;
+}
+
+/* A sound archive without a model holds something else, such as samples or the code. */
+static bool add_archive(struct run *run, struct store *store, struct span archive,
+                        const char *directory, struct series *chosen, struct error *error)
+{
+    const char *path = arena_copy(&run->arena, archive, error);
+    struct run_member member;
+    if (!path)
+        return false;
+    if (!locate_member(store, path, &member, &run->arena, error)) {
+        if (error->code != ERROR_AMBIGUOUS)
+            return false;
+        member.failure = arena_copy(&run->arena, span_of(error->message), error);
+        if (!member.failure)
+            return false;
+    }
+    member.name = name_below(directory, span_of(path)).data;
+    if (!member.failure || error->code != ERROR_NOT_FOUND)
+        chosen->first[chosen->count++].member = member;
+    return true;
+}
+
+/* Older steps are often packed to save room. One that is there twice counts once. */
 static bool add_packed_steps(struct run *run, const struct discovery *discovery,
                              const char *directory, struct series *chosen, struct error *error)
 {
@@ -111,13 +143,15 @@ static bool add_packed_steps(struct run *run, const struct discovery *discovery,
         for (const char *const *ending = WORDS(".gz", ".tgz", ".tar", ".zip"); *ending; ending++)
             span_strip_suffix(&stem, *ending);
         const char *unpacked = arena_copy(&run->arena, stem, error);
-        const char *path = arena_copy(&run->arena, files[i].path, error);
-        if (!unpacked || !path)
+        if (!unpacked || !keep_going(error))
             return false;
-        struct run_member member = {.name = name_below(directory, span_of(path)).data,
-                                    .location.path = path};
-        if (!store_has(discovery->store, unpacked) &&
-            !add_if_step(run, chosen, name_below(directory, stem), member, error))
+        const char *name = name_below(directory, span_of(unpacked)).data;
+        bool is_step;
+        if (!is_named_as_step(run, *chosen, name, &is_step, error))
+            return false;
+        if (!is_step || store_has(discovery->store, unpacked) || has_step(*chosen, name))
+            continue;
+        if (!add_archive(run, discovery->store, files[i].path, directory, chosen, error))
             return false;
     }
     return true;
@@ -158,7 +192,7 @@ static void drop_companions(struct series *series)
 {
     size_t kept = 0;
     for (size_t i = 0; i < series->count; i++)
-        if (!formats_is_companion(span_of(path_name(series->first[i].member.location.path))))
+        if (!formats_is_companion(span_of(path_name(series->first[i].member.name))))
             series->first[kept++] = series->first[i];
     series->count = kept;
 }

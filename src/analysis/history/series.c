@@ -51,6 +51,21 @@ int by_step(const void *a, const void *b)
     }
 }
 
+bool is_same_step(const char *stem, const char *name)
+{
+    const char *end = name + strcspn(name, "/");
+    for (const char *slash = stem; *end && (slash = strchr(slash, '/')); slash++)
+        end += 1 + strcspn(end + 1, "/");
+    for (bool has_number = false;; has_number = true) {
+        uint64_t own;
+        uint64_t other;
+        if (!next_count(&stem, &own) || !next_count(&name, &other) || name > end)
+            return has_number;
+        if (own != other)
+            return false;
+    }
+}
+
 static int by_series_and_step(const void *a, const void *b)
 {
     int order = span_order(a, b);

@@ -22,6 +22,10 @@ bool series_of(const char *name, struct span *series, struct arena *arena, struc
 /* Orders candidates by the whole numbers in their names. */
 int by_step(const void *a, const void *b);
 
+/* Whether an archive, named without its ending, has the numbers of that member's step. Either may
+ * have more after them, such as a date or the "(1)" of a second download. */
+bool is_same_step(const char *stem, const char *name);
+
 /* Exports and best checkpoints lie in folders of their own, and a trainer may save the optimizer
  * and the random state beside each model. If there is no series at all, every model is taken. */
 bool choose_series(struct series *all, struct error *error);
