@@ -1,11 +1,14 @@
 #include "analysis/check/check_tail.h"
 
 #include "base/escape.h"
+#include "base/interrupt.h"
 
 #include <inttypes.h>
 
 #define FEWEST_ZEROS (4 * KIB)
 #define SAMPLE_SIZE UINT64_C(64) /* bytes that tell values from zeros */
+#define SHORTEST_ROW (2 * SAMPLE_SIZE)
+#define ROWS_SAMPLED 16
 
 struct placed {
     const struct tensor *tensor;
@@ -27,7 +30,7 @@ static bool find_last_data(const struct source *file, uint64_t *end, struct erro
     *end = file->size;
     for (size_t size = FEWEST_ZEROS; *end; size = sizeof block) {
         size = MIN(size, *end);
-        if (!source_read_step(file, *end - size, block, size, error))
+        if (!keep_going(error) || !source_read(file, *end - size, block, size, error))
             return false;
         if (memcmp(block, zeros, size) != 0) {
             while (!block[--size])
@@ -53,21 +56,38 @@ static bool has_values_before(const struct source *file, uint64_t end, bool *has
     return true;
 }
 
-/* Sound weights have zeros too: whole tensors, the last rows, or the last columns of each row. */
+/* The bytes of the last axis, or of as many last axes as make a row that can be judged. */
+static uint64_t size_of_row(struct placed matrix)
+{
+    struct shape shape = matrix.tensor->shape;
+    uint64_t size = matrix.place.size / (uint64_t)shape.dims[0];
+    for (int axis = 1; axis < shape.rank - 1 && size / (uint64_t)shape.dims[axis] >= SHORTEST_ROW;
+         axis++)
+        size /= (uint64_t)shape.dims[axis];
+    return size;
+}
+
+/* Sound arrays have zeros too: whole tensors, the last rows, the last columns of each row, or the
+ * padding of sequences that differ in length. */
 static bool breaks_off(struct placed matrix, uint64_t end, bool *is_broken, struct error *error)
 {
     struct region place = matrix.place;
-    uint64_t row_size = place.size / (uint64_t)matrix.tensor->shape.dims[0];
-    if (row_size < 2 * SAMPLE_SIZE || end <= place.offset + row_size ||
+    uint64_t row_size = size_of_row(matrix);
+    if (row_size < SHORTEST_ROW || end <= place.offset + row_size ||
         end >= place.offset + place.size - row_size)
         return true;
     uint64_t within_row = (end - place.offset) % row_size;
     if (!within_row || within_row > row_size - SAMPLE_SIZE)
         return true;
-    bool is_row_before_full;
-    if (!has_values_before(place.source, end - within_row, &is_row_before_full, error))
-        return false;
-    return !is_row_before_full || has_values_before(place.source, end, is_broken, error);
+    uint64_t rows_before = MIN((end - place.offset) / row_size, ROWS_SAMPLED);
+    for (uint64_t i = 0; i < rows_before; i++) {
+        bool is_full;
+        if (!has_values_before(place.source, end - within_row - i * row_size, &is_full, error))
+            return false;
+        if (!is_full)
+            return true;
+    }
+    return has_values_before(place.source, end, is_broken, error);
 }
 
 static bool check_file(const struct placed *matrices, size_t count, struct problems *problems,
