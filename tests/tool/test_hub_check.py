@@ -85,8 +85,7 @@ ODD = BLOCK + ["odd.weight"]
 
 
 @pytest.mark.parametrize("layers, settings, phrase", [
-    ([BLOCK, ATTENTION, ATTENTION], {}, "layers.1.mlp.down_proj.weight, which layer 0 has, so that would be "
-                                        "random, as would 3 more"),
+    ([BLOCK, ATTENTION, ATTENTION], {}, "layers.1.mlp.down_proj.weight, which layer 0 has, and 3 more"),
     ([MAMBA, BLOCK, MAMBA, BLOCK[1:]], {}, "layers.3.self_attn.q_proj.weight, which layer 1 has"),
     ([BLOCK, ATTENTION + EXPERTS, ATTENTION + EXPERTS[:1]], {}, "layers.2.mlp.experts.1.w1.weight"),
     ([ODD, BLOCK, ODD, ODD], {}, "layers.1.odd.weight"),
@@ -94,6 +93,7 @@ ODD = BLOCK + ["odd.weight"]
     ([MAMBA, BLOCK, MAMBA, MAMBA], {}, None),
     ([BLOCK, BLOCK + EXPERTS], {}, None),
     ([BLOCK, ODD, ODD, ODD], {}, None),
+    ([BLOCK, BLOCK + ["attn_norm.weight"]], {}, None),
     ([ODD, ODD, ODD, BLOCK], {}, None),
     ([ODD, BLOCK, ODD, BLOCK, ODD], {}, None),
     ([BLOCK, BLOCK + ["crossattention.self.key.weight"]], {}, None),
@@ -104,6 +104,54 @@ def test_layers_that_differ(tmp_path, layers, settings, phrase):
     write_json(tmp_path / "config.json", {"model_type": "toy"} | settings)
     write_shapes(tmp_path, {f"layers.{n}.{name}": [2] for n, names in enumerate(layers) for name in names})
     assert [phrase in message for message in mismatches(tmp_path)] == ([True] if phrase else [])
+
+
+UP, DOWN = MLP
+WIDER_MLP = {UP: [3], DOWN: [3]}
+
+
+@pytest.mark.parametrize("depth, changes, settings, phrase", [
+    (3, {1: WIDER_MLP}, {}, "layers.1.mlp.down_proj.weight of the shape [3], where layer 0 has [2]"),
+    (3, {0: {UP: [2, 1]}}, {}, "layers.0.mlp.up_proj.weight of the shape [2,1]"),
+    (3, {2: {UP: [3]}}, {}, "layers.2.mlp.up_proj.weight"),
+    (2, {1: {UP: [3]}}, {}, "where layer 1 has [3]"),
+    (4, {2: {"odd.weight": [3]}}, {}, "layers.2.odd.weight"),
+    (4, {1: {UP: [3]}, 3: {UP: [4]}}, {"layer_types": ["a", "a", "a", "b"]}, "layers.1.mlp.up_proj.weight"),
+    (3, {1: {"odd.weight": [3]}}, {}, None),
+    (4, {0: WIDER_MLP}, {}, None),
+    (4, {3: WIDER_MLP}, {}, None),
+    (4, {3: {"odd.weight": [3]}}, {}, None),
+    (5, {1: WIDER_MLP, 3: WIDER_MLP}, {}, None),
+    (3, {1: {UP: [3]}, 2: {UP: [4]}}, {}, None),
+    (3, {1: WIDER_MLP}, {"intermediate_size": [2, 3, 2]}, None),
+    (3, {1: WIDER_MLP}, {"per_layer_config": {"1": {"intermediate_size": 3}}}, None),
+    (3, {1: {ATTENTION[0]: [1]}}, {"pruned_heads": {"1": [0]}}, None)])
+def test_layers_of_other_shapes(tmp_path, depth, changes, settings, phrase):
+    write_json(tmp_path / "config.json", {"model_type": "toy"} | settings)
+    write_shapes(tmp_path, {f"layers.{n}.{name}": changes.get(n, {}).get(name, [2])
+                            for n in range(depth) for name in ODD})
+    found = mismatches(tmp_path)
+    assert len(found) == bool(phrase) and all(phrase in message for message in found), found
+
+
+def test_layer_that_is_packed_in_its_own_way(tmp_path):
+    write_json(tmp_path / "config.json", {"model_type": "toy"})
+    write_header(tmp_path / "model.safetensors",
+                 {f"layers.{n}.{UP}": entry("U32", [end - start], 4 * start, 4 * end)
+                  for n, (start, end) in enumerate([(0, 2), (2, 3), (3, 5)])})
+    assert mismatches(tmp_path) == []
+
+
+@pytest.mark.parametrize("name, norm", [("LlamaForCausalLM", "model.norm."),
+                                        ("GPT2LMHeadModel", "transformer.ln_f.")])
+def test_last_norm_is_missed_under_any_name(tmp_path, name, norm):
+    shapes = ARCHITECTURES[name]["shapes"]
+    (tmp_path / "config.json").write_text(ARCHITECTURES[name]["config"])
+    write_shapes(tmp_path, {key: shape for key, shape in shapes.items() if not key.startswith(norm)})
+    [message] = mismatches(tmp_path)
+    assert "lacks the norm that follows" in message
+    write_shapes(tmp_path, {key.replace(norm, "model.last."): shape for key, shape in shapes.items()})
+    assert mismatches(tmp_path) == []
 
 
 def without(*endings):

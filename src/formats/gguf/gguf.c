@@ -248,5 +248,6 @@ const struct format gguf_format = {
     .label = label,
     .describe = gguf_describe,
     .metadata = metadata,
+    .check = gguf_check,
     .conversion = gguf_conversion,
 };

@@ -1,6 +1,7 @@
 core_sources += files(
   'architectures.c',
   'blocks.c',
+  'check.c',
   'cursor.c',
   'decode.c',
   'decode_grids.c',

@@ -3,8 +3,11 @@
 #include "base/escape.h"
 #include "formats/hub/check/gaps.h"
 #include "formats/hub/check/layers.h"
+#include "formats/hub/check/odd_shapes.h"
 #include "formats/hub/check/shapes.h"
 #include "model/json.h"
+
+#define SAVE_AGAIN "from_pretrained would not restore that, so save the whole model again"
 
 static bool all_start_with(struct stored_weights weights, const char *prefix)
 {
@@ -82,6 +85,35 @@ static void check_ends(const json_t *config, const char *path, struct stored_wei
                         ", but there is no embedding of those tokens, so "
                         "that would be random; save the whole model again",
                         path, tokens);
+}
+
+/* Blocks with these norms leave their sum with the input as it is, so a norm follows the last.
+ * Under whatever name, that would be a tensor outside the layers that is no table and no head. */
+static void check_last_norm(const json_t *config, const char *path, struct stored_weights weights,
+                            struct problems *problems)
+{
+    const char *const *block_norms =
+        WORDS("attention_layernorm.weight", "input_layernorm.weight", "ln_1.weight", "norm.weight",
+              "norm_1.weight", "operator_norm.weight", "post_feedforward_layernorm.weight");
+    if (weights.is_incomplete || !predicts_tokens(config))
+        return;
+    struct span stack = {0};
+    for (size_t i = 0; i < weights.count; i++) {
+        struct span key = weights.items[i].path;
+        struct stacked_layer layer;
+        if (!find_layer(key, &layer)) {
+            if (!ends_in_any(key, token_tables) &&
+                !ends_in_any(
+                    key, WORDS("embed_out.weight", "lm_head.bias", "lm_head.weight", "wpe.weight")))
+                return;
+        } else if (span_among(layer.within, block_norms)) {
+            stack = layer.stack;
+        }
+    }
+    if (stack.size)
+        problems_report(problems, SEVERITY_ERROR, PROBLEM_CONFIG_MISMATCH, path,
+                        "the model of %s lacks the norm that follows %s; " SAVE_AGAIN, path,
+                        show(stack).text);
 }
 
 static bool has_scales(struct stored_weights weights, const struct tensor_path *weight)
@@ -196,15 +228,18 @@ bool check_fit(const json_t *config, const char *path, struct stored_weights wei
     if (is_library_config(config))
         check_prefix(path, weights, problems);
     for (size_t i = 0; i < sections.count; i++) {
-        struct section_check check = {
-            .section = &sections.items[i], .path = path, .problems = problems};
+        struct section_check check = {.section = &sections.items[i],
+                                      .path = path,
+                                      .remedy = SAVE_AGAIN,
+                                      .problems = problems};
         check_integers(&check);
         if (!check_layers(&check, error) || !check_gaps(&check, error) ||
-            !check_shapes(&check, error))
+            !check_shapes(&check, error) || !check_odd_shapes(&check, error))
             return false;
     }
     if (sections.count) {
         check_ends(config, path, weights, problems);
+        check_last_norm(config, path, sections.items[0].weights, problems);
         check_scales(config, path, weights, problems);
     }
     return true;

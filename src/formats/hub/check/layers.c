@@ -12,8 +12,8 @@ bool find_layer(struct span key, struct stacked_layer *layer)
         layer->stack = span_head(key, (size_t)(part.data - key.data));
         span_strip_suffix(&layer->stack, ".");
         layer->within = span_from(key, at);
-        return span_among(before,
-                          WORDS("block", "blocks", "h", "layer", "layers", "transformer_blocks"));
+        return span_among(
+            before, WORDS("blk", "block", "blocks", "h", "layer", "layers", "transformer_blocks"));
     }
     return false;
 }

@@ -10,7 +10,8 @@
 /* A section that is being checked. */
 struct section_check {
     const struct section *section;
-    const char *path; /* of the config */
+    const char *path;   /* of the config */
+    const char *remedy; /* for a weight that is lacking */
     struct problems *problems;
 };
 
