@@ -93,6 +93,7 @@ struct feature_maps {
     uint32_t
         arrangement; /* their order, or a hash of the transpositions, if no other op moves them */
     bool were_moved; /* the model has transposed them, or joined them to something */
+    bool has_more;   /* a graph has joined them to something, so `channels` may be too few */
     bool may_be_reshaped;
     /* The channels of maps that were reshaped and then met other data; or 0. */
     uint64_t mixed_channels;

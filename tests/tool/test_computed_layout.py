@@ -135,6 +135,12 @@ def test_names_alone_do_not_tell_the_rows_after_a_flatten(tmp_path, draw, rows, 
         assert "whether dense follows a Flatten" in refusal(LAYOUT, tmp_path / "m")
 
 
+def test_names_alone_do_not_rule_out_joined_channels(tmp_path, draw):
+    write_bundle(tmp_path / "m", {"conv2d/kernel": draw(3, 3, 2, 4), "conv2d_1/kernel": draw(1, 1, 2, 5),
+                                  "dense/kernel": draw(9 * 9, 3)})
+    assert "whether dense follows a Flatten" in refusal(LAYOUT, tmp_path / "m")
+
+
 def test_what_is_no_keras_or_tensorflow_layer_is_refused(tmp_path):
     write_bundle(tmp_path / "m", {"dense/kernel": np.ones((2, 3), "f"), "mystery": [1.0]})
     assert "the weight mystery" in refusal(LAYOUT, tmp_path / "m")
@@ -171,6 +177,25 @@ def test_a_layer_of_the_users_is_not_taken_for_a_flatten(tmp_path, between, is_f
     assert first.endswith("then LeakyReLU") and ("as in the original" in second) != is_followed
     rows = computed(LAYOUT, model)["head.weight"][0]
     assert rows.tolist() == ([3, 9, 5, 11, 7, 13] if is_followed else [3, 5, 7, 9, 11, 13])
+
+
+@pytest.mark.parametrize("kind, channels", [("Concatenate", 4), ("Add", 2)])
+def test_maps_keep_their_order_when_they_meet_the_input(tmp_path, kind, channels):
+    def called(config, *inputs):
+        return config | {"name": config["config"]["name"],
+                         "inbound_nodes": [[[name, 0, 0, {}] for name in inputs]] if inputs else []}
+
+    layers = [called(layer("InputLayer", "x", batch_input_shape=[None, 3, 2])),
+              called(layer("Conv1D", "conv", filters=2, kernel_size=[1], strides=[1], padding="valid"), "x"),
+              called(layer(kind, "both", axis=-1), "x", "conv"), called(layer("Flatten", "flat"), "both"),
+              called(layer("Dense", "head", units=1), "flat")]
+    model = write_layers(tmp_path, conv_kernel=[1, 2, 2], head_kernel=[3 * channels, 1])
+    config = {"name": "net", "layers": layers, "input_layers": [["x", 0, 0]],
+              "output_layers": [["head", 0, 0]]}
+    topology = {"class_name": "Functional", "config": config}
+    write_json(model, json.loads(model.read_text()) | {"modelTopology": topology})
+    rows = computed(LAYOUT, model)["head.weight"][0]
+    assert channels_last(rows, channels).tolist() == list(range(4, 4 + 3 * channels))
 
 
 def test_a_recurrent_layer_may_have_its_steps_first(tmp_path):

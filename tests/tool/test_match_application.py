@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from support import keras, onnx
-from support.matching import match, reasons
+from support.matching import failures, match, reasons
 
 
 def steps(text):
@@ -141,6 +141,38 @@ def test_names_alone_do_not_rule_out_a_flatten(write, draw, rows, expected):
     a = write({"conv/kernel": conv, "dense/kernel": dense})
     b = write({"conv.weight": conv.transpose(3, 2, 0, 1), "fc.weight": dense.T})
     assert unconfirmed(a, b) == expected
+
+
+def channels_first(rows, channels):
+    return rows.reshape(-1, channels, *rows.shape[1:]).swapaxes(0, 1).reshape(rows.shape)
+
+
+@pytest.mark.parametrize("parts, channels", [("a b", 9), ("x b", 7), ("a x b", 11), (None, 9)])
+def test_rows_after_joined_channels_pass_in_either_order_unchecked(write, draw, parts, channels):
+    first, second, dense = draw(4, 2, 3, 3), draw(5, 2, 1, 1), draw(13 * channels, 3)
+    state = {"first.weight": first, "second.weight": second, "fc.weight": dense.T}
+    if parts:
+        nodes = [*steps(f"Conv x k a; Conv x m b; Concat {parts} c"),
+                 onnx.node("Transpose", ["c"], "d", perm=[0, 2, 3, 1]), *steps("Flatten d e; MatMul e w y")]
+        source = write({"k": first, "m": second, "w": dense}, nodes)
+        assert unconfirmed(source, source) == {}
+    else:
+        source = write({"conv2d/kernel": first.transpose(2, 3, 1, 0), "dense/kernel": dense,
+                        "conv2d_1/kernel": second.transpose(2, 3, 1, 0)})
+    for rows in dense, channels_first(dense, channels):
+        port = write(state | {"fc.weight": rows.T})
+        assert unconfirmed(source, port).get("w" if parts else "dense/kernel") == "unchecked"
+        assert unconfirmed(port, source).get("fc.weight") == "unchecked"
+        assert not failures(match(source, port))
+    assert failures(match(source, write(state | {"fc.weight": np.roll(dense, 1, 0).T})))
+
+
+def test_a_vector_is_not_confirmed_if_only_the_kernel_after_it_is_reordered(write, draw):
+    conv, scale, dense = draw(3, 3, 2, 4), draw(36), draw(36, 5)
+    a = write({"conv2d/kernel": conv, "layer_normalization/gamma": scale, "dense/kernel": dense})
+    b = write({"conv.weight": conv.transpose(3, 2, 0, 1), "norm.weight": scale,
+               "fc.weight": channels_first(dense, 4).T})
+    assert "have to be reordered" in match(a, b)["layer_normalization/gamma"]["open"]
 
 
 def test_the_first_step_of_an_unrolled_gru_may_multiply_by_a_bias(write, draw):

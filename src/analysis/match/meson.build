@@ -1,4 +1,5 @@
 core_sources += files(
+  'channel_counts.c',
   'hints.c',
   'index.c',
   'match.c',

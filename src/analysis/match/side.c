@@ -1,50 +1,14 @@
 #include "analysis/match/side.h"
 
-#include "base/sizes.h"
 #include "model/inner_weights.h"
 #include "model/names/labels.h"
 
 #define MASK_BLOCK 1024
-#define FEWEST_FLATTENED_CHANNELS 4 /* fewer are more likely the width of a window */
 
 static bool holds_numbers(const struct tensor *tensor)
 {
     const struct dtype *dtype = tensor_dtype(tensor);
     return dtype_is_real_number(dtype) || dtype->kind == KIND_BOOL || dtype->kind == KIND_COMPLEX;
-}
-
-static void add_channels_of_kernels(struct buffer *counts, const struct model_side *side)
-{
-    for (size_t i = 0; i < side->count; i++) {
-        const struct weight *weight = &side->weights[i];
-        if (weight->rank < 2 || weight->tensor->shape.rank < 3)
-            continue;
-        uint64_t channels = MAX(weight->dims[0], weight->dims[weight->rank - 1]);
-        if (channels >= FEWEST_FLATTENED_CHANNELS)
-            BUFFER_PUSH(counts, channels);
-    }
-}
-
-static void add_channels_of_maps(struct buffer *counts, const struct wiring *wiring)
-{
-    for (size_t i = 0; i < wiring->layer_count; i++) {
-        struct feature_maps maps = wiring->layers[i].input;
-        if (maps.channels > 1 && maps.may_be_reshaped)
-            BUFFER_PUSH(counts, maps.channels);
-    }
-}
-
-void note_channel_counts(struct model_side *a, struct model_side *b)
-{
-    struct buffer counts = {0};
-    add_channels_of_kernels(&counts, a);
-    add_channels_of_maps(&counts, a->hints.wiring);
-    add_channels_of_maps(&counts, b->hints.wiring);
-    size_t count = sort_distinct(&counts);
-    a->index.flattened.counts = workspace_adopt(a->work, &counts);
-    if (a->index.flattened.counts)
-        a->index.flattened.count = count;
-    b->index.flattened = a->index.flattened;
 }
 
 /* A mask or a first state, which a converter may make anew. It is an operand by its values. */

@@ -48,6 +48,7 @@ void survey_weights(struct survey *survey, const struct old_weight *weights, siz
         if (!op_is_convolution(weight->use.op))
             continue;
         BUFFER_PUSH(&survey->channels, outputs);
+        join_convolution(&survey->joined, size_along(weight, AXIS_IN), outputs);
         survey->has_unwired_convolutions |= !wiring->layers[weight->site.layer].node;
         int rank = weight->tensor->shape.rank - 2;
         survey->spatial_rank = !survey->spatial_rank || survey->spatial_rank == rank ? rank : -1;
@@ -71,7 +72,7 @@ static bool has_giver(const struct porting *porting, uint64_t features)
     return count_of_size(&porting->survey.outputs, features) > own;
 }
 
-/* By shapes alone: a convolution gives a part of so many features, and no other layer is likely to
+/* By shapes alone: convolutions give a part of so many features, and no other layer is likely to
  * give them all. */
 static bool may_be_flattened(const struct porting *porting, uint64_t features)
 {
@@ -84,7 +85,7 @@ static bool may_be_flattened(const struct porting *porting, uint64_t features)
         if (channels > 1 && channels < features && features % channels == 0)
             return true;
     }
-    return false;
+    return next_joined_count(survey->joined, features, 0);
 }
 
 static bool is_order_in_doubt(const struct porting *porting, uint64_t features)
@@ -93,7 +94,7 @@ static bool is_order_in_doubt(const struct porting *porting, uint64_t features)
     if (maps.mixed_channels)
         return maps.mixed_channels > 1 && features > maps.mixed_channels;
     if (maps.channels)
-        return !maps.order && maps.channels > 1 && features > maps.channels;
+        return !maps.order && (maps.channels > 1 || maps.has_more) && features > maps.channels;
     /* A loop or a branch of a graph may hide the maps, and then no layer gives so many features. */
     bool is_unexplained =
         !porting->layer->blueprint.class_name.size && !has_giver(porting, features);

@@ -4,6 +4,7 @@
 
 #include "derived/draft.h"
 #include "derived/layout/rearranged.h"
+#include "model/joined_channels.h"
 #include "model/layers.h"
 #include "model/wiring.h"
 
@@ -31,6 +32,7 @@ struct old_layer {
 struct survey {
     struct buffer outputs;         /* how many each kernel has, sorted */
     struct buffer channels;        /* the same for each convolution, without repeats */
+    struct joined_channels joined; /* that those could give together */
     bool has_pooled_channels;      /* some matrix has as many inputs as a convolution has outputs */
     bool has_unwired_convolutions; /* only their names show them */
     int spatial_rank; /* that all convolutions have; 0 without any, -1 if they differ */

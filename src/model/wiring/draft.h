@@ -31,7 +31,7 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
 void note_applications(struct wiring *wiring, const struct flow *flow, uint32_t number,
                        const struct operation *operation, struct feature_maps maps);
 
-/* For a node with several inputs: the maps of the first, once they have met another. */
+/* For a node with several inputs: the maps with more channels, once they have met the others. */
 struct feature_maps maps_after_meeting(struct feature_maps first, struct feature_maps other);
 
 /* For a vector of that length that is applied to the maps. */

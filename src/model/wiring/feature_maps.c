@@ -50,6 +50,7 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
     } else if (action == ACTION_JOIN || action == ACTION_OTHER) {
         maps.order = CHANNELS_UNKNOWN;
         maps.were_moved = true;
+        maps.has_more |= action == ACTION_JOIN && maps.channels;
     }
     maps.may_be_reshaped |= may_reshape(&flow->steps[number]);
     return maps;
@@ -62,9 +63,9 @@ struct feature_maps maps_after_meeting(struct feature_maps first, struct feature
     uint64_t mixed = MAX(first.mixed_channels, other.mixed_channels);
     if (first.channels != other.channels || first.order != other.order)
         mixed = MAX(mixed, reshaped);
+    struct feature_maps maps = first.channels >= other.channels ? first : other;
     if (!mixed)
-        return first;
-    struct feature_maps maps = first.channels ? first : other;
+        return maps;
     maps.mixed_channels = mixed;
     maps.order = CHANNELS_UNKNOWN;
     maps.were_moved = true;

@@ -1,29 +1,28 @@
 /* The order of a kernel's rows after a Flatten depends on where the channels lie before it. So does
  * that of a vector with a number for each feature, such as a normalization's. */
 #include "analysis/match/placement/flaws.h"
+#include "base/sizes.h"
+#include "model/joined_channels.h"
 
 #define FEWEST_FEATURES 4
 
-static uint64_t outputs_of(const struct weight *weight)
-{
-    struct reading reading = reading_of(weight, weight->hints.use.axes);
-    bool is_plain = weight->elements && weight->elements == weight->tensor->elements;
-    return is_plain && reading.axes.count ? extent_of(&reading).out : 0;
-}
-
-/* By shapes alone: no layer gives so many numbers, and a convolution gives a part of them. */
+/* By shapes alone: no layer gives so many numbers, and convolutions give a part of them. */
 static bool may_take_flattened(const struct model_side *side, const struct weight *kernel,
                                uint64_t rows)
 {
     bool has_source = false;
+    struct joined_channels joined = {0};
     for (size_t i = 0; i < side->count && workspace_spend(side->work, cost_of_skipping(i)); i++) {
         const struct weight *weight = &side->weights[i];
-        uint64_t outputs = weight != kernel && weight->rank > 1 ? outputs_of(weight) : 0;
-        if (outputs == rows)
+        struct position extent = extent_of_kernel(weight);
+        if (weight != kernel && extent.out == rows)
             return false;
-        has_source |= outputs > 1 && rows % outputs == 0 && op_is_convolution(weight->hints.use.op);
+        if (!extent.out || !may_convolve(weight))
+            continue;
+        has_source |= extent.out > 1 && rows % extent.out == 0;
+        join_convolution(&joined, extent.in, extent.out);
     }
-    return has_source;
+    return has_source || next_joined_count(joined, rows, 0);
 }
 
 enum taker {
@@ -37,7 +36,8 @@ enum taker {
 struct intake {
     enum taker taker;
     uint64_t features;
-    bool is_reordered; /* as after a Flatten */
+    bool is_reordered;   /* as after a Flatten */
+    bool is_left_behind; /* it is not, unlike a kernel that takes as many features */
     const struct weight *weights[2];
     const struct wired_layer *layers[2];
     enum channel_order usual_orders[2]; /* in their frameworks */
@@ -51,6 +51,22 @@ void survey_channel_orders(struct placing *placing)
             if (side->weights[i].rank > 1)
                 placing->usual_orders[in] = channel_order_of(side->weights[i].hints.use.framework);
     }
+}
+
+void survey_reordered_kernels(struct placing *placing)
+{
+    const struct model_side *a = placing->sides[IN_A];
+    struct buffer rows = {0};
+    for (const struct weight *weight = a->weights; weight < a->weights + a->count; weight++) {
+        if (!weight->piece_count || !weight->pieces->is_flatten)
+            continue;
+        uint64_t count =
+            MAX(extent_of_kernel(weight).in, extent_of_kernel(weight->pieces->host).in);
+        BUFFER_PUSH(&rows, count);
+    }
+    sort_distinct(&rows);
+    placing->reordered_rows.size = rows.size;
+    placing->reordered_rows.data = workspace_adopt(placing->work, &rows);
 }
 
 /* A name such as "gamma" or "running_mean" shows no framework, so a vector goes by the kernels. */
@@ -85,6 +101,8 @@ static struct intake intake_of(const struct comparison *comparison)
     uint64_t own = is_vector ? a->elements : extent_of(&comparison->readings[IN_A]).in;
     uint64_t other = is_vector ? b->elements : extent_of(&comparison->readings[IN_B]).in;
     intake.features = own;
+    intake.is_left_behind =
+        !intake.is_reordered && has_size(&comparison->placing->reordered_rows, own);
     if (own < FEWEST_FEATURES || own != other)
         intake.taker = TAKER_NONE;
     return intake;
@@ -100,7 +118,7 @@ static bool check_by_shapes(const struct comparison *comparison, const struct in
 {
     struct weight *weight = comparison->weight;
     /* Most vectors that fit by their shape follow a concatenation. */
-    if (intake->taker == TAKER_VECTOR && !intake->is_reordered)
+    if (intake->taker == TAKER_VECTOR && !intake->is_reordered && !intake->is_left_behind)
         return false;
     if (!orders_conflict(intake->usual_orders[IN_A], intake->usual_orders[IN_B]) ||
         !may_take_flattened(comparison->placing->sides[IN_A], weight, intake->features))
@@ -135,12 +153,14 @@ static bool may_be_in_other_order(const struct intake *intake, struct feature_ma
                                   struct feature_maps other)
 {
     if (intake->taker == TAKER_VECTOR)
-        return false; /* the kernel that follows it stands for both */
+        return intake->is_left_behind; /* otherwise the kernel that follows stands for both */
+    /* A graph loses the order at every concatenation, and a config does not. */
+    bool is_one_lost = own.order != other.order && !own.has_more && !other.has_more;
     if (intake->layers[IN_A]->node && intake->layers[IN_B]->node)
-        return own.order != other.order || own.arrangement != other.arrangement;
-    int unwired = intake->layers[IN_A]->node ? IN_B : IN_A;
-    return orders_conflict(own.first_order, intake->usual_orders[unwired]) ||
-           (intake->taker == TAKER_DENSE && own.order != other.order);
+        return is_one_lost || own.arrangement != other.arrangement;
+    enum channel_order usual = intake->usual_orders[intake->layers[IN_A]->node ? IN_B : IN_A];
+    bool is_turned = own.order != other.order || (usual && own.arrangement != usual);
+    return orders_conflict(own.first_order, usual) || (intake->taker == TAKER_DENSE && is_turned);
 }
 
 static void read_as_flattened(struct reading *reading, struct feature_maps maps, enum taker taker)
@@ -150,11 +170,19 @@ static void read_as_flattened(struct reading *reading, struct feature_maps maps,
         memset(reading->axes.of, AXIS_IN, reading->axes.count);
 }
 
+static bool may_be_same_maps(struct feature_maps own, struct feature_maps other)
+{
+    if (own.has_more || other.has_more)
+        return own.channels && other.channels;
+    return own.channels > 1 && own.channels == other.channels;
+}
+
 static bool check_by_maps(struct comparison *comparison, const struct intake *intake)
 {
     struct feature_maps own = maps_of(intake, IN_A);
     struct feature_maps other = maps_of(intake, IN_B);
-    if (own.channels < 2 || own.channels != other.channels || intake->features <= own.channels)
+    uint64_t channels = MAX(own.channels, other.channels);
+    if (!may_be_same_maps(own, other) || intake->features <= channels)
         return false;
     if (intake->taker == TAKER_VECTOR && !(own.may_be_reshaped && other.may_be_reshaped))
         return false;
@@ -162,8 +190,8 @@ static bool check_by_maps(struct comparison *comparison, const struct intake *in
         read_as_flattened(&comparison->readings[IN_A], own, intake->taker);
         read_as_flattened(&comparison->readings[IN_B], other, intake->taker);
     } else if (intake->is_reordered || may_be_in_other_order(intake, own, other)) {
-        leave_open(comparison->weight,
-                   "the order of its rows depends on a transposition that smfs does not follow");
+        leave_open(comparison->weight, "the order of its rows depends on a transposition or a "
+                                       "concatenation that smfs does not follow");
     }
     return true;
 }

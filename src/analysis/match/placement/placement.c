@@ -83,6 +83,7 @@ void judge_placement(struct model_side *a, struct model_side *b)
         presume_confirmed(weight);
     survey_layouts(&placing);
     survey_channel_orders(&placing);
+    survey_reordered_kernels(&placing);
     judge_pairs(&placing);
     for (size_t i = 0; i < placing.pair_count; i++)
         check_recurrent_biases(&placing, &placing.pairs[i]);

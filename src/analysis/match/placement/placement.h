@@ -36,6 +36,7 @@ struct placing {
     bool names_agree; /* most weights that have a namesake are in it, and it has their shape */
     size_t turned_counts[2]; /* of queries and of keys, whose rows are in the other rotary order */
     enum channel_order usual_orders[2]; /* of the framework that each model's kernels show */
+    struct buffer reordered_rows;       /* the numbers of inputs of kernels that follow a Flatten */
     bool names_mislead[2];              /* about the axes of matrices, and of convolutions */
 };
 
@@ -124,6 +125,7 @@ void check_layout(const struct placing *placing, struct weight *weight);
 
 /* flatten.c */
 void survey_channel_orders(struct placing *placing);
+void survey_reordered_kernels(struct placing *placing);
 
 /* rotary.c */
 bool makes_keys(const struct weight *weight);

@@ -110,3 +110,24 @@ struct position extent_of(const struct reading *reading)
 {
     return cursor_at(reading, 0).extent;
 }
+
+bool may_convolve(const struct weight *weight)
+{
+    struct use use = weight->hints.use;
+    if (use.op)
+        return op_is_convolution(use.op);
+    int fewest_axes = use.framework == FRAMEWORK_PYTORCH ? 3 : 4;
+    return use.kind == USE_KERNEL && weight->tensor->shape.rank >= fewest_axes;
+}
+
+struct position extent_of_kernel(const struct weight *weight)
+{
+    struct use use = weight->hints.use;
+    if (!use.op && may_convolve(weight))
+        use.axes =
+            axes_fit(convention_of(use.framework, LAYER_CONV)->kernel, weight->tensor->shape.rank);
+    struct reading reading = reading_of(weight, use.axes);
+    bool is_plain = weight->elements && weight->elements == weight->tensor->elements;
+    bool is_known = weight->rank > 1 && is_plain && reading.axes.count;
+    return is_known ? extent_of(&reading) : (struct position){0};
+}

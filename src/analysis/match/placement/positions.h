@@ -29,3 +29,9 @@ struct position position_of(const struct reading *reading, uint64_t element);
 
 /* One more than the largest `in`, `out` and `window`. */
 struct position extent_of(const struct reading *reading);
+
+/* Where a name such as "features.0.weight" shows no op, the number of axes decides. */
+bool may_convolve(const struct weight *weight);
+
+/* The extent of a weight by its own axes. It is all 0 for a vector, and if those are not known. */
+struct position extent_of_kernel(const struct weight *weight);
