@@ -175,6 +175,17 @@ def test_a_vector_is_not_confirmed_if_only_the_kernel_after_it_is_reordered(writ
     assert "have to be reordered" in match(a, b)["layer_normalization/gamma"]["open"]
 
 
+@pytest.mark.parametrize("between, expected", [("Identity b c", "wrong"), ("Reshape b sizes c", "unchecked")])
+def test_groups_after_a_flatten_leave_the_order_unknown(write, draw, between, expected):
+    conv, scale, dense = draw(4, 2, 3, 3), draw(36), draw(36, 5)
+    nodes = steps(f"Conv x k a; Flatten a b; {between}; ReduceMean c m; Sub c m d; Mul d d e; "
+                  "ReduceMean e v; Sqrt v s; Div d s n; Mul n u f; MatMul f w y")
+    a = write({"k": conv, "u": scale, "w": dense, "sizes": np.int64([-1, 2, 18])}, nodes)
+    b = write({"conv2d/kernel": conv.transpose(2, 3, 1, 0), "layer_normalization/gamma": scale,
+               "dense/kernel": dense})
+    assert unconfirmed(a, b)["w"] == expected
+
+
 def test_the_first_step_of_an_unrolled_gru_may_multiply_by_a_bias(write, draw):
     kernel, bias = draw(5, 12), draw(2, 12)
     pieces = {"w": kernel, "b": bias[0], "z": bias[1, :4], "r": bias[1, 4:8], "n": bias[1, 8:]}

@@ -59,6 +59,25 @@ static bool is_of_norm(const struct flow *flow, uint32_t number)
     return flow_layer_at(flow, flow->steps[number].layer)->op == LAYER_NORM;
 }
 
+/* A normalization that is spelled out, and reshapes flattened maps once more, may take runs of them
+ * as groups. Every port then has to flatten as the model does. */
+static void note_groups(struct tracker *tracker, uint32_t number)
+{
+    const struct flow *flow = &tracker->flow;
+    uint32_t input = flow_input(flow, number, flow->steps[number].data);
+    const struct flow_layer *layer = flow_layer_at(flow, flow->steps[number].layer);
+    const struct tensor *scales = flow->steps[flow->steps[layer->scale].leaf].tensor;
+    bool is_spelled_out = flow->steps[layer->step].action == ACTION_ROOT;
+    if (!is_spelled_out || !scales || flow->steps[input].action != ACTION_RESHAPE)
+        return;
+    struct feature_maps flat =
+        tracker->tracks[flow_input(flow, input, flow->steps[input].data)].maps;
+    if (maps_are_flattened_to(flat, scales->elements)) {
+        tracker->tracks[input].maps.order = CHANNELS_UNKNOWN;
+        tracker->tracks[input].maps.were_moved = true;
+    }
+}
+
 /* Returns the track of the first. Maps that meet their own mean or variance keep their order. */
 static struct track gather_inputs(struct tracker *tracker, uint32_t number)
 {
@@ -109,6 +128,8 @@ static void track_op(struct tracker *tracker, uint32_t number)
     const struct flow_step *step = &flow->steps[number];
     const struct vertex *vertex = flow->trace->steps[number].vertex;
     struct operation operation = flow_operation(flow, number);
+    if (is_of_norm(flow, number))
+        note_groups(tracker, number);
     struct track input = gather_inputs(tracker, number);
     uint32_t layer = whole_layer(flow, step->layer);
     bool starts_layer = step->layer && flow_layer_at(flow, step->layer)->step == number;
