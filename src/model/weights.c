@@ -4,6 +4,14 @@
 #include "model/names/labels.h"
 #include "model/whole.h"
 
+static bool are_all_weights(const struct tensor_paths *named, const struct tensor_label *labels)
+{
+    for (size_t i = 0; i < named->count; i++)
+        if (labels[tensor_number(named->sorted[i].tensor)].role != ROLE_WEIGHT)
+            return false;
+    return true;
+}
+
 static void *list_weights(const void *subject, struct arena *arena, struct error *error)
 {
     const struct model *model = subject;
@@ -14,6 +22,8 @@ static void *list_weights(const void *subject, struct arena *arena, struct error
     const struct tensor_paths *inner = named ? inner_weights(model, error) : NULL;
     if (!inner)
         return NULL;
+    if (!inner->count && are_all_weights(named, labels))
+        return (void *)named;
     struct tensor_paths *weights = ARENA_NEW(arena, struct tensor_paths, 1, error);
     struct tensor_path *items =
         ARENA_NEW(arena, struct tensor_path, named->count + inner->count, error);

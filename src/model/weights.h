@@ -5,7 +5,7 @@
 #include "model/names/tensor_paths.h"
 
 /* Those with the role weight under their paths in by-name/, and the inner weights; by path, and
- * without `position`. Fails unless all could be listed. */
+ * with no `position` to rely on. Fails unless all could be listed. */
 const struct tensor_paths *model_weights(const struct model *model, struct error *error);
 
 /* A graph's strings are mostly file names and the messages of its assertions. */

@@ -116,24 +116,44 @@ static bool choose_variables(struct export_layout *layout, const struct content_
     return true;
 }
 
-/* The numbers that a weight stands for, if the format can hold them. */
-static const struct tensor *numbers_of(struct tensor_path weight, const struct content_rules *rules,
-                                       struct arena *arena, struct error *error)
+static bool has_quantized(const struct tensor_paths *weights)
+{
+    for (size_t i = 0; i < weights->count; i++)
+        if (tensor_is_quantized(weights->sorted[i].tensor))
+            return true;
+    return false;
+}
+
+/* Each weight as the numbers that it stands for. The list is copied only if that changes it. */
+static const struct tensor_path *list_numbers(const struct tensor_paths *weights,
+                                              struct arena *arena, struct error *error)
+{
+    if (!has_quantized(weights))
+        return weights->sorted;
+    struct tensor_path *numbers = ARENA_NEW(arena, struct tensor_path, weights->count, error);
+    for (size_t i = 0; numbers && i < weights->count; i++) {
+        struct tensor_path weight = weights->sorted[i];
+        if (!weight.tensor->fault && tensor_is_quantized(weight.tensor))
+            weight.tensor = tensor_cast(weight.tensor, DTYPE_FLOAT32, weight.path, arena, error);
+        if (!weight.tensor)
+            return NULL;
+        numbers[i] = weight;
+    }
+    return numbers;
+}
+
+static bool require_held(struct tensor_path weight, const struct content_rules *rules,
+                         struct error *error)
 {
     const struct tensor *tensor = weight.tensor;
     if (tensor->fault)
-        (void)fail_with(error, tensor->fault);
-    else if (tensor_is_quantized(tensor))
-        return tensor_cast(tensor, DTYPE_FLOAT32, weight.path, arena, error);
-    else if (rules->can_hold(tensor))
-        return tensor;
-    else
-        error_set(error, ERROR_UNSUPPORTED,
-                  "%s: %s cannot hold the weight %s, of dtype %s; take another export, or leave it "
-                  "out with smtool edit --weights --drop",
-                  tensor_file(tensor), rules->title, show(weight.path).text,
-                  dtype_name(tensor->dtype).text);
-    return NULL;
+        return fail_with(error, tensor->fault);
+    return rules->can_hold(tensor) ||
+           fail(error, ERROR_UNSUPPORTED,
+                "%s: %s cannot hold the weight %s, of dtype %s; take another export, or leave it "
+                "out with smtool edit --weights --drop",
+                tensor_file(tensor), rules->title, show(weight.path).text,
+                dtype_name(tensor->dtype).text);
 }
 
 /* Every weight, or none. */
@@ -144,18 +164,15 @@ static bool choose_weights(struct export_layout *layout, const struct content_ru
     const struct tensor_paths *weights = model_weights(model, error);
     if (!weights)
         return false;
-    struct tensor_path *chosen = ARENA_NEW(arena, struct tensor_path, weights->count, error);
-    layout->candidates = chosen;
+    layout->candidates = list_numbers(weights, arena, error);
     layout->members = ARENA_NEW(arena, uint32_t, weights->count, error);
-    if (!chosen || !layout->members)
+    if (!layout->candidates || !layout->members)
         return false;
     for (uint32_t i = 0; i < weights->count; i++) {
-        struct tensor_path weight = weights->sorted[i];
+        struct tensor_path weight = layout->candidates[i];
         if (is_string_of_graph(model, weight.tensor) && !rules->can_hold(weight.tensor))
             continue;
-        chosen[i].path = weight.path;
-        chosen[i].tensor = numbers_of(weight, rules, arena, error);
-        if (!chosen[i].tensor)
+        if (!require_held(weight, rules, error))
             return false;
         layout->members[layout->count++] = i;
     }
