@@ -174,11 +174,19 @@ static void read_graph_field(struct onnx_parser *parser, const struct onnx_body 
         onnx_add_port(parser, SIDE_OUTPUTS, field->body);
 }
 
+static bool is_port(const struct field *field)
+{
+    return field->tag == BYTES_TAG(GRAPH_INPUT) || field->tag == BYTES_TAG(GRAPH_OUTPUT);
+}
+
 /* Damage within one node or tensor spares those after it. */
 static bool read_body(struct onnx_parser *parser, struct onnx_body body)
 {
     struct wire message = wire_on(&parser->reader, body.region);
-    for (struct field field; onnx_next(&message, &field);) {
+    struct field field;
+    for (uint64_t start = message.at; onnx_next(&message, &field); start = message.at) {
+        if (!body.name.size && is_port(&field) && !parser->own->main.ports_offset)
+            parser->own->main.ports_offset = start;
         if (!body.is_function)
             read_graph_field(parser, &body, &field);
         else if (field.tag == BYTES_TAG(FUNCTION_NODE) && !field_is_cut(&field))

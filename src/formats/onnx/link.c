@@ -50,6 +50,7 @@ static struct names list_ports(struct onnx_linker *linker, uint32_t number, enum
     struct linker *base = &linker->base;
     const struct onnx_body *body = onnx_body_at(linker->model, number);
     struct wire message = wire_on(&base->reader, body->region);
+    message.at = MAX(message.at, body->ports_offset);
     uint32_t field = (body->is_function ? FUNCTION_INPUT : GRAPH_INPUT) + side;
     for (struct wire port; wire_next_body(&message, field, &port) && linker_spend(base);) {
         struct span name =

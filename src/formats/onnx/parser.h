@@ -33,6 +33,7 @@ static inline struct wire onnx_node_message(const struct onnx_node *node, struct
 struct onnx_body {
     struct span name; /* empty for the main graph */
     struct region region;
+    uint64_t ports_offset; /* of the main graph's first input or output, mostly after its weights */
     bool is_function;
     uint32_t parent; /* the number of the body that a subgraph lies in */
     unsigned depth;

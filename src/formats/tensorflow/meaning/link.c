@@ -212,7 +212,7 @@ static void link_bodies(struct linker *linker, struct wire graph)
     struct body *body = linker->links->bodies;
     const struct body *last = body + linker->links->nodes->function_count;
     link_nodes(linker, body);
-    for (struct wire library; wire_next_body(&graph, GRAPH_LIBRARY, &library);) {
+    for (struct wire library; body < last && wire_next_body(&graph, GRAPH_LIBRARY, &library);) {
         for (struct wire function;
              body < last && wire_next_body(&library, LIBRARY_FUNCTION, &function);) {
             link_nodes(linker, ++body);
