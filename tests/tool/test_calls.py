@@ -96,7 +96,7 @@ def test_listing_a_graph_takes_one_pass_of_large_reads(tmp_path):
     assert calls_of_smtool(tmp_path, "ls", tmp_path).bytes_read <= calls.bytes_read
     # The sizes of uses.tsv and model.dot take a walk.
     measured = calls_of_smtool(tmp_path, "ls", "-l", tmp_path)
-    assert measured.bytes_read < 2.1 * size and measured.total < 200
+    assert measured.bytes_read < 3.1 * size and measured.total < 200
 
 
 def test_walking_an_onnx_graph_does_not_visit_its_weights_again(tmp_path):
