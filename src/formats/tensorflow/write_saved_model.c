@@ -6,6 +6,7 @@
 #include "formats/tensorflow/checkpoint/shard_name.h"
 #include "formats/tensorflow/checkpoint/write.h"
 #include "formats/tensorflow/location.h"
+#include "formats/tensorflow/open.h"
 #include "formats/writing/contents.h"
 #include "formats/writing/folder.h"
 
@@ -186,7 +187,8 @@ static bool copy_others(const struct saved_model_plan *plan, bool graph,
 static bool write_variables(struct saved_model_plan *plan, const struct destination *folder,
                             struct error *error)
 {
-    if (!plan->checkpoint.count)
+    /* One without tensors is written too, since the graph's saver may ask for it. */
+    if (!plan->checkpoint.edit || !tf_model_of(plan->copy.edit->model)->files->checkpoint.prefix)
         return true;
     AUTO(close_descriptor) int fd = openat(folder->fd, VARIABLES, O_PATH | O_CLOEXEC);
     struct destination variables = {
