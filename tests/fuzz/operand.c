@@ -16,3 +16,15 @@ struct model *operand_open(struct folder *folder, const char *name)
     model_release(&model);
     return NULL;
 }
+
+void operand_visit_pairs(struct span input, pair_visitor *visit)
+{
+    budget_start_input();
+    AUTO(folder_remove) struct folder folder = folder_write(input);
+    AUTO(model_release) struct model *a = operand_open(&folder, "model");
+    for (const char *const *name = WORDS("other", "model"); a && *name; name++) {
+        AUTO(model_release) struct model *b = operand_open(&folder, *name);
+        if (b)
+            visit(a, b, folder.flags, strcmp(*name, "model") == 0);
+    }
+}

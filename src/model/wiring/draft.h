@@ -31,6 +31,13 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
 void note_applications(struct wiring *wiring, const struct flow *flow, uint32_t number,
                        const struct operation *operation, struct feature_maps maps);
 
+/* For maps whose channels have gone where smfs cannot follow them. */
+static inline void lose_order(struct feature_maps *maps)
+{
+    maps->order = CHANNELS_UNKNOWN;
+    maps->were_moved = true;
+}
+
 /* For a node with several inputs: the maps with more channels, once they have met the others. */
 struct feature_maps maps_after_meeting(struct feature_maps first, struct feature_maps other);
 

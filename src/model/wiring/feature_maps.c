@@ -48,8 +48,7 @@ struct feature_maps maps_after_step(struct flow *flow, uint32_t number,
         maps.arrangement = arrangement_after(maps.arrangement, axes);
         maps.were_moved = true;
     } else if (action == ACTION_JOIN || action == ACTION_OTHER) {
-        maps.order = CHANNELS_UNKNOWN;
-        maps.were_moved = true;
+        lose_order(&maps);
         maps.has_more |= action == ACTION_JOIN && maps.channels;
     }
     maps.may_be_reshaped |= may_reshape(&flow->steps[number]);
@@ -67,8 +66,7 @@ struct feature_maps maps_after_meeting(struct feature_maps first, struct feature
     if (!mixed)
         return maps;
     maps.mixed_channels = mixed;
-    maps.order = CHANNELS_UNKNOWN;
-    maps.were_moved = true;
+    lose_order(&maps);
     return maps;
 }
 

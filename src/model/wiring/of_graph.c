@@ -72,10 +72,8 @@ static void note_groups(struct tracker *tracker, uint32_t number)
         return;
     struct feature_maps flat =
         tracker->tracks[flow_input(flow, input, flow->steps[input].data)].maps;
-    if (maps_are_flattened_to(flat, scales->elements)) {
-        tracker->tracks[input].maps.order = CHANNELS_UNKNOWN;
-        tracker->tracks[input].maps.were_moved = true;
-    }
+    if (maps_are_flattened_to(flat, scales->elements))
+        lose_order(&tracker->tracks[input].maps);
 }
 
 /* Returns the track of the first. Maps that meet their own mean or variance keep their order. */

@@ -29,10 +29,8 @@ static struct feature_maps maps_after(const struct layer *layer, struct feature_
     }
     if (layer->handling == LAYER_PERMUTES || layer->handling == LAYER_MOVES_CHANNELS)
         maps.arrangement |= UNNAMED_ARRANGEMENT;
-    if (layer->handling != LAYER_KEEPS_ORDER) {
-        maps.order = CHANNELS_UNKNOWN;
-        maps.were_moved = true;
-    }
+    if (layer->handling != LAYER_KEEPS_ORDER)
+        lose_order(&maps);
     return maps;
 }
 
@@ -120,10 +118,8 @@ bool wire_layers(struct wiring_draft *draft, const struct layers *layers)
                                     .input = maps[node->input_count ? node->inputs[0] : NO_NODE]};
         for (size_t i = 1; i < node->input_count; i++)
             wired.input = maps_after_meeting(wired.input, maps[node->inputs[i]]);
-        if (groups_flattened(layers, number - 1, wired.input)) {
-            wired.input.order = CHANNELS_UNKNOWN;
-            wired.input.were_moved = true;
-        }
+        if (groups_flattened(layers, number - 1, wired.input))
+            lose_order(&wired.input);
         maps[number] = maps_after(layer, wired.input);
         BUFFER_PUSH(&draft->layers, wired);
         add_sites(draft, layer, number, wired.input);

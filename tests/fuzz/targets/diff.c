@@ -105,19 +105,16 @@ static void compare_shapes(const struct model *a, const struct model *b, uint64_
         REQUIRE(!fit.misfit_count && !fit_needs_renaming(&fit));
 }
 
+static void compare_models(const struct model *a, const struct model *b, uint64_t flags,
+                           bool are_one)
+{
+    compare_tensors(a, b, flags, are_one);
+    compare_graphs(a, b, flags, are_one);
+    compare_shapes(a, b, flags, are_one);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    budget_start_input();
-    AUTO(folder_remove) struct folder folder = folder_write(span_of_input(data, size));
-    AUTO(model_release) struct model *a = operand_open(&folder, "model");
-    for (const char *const *name = WORDS("other", "model"); a && *name; name++) {
-        AUTO(model_release) struct model *b = operand_open(&folder, *name);
-        bool are_one = strcmp(*name, "model") == 0;
-        if (!b)
-            continue;
-        compare_tensors(a, b, folder.flags, are_one);
-        compare_graphs(a, b, folder.flags, are_one);
-        compare_shapes(a, b, folder.flags, are_one);
-    }
+    operand_visit_pairs(span_of_input(data, size), compare_models);
     return 0;
 }

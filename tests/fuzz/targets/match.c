@@ -88,13 +88,6 @@ static void match_models(const struct model *a, const struct model *b, uint64_t 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    budget_start_input();
-    AUTO(folder_remove) struct folder folder = folder_write(span_of_input(data, size));
-    AUTO(model_release) struct model *a = operand_open(&folder, "model");
-    for (const char *const *name = WORDS("other", "model"); a && *name; name++) {
-        AUTO(model_release) struct model *b = operand_open(&folder, *name);
-        if (b)
-            match_models(a, b, folder.flags, strcmp(*name, "model") == 0);
-    }
+    operand_visit_pairs(span_of_input(data, size), match_models);
     return 0;
 }

@@ -234,8 +234,9 @@ static void settle_unreadable(struct weight *weight, struct weight *home)
 /* Settles the weight, or lists a pairing to confirm, or leaves it to the search. */
 static void look_at_home(struct weight *weight, struct buffer *list)
 {
-    if (change_at_home(weight)) {
-        pair_changed(weight, change_at_home(weight), false);
+    const struct change *change = change_at_home(weight);
+    if (change) {
+        pair_changed(weight, change, false);
         return;
     }
     if (needs_regrouping(weight) && pair_regrouped(weight))
@@ -290,8 +291,9 @@ void explain_by_home(struct model_side *a, struct model_side *b)
             settle(weight, derived, NULL, 0);
         if (!weight_is_open(weight) || !weight->home)
             continue;
-        if (change_at_home(weight))
-            pair_changed(weight, change_at_home(weight), true);
+        const struct change *change = change_at_home(weight);
+        if (change)
+            pair_changed(weight, change, true);
         else
             try_shift_of_unknown(weight);
         if (weight_is_open(weight))

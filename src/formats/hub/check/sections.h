@@ -17,8 +17,8 @@ struct section {
     const char *name; /* its key in the config; NULL for the top */
     const json_t *settings;
     struct stored_weights weights;
-    size_t
-        list_size; /* of a list with an entry for each layer, if some layers are left out; or 0 */
+    /* Of a list with an entry for each layer, if some layers are left out; or 0. */
+    size_t list_size;
     bool needs_first_norm;  /* layer 0 is known to have an attn_norm; ModernBERT has none */
     bool has_other_modules; /* the model has, with sections of their own */
 };

@@ -3,8 +3,8 @@
 
 #include "formats/hub/check/layers.h"
 
-#define FEWEST_ALIKE                                                                               \
-    3 /* other layers, to show what is the rule for a weight of an unfamiliar name */
+/* Other layers that it takes to show the rule for a weight of an unfamiliar name. */
+#define FEWEST_ALIKE 3
 
 /* A run of the section's weights. */
 struct layer {
